@@ -15,7 +15,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ROW = re.compile(r"^\+?(\d+)(#\w{3})?:(.*)$")
 TAG = re.compile(r"[ N]@([0-9a-f]{6,})")
-BYTECODE = tempfile.TemporaryDirectory()  # so that a thousand starts compile once, outside the checkout
+# So that a thousand starts compile once, outside the checkout.
+BYTECODE = tempfile.TemporaryDirectory()
+PYTHON = [sys.executable, "-S"]  # The product needs no site-packages, and starts sooner without.
+ALL_TOOLS = ("--tools", "split,hledit")
+SPLIT_TOOLS = ("show", "grep", "patch", "changes")
 POSIX = os.name == "posix"
 posix_only = unittest.skipUnless(POSIX, "needs POSIX")
 
@@ -54,34 +58,76 @@ def numbered(count, prefix="line"):
 
 def clean_environment():
     ours = ("FSTATE_", "HLEDIT_", "DSH_", "CLAUDE_", "CODEX_", "CURSOR_", "PLUGIN_")
-    env = {name: value for name, value in os.environ.items() if not name.startswith((*ours, "PYTHONDONTWRITE"))}
-    return {**env, "PYTHONPYCACHEPREFIX": BYTECODE.name}
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith((*ours, "PYTHONDONTWRITE"))
+    }
+    return {"PYTHONPYCACHEPREFIX": BYTECODE.name, **env}
+
+
+def suggested_call(advice):
+    """The name and arguments of an MCP suggestion such as ``show places=["a.py:3-9"]``."""
+    name, _, rest = advice.partition(" ")
+    arguments = {}
+    while found := re.match(r"\s*(\w+)=", rest):
+        arguments[found[1]], end = json.JSONDecoder().raw_decode(rest, found.end())
+        rest = rest[end:]
+    return name, arguments
+
+
+def given(**arguments):
+    """The arguments that differ from leaving them out."""
+    return {name: value for name, value in arguments.items() if value}
 
 
 class Cli:
     def __init__(self, folder, env):
-        self.folder, self.env = folder, {name: value for name, value in env.items() if value is not None}
+        self.folder, self.env = (
+            folder,
+            {name: value for name, value in env.items() if value is not None},
+        )
 
     def run(self, *words, stdin=b"", **options):
-        command = [sys.executable, str(ROOT / "fstate.py"), *map(str, words)]
+        command = [*PYTHON, str(ROOT / "fstate.py"), *map(str, words)]
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
         done = subprocess.run(
-            command, input=stdin, capture_output=True, cwd=self.folder, env=self.env, timeout=60, **options
+            command,
+            input=stdin,
+            capture_output=True,
+            cwd=self.folder,
+            env=self.env,
+            timeout=60,
+            **options,
         )
         text = (done.stdout + done.stderr).decode()
-        assert done.returncode in (0, 2) and "Traceback" not in text and "stopped by" not in text, text
+        assert done.returncode in (0, 2) and "Traceback" not in text and "stopped by" not in text, (
+            text
+        )
         assert (done.returncode == 2) == done.stderr.startswith(b"ERROR: "), text
         return Reply(text[:-1], done.returncode == 2)
 
     def follow(self, reply):
         """Run a reply's suggested command as printed."""
-        done = subprocess.run(["sh", "-c", reply.advice], capture_output=True, cwd=self.folder, env=self.env)
+        done = subprocess.run(
+            ["sh", "-c", reply.advice], capture_output=True, cwd=self.folder, env=self.env
+        )
         return Reply((done.stdout + done.stderr).decode()[:-1], bool(done.returncode))
 
     @staticmethod
     def flags(options):
-        pairs = [("--" + name.replace("_", "-"), value) for name, value in options.items() if value is not False]
-        return [word for flag, value in pairs for word in ([flag] if value is True else [flag, value])]
+        """Options as words. True is a bare flag, False is none, and a list repeats its flag."""
+        words = []
+        for name, value in options.items():
+            flag = "--" + name.replace("_", "-")
+            if value is True:
+                words.append(flag)
+            elif isinstance(value, list):
+                for item in value:
+                    words += [flag, item]
+            elif value is not False:
+                words += [flag, value]
+        return words
 
     def read(self, path, **options):
         return self.run("read", path, *self.flags(options))
@@ -94,7 +140,10 @@ class Cli:
 
     def batch(self, path, edits, **options):
         return self.run(
-            "batch", path, *self.flags(options), stdin=edits if isinstance(edits, str) else json.dumps(edits)
+            "batch",
+            path,
+            *self.flags(options),
+            stdin=edits if isinstance(edits, str) else json.dumps(edits),
         )
 
     def write(self, path, content, **options):
@@ -112,13 +161,33 @@ class Cli:
     def digest(self, path):
         return self.run("digest", path)
 
+    def show(self, *places, full=False):
+        return self.run("show", *places, *self.flags({"full": full}))
+
+    def grep(self, pattern, *paths, **options):
+        words = ["-e", pattern] if pattern.startswith("-") else [pattern]
+        return self.run("grep", *words, *paths, *self.flags(options))
+
+    def patch(self, text, force=False, check=False):
+        return self.run("patch", *self.flags({"force": force, "check": check}), stdin=text)
+
+    def undo_patch(self):
+        return self.run("undo")
+
+    def changes(self, *paths, stat=False):
+        return self.run("changes", *paths, *self.flags({"stat": stat}))
+
 
 class Mcp:
-    def __init__(self, folder, env, **options):
+    def __init__(self, folder, env, arguments=ALL_TOOLS, **options):
         env = {name: value for name, value in env.items() if value is not None}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(
-            [sys.executable, str(ROOT / "mcp_stdio.py")], cwd=folder, env=env, **pipes, **options
+            [*PYTHON, str(ROOT / "mcp_stdio.py"), *arguments],
+            cwd=folder,
+            env=env,
+            **pipes,
+            **options,
         )
         self.watchdog = threading.Timer(100, self.process.kill)
         self.watchdog.daemon = True
@@ -130,7 +199,9 @@ class Mcp:
             self.process.communicate()
 
     def send(self, message):
-        self.process.stdin.write((message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n")
+        self.process.stdin.write(
+            (message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n"
+        )
         self.process.stdin.flush()
 
     def ask(self, message):
@@ -140,15 +211,20 @@ class Mcp:
     def request(self, method, **params):
         return self.ask({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
 
-    def call(self, op, path, **arguments):
-        answer = self.request("tools/call", name="hledit", arguments={"op": op, "path": path, **arguments})
+    def tool(self, name, /, **arguments):
+        answer = self.request("tools/call", name=name, arguments=arguments)
         assert "result" in answer, answer
         return Reply(answer["result"]["content"][0]["text"], answer["result"]["isError"])
 
+    def call(self, op, path, **arguments):
+        return self.tool("hledit", op=op, path=path, **arguments)
+
     def follow(self, reply):
-        op, _, rest = reply.advice.partition(" ")
-        pairs = re.findall(r'(\w+)=("(?:\\.|[^"\\])*"|\S+)', rest)
-        return self.call(op, **{name: json.loads(value) for name, value in pairs})
+        """Make a reply's suggested call as printed."""
+        name, arguments = suggested_call(reply.advice)
+        if name in SPLIT_TOOLS:
+            return self.tool(name, **arguments)
+        return self.tool("hledit", op=name, **arguments)
 
     def read(self, path, **options):
         return self.call("read", path, **options)
@@ -177,6 +253,21 @@ class Mcp:
     def digest(self, path):
         return self.call("digest", path)
 
+    def show(self, *places, full=False):
+        return self.tool("show", places=list(places), **given(full=full))
+
+    def grep(self, pattern, *paths, **options):
+        return self.tool("grep", pattern=pattern, **given(paths=list(paths)), **options)
+
+    def patch(self, text, force=False, check=False):
+        return self.tool("patch", patch=text, **given(force=force, check=check))
+
+    def undo_patch(self):
+        return self.tool("patch", undo=True)
+
+    def changes(self, *paths, stat=False):
+        return self.tool("changes", **given(paths=list(paths), stat=stat))
+
 
 class Project(unittest.TestCase):
     def setUp(self):
@@ -185,13 +276,18 @@ class Project(unittest.TestCase):
         self.work, self.cache = self.scratch / "app", self.scratch / "cache"
         self.work.mkdir()
         homes = {"HOME": str(self.scratch / "home"), "FSTATE_HOME": str(self.cache)}
-        self.env = {**clean_environment(), **homes, "FSTATE_SESSION": "one", "HLEDIT_CWD": str(self.work)}
+        self.env = {
+            **clean_environment(),
+            **homes,
+            "FSTATE_SESSION": "one",
+            "HLEDIT_CWD": str(self.work),
+        }
 
     def cli(self, **env):
         return Cli(self.work, {**self.env, **env})
 
-    def mcp(self, folder=None, popen=None, **env):
-        server = Mcp(folder or self.work, {**self.env, **env}, **(popen or {}))
+    def mcp(self, folder=None, popen=None, arguments=ALL_TOOLS, **env):
+        server = Mcp(folder or self.work, {**self.env, **env}, arguments, **(popen or {}))
         self.addCleanup(server.close)
         return server
 
@@ -232,6 +328,10 @@ def through_both_doors(mixin):
             self.new_door = getattr(self, name)
             self.door = self.new_door()
 
-        case = type(mixin.__name__ + name.title(), (mixin, Project), {"setUp": setUp, "__module__": module.__name__})
+        case = type(
+            mixin.__name__ + name.title(),
+            (mixin, Project),
+            {"setUp": setUp, "__module__": module.__name__},
+        )
         setattr(module, case.__name__, case)
     return mixin
