@@ -13,6 +13,8 @@ In every pattern here a space stands for any run of whitespace and comments; a r
 
 from __future__ import annotations
 
+import difflib
+import enum
 import re
 from bisect import bisect_left, bisect_right
 
@@ -33,15 +35,27 @@ _LANGUAGES: dict[str, _Language] = {}
 _COMPILED: dict[str, re.Pattern[str]] = {}
 
 
+class Kind(enum.Enum):
+    CODE = enum.auto()
+    VARIABLE = enum.auto()
+    HEADING = enum.auto()
+    KEY = enum.auto()
+
+
 class Definition:
     """Lines are 1-based and inclusive. `start` includes decorators; `line` holds the name."""
 
     __slots__ = ("name", "qualified", "signature", "start", "line", "end", "depth", "doc", "private", "whole")
+    __slots__ += ("top", "body", "docstring", "kind")
 
     def __init__(self, name: str, qualified: str, signature: str, lines: list[int], depth: int, doc: str) -> None:
         self.name, self.qualified, self.signature, self.depth, self.doc = name, qualified, signature, depth, doc
         self.start, self.line, self.end = lines
         self.private = False
+        self.top = self.start
+        self.body = self.line + 1
+        self.docstring: tuple[int, int] | None = None
+        self.kind = Kind.CODE
         self.whole: Definition | None = None  # for an overload: all of the function's signatures, and its body
 
 
@@ -422,6 +436,7 @@ def _is_overload(code: str, language: _Language, start: int, head: int, body: in
 def _join(earlier: Definition, later: Definition) -> None:
     lines = [earlier.start, earlier.line, earlier.end]
     whole = earlier.whole or Definition(earlier.name, earlier.qualified, earlier.signature, lines, earlier.depth, "")
+    whole.top, whole.body, whole.docstring = (earlier.whole or earlier).top, later.body, later.docstring
     whole.end, earlier.whole, later.whole = later.end, whole, whole
 
 
@@ -458,9 +473,51 @@ def outline(path: str, text: str, quick: bool = False) -> list[Definition]:
             doc = "\n".join(map(str.strip, doc.strip().split("\n")))
             definitions.append(Definition(name, qualified, signature, lines, depth, doc))
             definitions[-1].private = bool(_regex(language.private).search(f"{access}\n{name} {signature}"))
+            definitions[-1].body = first + real.count("\n", start, body) + 1
+            if language is _MARKDOWN:
+                definitions[-1].kind = Kind.HEADING
+            top = code.rfind("\n", 0, start)
+            while top > 0 and _REMARK in (row := code[code.rfind("\n", 0, top) + 1 : top]) and row.isspace():
+                if text.startswith("#!", top - len(row)):
+                    break
+                top -= len(row) + 1
+            definitions[-1].top = first - real.count("\n", top + 1, start)
+            if language is _PYTHON and (quoted := _regex(r': [rRuU]?("+)[^\S\n]*\n').match(code, body)):
+                above, below = (first + real.count("\n", start, at) for at in quoted.span(1))
+                definitions[-1].docstring = (above, below) if above >= definitions[-1].body else None
             if qualified in namesakes:
                 earlier, offsets = namesakes[qualified]
                 if _skip(" ", code, offsets[-1]) == start and _is_overload(code, language, *offsets):
                     _join(earlier, definitions[-1])
             namesakes[qualified] = definitions[-1], (start, head, body, end)
     return definitions
+
+
+def has_places(path: str) -> bool:
+    return supports(path)
+
+
+def name_parts(name: str) -> list[str]:
+    """The one normaliser: `A::b`, `A.b`, `A#b` and `A.b()` all give ["A", "b"]."""
+    return [part for part in re.split(r"::|\.|(?<=\w)#(?=\w)", name.replace("()", "")) if part]
+
+
+def named_places(path: str, text: str) -> list[Definition]:
+    """All that `::name` can name, in source order, with overloads joined into one."""
+    return list(dict.fromkeys(each.whole or each for each in outline(path, text, quick=True)))
+
+
+def lookup(path: str, text: str, name: str) -> list[Definition]:
+    """The places that `name` names. An exact qualified name wins over a suffix."""
+    parts = name_parts(name)
+    places = named_places(path, text)
+    found = [each for each in places if name_parts(each.qualified)[-len(parts) :] == parts]
+    return [each for each in found if name_parts(each.qualified) == parts] or found
+
+
+def nearest(path: str, text: str, name: str) -> list[Definition]:
+    """Up to five places to suggest for a name that names none."""
+    places = named_places(path, text)
+    last = "".join(name_parts(name)[-1:])[:80]
+    close = difflib.get_close_matches(last, {each.name for each in places}, 5)
+    return [each for each in places if each.name in close][:5]

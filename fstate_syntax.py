@@ -1,0 +1,244 @@
+"""What a word is, and whether an edit broke a file's syntax. Pure.
+
+1. A word is a run of letters, digits, marks and underscores, in any script. `$` counts only in
+   languages where it is part of a name. Every command takes its rule from `word_pattern`.
+2. The syntax check only warns, and only about a file that was sound before the edit.
+3. Its cost follows the edit where it can: the whole file is checked only if the lines around the
+   edit cannot show that it is harmless.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+import symtable
+import unicodedata
+import warnings
+from typing import NamedTuple, Sequence
+
+__all__: list[str] = []
+
+# Where `$el` is one name. In PHP, shell or a Kotlin string it is a sigil before the name `el`.
+_DOLLAR_SUFFIXES = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .html .htm .java .sol"
+
+# The parts of Unicode that hold marks. Looking through all of it would take 25 times as long.
+_BLOCKS_WITH_MARKS = (
+    range(0x300, 0x3100),
+    range(0xA600, 0xAC00),
+    range(0xFB00, 0xFF00),
+    range(0x10100, 0x12000),
+    range(0x13400, 0x13500),
+    range(0x16100, 0x17000),
+    range(0x1BC00, 0x1F000),
+    range(0xE0100, 0xE0200),
+)
+_JOINERS = "\u200c\u200d"  # invisible, inside Persian and Indic words
+
+_PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
+_JSON_SUFFIXES = (".json", ".ipynb")
+_MAX_PARSED_BYTES = 1024 * 1024  # parsing more Python takes seconds and hundreds of megabytes
+_MAX_LOCAL_HUNKS = 20  # from here on, one check of the whole file is the cheaper way
+_DEFINITION_WORDS = (b"def ", b"class ", b"async def ")
+_CONTINUATION_WORDS = (b"else", b"elif", b"except", b"finally", b")", b"]", b"}")
+_LONG_STRING_MARKS = (b'"""', b"'''", b"\\")  # what can carry a string past the end of its line
+_NO_CODE = 1000  # the indentation of a blank line or a comment: it ends no block
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+@functools.lru_cache(maxsize=None)
+def _marks() -> str:
+    """Accents, vowel signs and the like, as ranges for a character class: `\\w` lacks them."""
+    runs: list[list[int]] = []
+    for block in _BLOCKS_WITH_MARKS:
+        for point in block:
+            if unicodedata.category(chr(point))[0] != "M":
+                continue
+            if runs and runs[-1][1] == point - 1:
+                runs[-1][1] = point
+            else:
+                runs.append([point, point])
+    return "".join(f"{chr(first)}-{chr(last)}" for first, last in runs)
+
+
+def _dollar_is_a_letter(path: str) -> bool:
+    return _suffix(path) in _DOLLAR_SUFFIXES.split()
+
+
+def word_character(path: str) -> str:
+    """Regex source, with no groups, for one character of a word in this file's language."""
+    letter = rf"[\w{_JOINERS}{_marks()}]"
+    if _dollar_is_a_letter(path):
+        return rf"(?:{letter}|\$(?!\{{))"  # `${` opens a hole in a template string
+    return letter
+
+
+def _is_word_character(path: str, character: str) -> bool:
+    if character == "$":
+        return _dollar_is_a_letter(path)
+    if character.isalnum() or character in "_" + _JOINERS:
+        return True
+    return unicodedata.category(character).startswith("M")
+
+
+def word_pattern(path: str, word: str) -> str:
+    """Regex source, with no groups, that matches the literal `word` only as a whole word.
+
+    An edge that is not itself a word character needs no boundary: `.load` is whole in `a.load()`.
+    """
+    literal = re.escape(word)
+    pattern = literal  # first, so that `re` can skip ahead to it
+    if word and _is_word_character(path, word[0]):
+        pattern += f"(?<!{word_character(path)}{literal})"
+    if word and _is_word_character(path, word[-1]):
+        pattern += f"(?!{word_character(path)})"
+    return pattern
+
+
+class _Hunk(NamedTuple):
+    """Old lines that became new ones. Lines count from 0, and a stop is exclusive."""
+
+    old_start: int
+    old_stop: int
+    new_start: int
+    new_stop: int
+
+
+def syntax_warning(
+    path: str, old: list[bytes], new: list[bytes], hunks: Sequence[tuple[int, int, int, int]]
+) -> str:
+    """A warning if the file was sound before these hunks and no longer is; otherwise ""."""
+    changes = [_Hunk(*hunk) for hunk in hunks]
+    suffix = _suffix(path)
+    if suffix in _JSON_SUFFIXES:
+        find_fault = _json_fault
+    elif suffix in _PYTHON_SUFFIXES:
+        if _python_blocks_parse(old, new, changes):
+            return ""
+        find_fault = _python_fault
+    else:
+        return ""
+
+    fault = find_fault(b"".join(new))
+    if not fault or find_fault(b"".join(old)):
+        return ""
+    return f"warning: no longer parses, {fault}"
+
+
+def _json_fault(source: bytes) -> str:
+    if len(source) >= _MAX_PARSED_BYTES:
+        return ""
+    try:
+        json.loads(source.decode(), parse_int=float)  # `int` refuses very long numbers
+    except json.JSONDecodeError as error:
+        return f"line {error.lineno}: {error.msg}"
+    except (RecursionError, MemoryError):
+        return "nested too deeply"
+    return ""
+
+
+def _python_fault(source: bytes) -> str:
+    if len(source) >= _MAX_PARSED_BYTES:
+        return ""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # `symtable` stops at a depth where building an `ast` would crash Python 3.8.
+            symtable.symtable(source.decode(), "", "exec")
+    except SyntaxError as error:
+        return f"line {error.lineno or 1}: {error.msg}"
+    except ValueError as error:
+        return f"line 1: {error}"
+    except (RecursionError, MemoryError):
+        return "nested too deeply"
+    return ""
+
+
+class _Block(NamedTuple):
+    """The old lines around a hunk that should parse by themselves, counted from 0."""
+
+    start: int
+    stop: int
+    is_definition: bool
+    prefix: bytes  # makes indented lines a whole program
+    suffix: bytes  # stands for the methods that are left out of a class
+
+
+def _python_blocks_parse(old: list[bytes], new: list[bytes], hunks: list[_Hunk]) -> bool:
+    """The fast path: whether the statements around each hunk show that it is harmless."""
+    if len(hunks) >= _MAX_LOCAL_HUNKS:
+        return False
+    for hunk in hunks:
+        added = new[hunk.new_start : hunk.new_stop]
+        block = _block_around(old, hunk, added)
+        for other in hunks:
+            if (
+                other is not hunk
+                and other.old_start <= block.stop
+                and other.old_stop >= block.start
+            ):
+                return False
+        if not _is_harmless(old, hunk, added, block):
+            return False
+    return True
+
+
+def _indentation(line: bytes) -> int:
+    code = line.lstrip()
+    if not code or code.startswith(b"#"):
+        return _NO_CODE
+    return len(line) - len(code)
+
+
+def _block_around(lines: list[bytes], hunk: _Hunk, added: list[bytes]) -> _Block:
+    changed = lines[hunk.old_start : hunk.old_stop] + added
+    hunk_level = min(map(_indentation, changed), default=_NO_CODE)
+
+    # 1. Go up to the enclosing definition, or else to the start of a top-level statement.
+    level = hunk_level
+    start = hunk.old_start
+    is_definition = False
+    while start > 0 and not is_definition:
+        start -= 1
+        line = lines[start]
+        indentation = _indentation(line)
+        level = min(level, indentation)
+        is_definition = indentation == level and line.startswith(_DEFINITION_WORDS, level)
+        if indentation == 0 and not line.startswith(_CONTINUATION_WORDS):
+            break
+    prefix = b"if 1:\n" if level > 0 and start > 0 else b""
+
+    # 2. Go down to its end, or to the next method of a class.
+    stop = hunk.old_stop
+    suffix = b""
+    while stop < len(lines):
+        line = lines[stop]
+        indentation = _indentation(line)
+        if indentation <= level and not line.startswith(_CONTINUATION_WORDS, level):
+            break
+        if indentation <= hunk_level and line.startswith(_DEFINITION_WORDS, indentation):
+            suffix = line[:indentation] + b"def _(): pass\n"
+            break
+        stop += 1
+    return _Block(start, stop, is_definition, prefix, suffix)
+
+
+def _is_harmless(lines: list[bytes], hunk: _Hunk, added: list[bytes], block: _Block) -> bool:
+    above = block.prefix + b"".join(lines[block.start : hunk.old_start])
+    below = b"".join(lines[hunk.old_stop : block.stop]) + block.suffix
+    before = b"".join(lines[hunk.old_start : hunk.old_stop])
+    after = b"".join(added)
+    may_move_a_quote = any(mark in before + after for mark in _LONG_STRING_MARKS)
+
+    parses = not _python_fault(above + after + below)
+    if parses and block.is_definition and not may_move_a_quote:
+        return True
+    if not _python_fault(above + before + below):
+        return parses
+    # The block never was code by itself. It may be prose, in a long docstring.
+    quotes_above = b"".join(lines[: hunk.old_start]).count(b'"""')
+    return quotes_above % 2 == 1 and not may_move_a_quote
