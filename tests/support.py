@@ -13,6 +13,8 @@ from collections import namedtuple
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# The checkout whose programs are started. Another one serves to record, or to compare releases.
+PRODUCT = Path(os.environ.get("FSTATE_TEST_PRODUCT", ROOT))
 ROW = re.compile(r"^\+?(\d+)(#\w{3})?:(.*)$")
 TAG = re.compile(r"[ N]@([0-9a-f]{6,})")
 # So that a thousand starts compile once, outside the checkout.
@@ -82,6 +84,8 @@ def given(**arguments):
 
 
 class Cli:
+    program = (*PYTHON, str(PRODUCT / "fstate.py"))
+
     def __init__(self, folder, env):
         self.folder, self.env = (
             folder,
@@ -89,7 +93,7 @@ class Cli:
         )
 
     def run(self, *words, stdin=b"", **options):
-        command = [*PYTHON, str(ROOT / "fstate.py"), *map(str, words)]
+        command = [*self.program, *map(str, words)]
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
         done = subprocess.run(
             command,
@@ -183,7 +187,7 @@ class Mcp:
         env = {name: value for name, value in env.items() if value is not None}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(
-            [*PYTHON, str(ROOT / "mcp_stdio.py"), *arguments],
+            [*PYTHON, str(PRODUCT / "mcp_stdio.py"), *arguments],
             cwd=folder,
             env=env,
             **pipes,

@@ -227,19 +227,3 @@ class DamagedCache(Project):
         for number in range(60):
             door.edit("f", f"n{number + 1}", old=f"n{number}")
         self.assertEqual(len(list(self.cache.rglob("*.shadow"))), 6)
-
-
-class StoredFormat(Project):
-    def test_a_version_1_cache_opens_whole(self):
-        """data/cache-v1 was left by a read of a, x, b, x, c..g, then an edit that deleted the first two lines."""
-        door = self.cli()
-        door.read(self.put("f", "b\nx\nc\nd\ne\nf\ng\n"))
-        folder = next(self.cache.rglob("record")).parent
-        for path in (ROOT / "tests/data/cache-v1").iterdir():
-            shutil.copyfile(path, (folder.parent if path.suffix == ".talk" else folder) / path.name)
-        self.assertIn("unchanged", door.read("f").text)
-        self.assertRegex(door.run("state", "f").text, "version 2.*tidy")
-        self.refused(door.edit("f", "y", anchor="2#WEH"), "stale")
-        self.ok(door.undo("f"))
-        self.ok(door.edit("f", "y", anchor="2#WEH"))
-        self.assertFile("f", "a\ny\nb\nx\nc\nd\ne\nf\ng\n")
