@@ -1,38 +1,44 @@
 """Files on disk: paths and the workspace, bytes to lines and back, the lock, the atomic save.
 
-The engine works on UTF-8 bytes, whatever the file's own encoding. A line ends at ``\\n`` and keeps its
-ending, so joining the lines and encoding them gives back the very bytes that were read.
+The engine works on UTF-8 bytes, whatever the file's own encoding. A line ends at ``\\n`` and keeps
+its ending, so joining the lines and encoding them gives back the very bytes that were read.
 
-The lock is on the file itself, so that processes with different caches still exclude each other. A save
-replaces the file, which leaves waiters holding a dead inode: whoever gets the lock checks that the path
-still leads to it. All that differs on Windows is behind ``WINDOWS``, in this module.
+The lock is on the file itself, so that processes with different caches still exclude each other.
+A save replaces the file, which leaves waiters holding a dead inode: whoever gets the lock checks
+that the path still leads to it. All that differs on Windows is in this module.
 """
 
 from __future__ import annotations
 
 import codecs
+import difflib
+import errno
+import hashlib
 import io
 import os
+import re
 import stat
 import sys
 import time
+from contextlib import suppress
+from enum import Enum
+from typing import Callable, NamedTuple, Sequence, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable, TypeVar
-
-    Result = TypeVar("Result")
+if sys.platform != "win32":
+    import fcntl
+    import resource
 
 __all__: list[str] = []
 
 WINDOWS = sys.platform == "win32"
 MAX_BYTES = 8 * 1024 * 1024
 EDIT_WAIT_SECONDS = 20.0
-READ_WAIT_SECONDS = 2.0  # after this a read goes on unlocked: some daemons hold their files for good
+READ_WAIT_SECONDS = 2.0  # then a read goes on unlocked: some daemons hold their files for good
 # Never translate line endings, and never wait for the other end of a pipe.
 RAW = getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
+_MAX_LINKS = 40  # as in Linux
 _BOMS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
     "utf-32-le": codecs.BOM_UTF32_LE,
     "utf-32-be": codecs.BOM_UTF32_BE,
@@ -41,21 +47,50 @@ _BOMS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
     "utf-16-be": codecs.BOM_UTF16_BE,
 }
 _ALIASES = {"utf-8-sig": "utf-8", "iso8859-1": "latin-1"}
-_hashed_bytes = 0
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
+
+_Result = TypeVar("_Result")
+
+
+class Fault(Enum):
+    """Why an operation was refused, by the word that both doors print."""
+
+    STALE = "stale"
+    INVALID = "invalid"
+    RANGE = "range"
+    IO = "io"
+    BINARY = "binary"
+    TOO_LARGE = "toolarge"
 
 
 class Refusal(Exception):
-    """An operation that was not carried out. ``kind`` is stale, invalid, range, io, binary or toolarge."""
+    """An operation that was not carried out, and what a retry needs. Lines count from 0."""
 
-    def __init__(self, kind: str, message: str, override: str = "") -> None:
+    def __init__(
+        self,
+        kind: Fault,
+        message: str,
+        override: str = "",
+        *,
+        edit: int | None = None,
+        remaps: Sequence[tuple[str, int]] = (),
+        show: Sequence[tuple[int, int]] = (),
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.message = message
         self.override = override  # the option, such as "force", that lets it through
-        self.edit: int | None = None  # which edit of a batch
-        self.remaps: list[tuple[str, int]] = []  # an anchor, and the index its line has now
-        self.show: list[tuple[int, int]] = []  # the current lines that a retry needs
+        self.edit = edit  # which edit of a batch
+        self.remaps = list(remaps)  # an anchor, and where its line is now
+        self.show = list(show)  # ranges of current lines that the caller has to see
+
+    def of_edit(self, index: int) -> Refusal:
+        self.edit = index
+        return self.with_traceback(None)  # its frames would keep a large file in memory
+
+    def within(self, place: str) -> Refusal:
+        self.message = f"{place}: {self.message}"
+        return self
 
     def absorb(self, later: Refusal) -> None:
         """Take in another edit's refusal, so that one retry can mend them all."""
@@ -67,15 +102,24 @@ class Refusal(Exception):
         self.show += later.show
 
 
+def io_refusal(name: str, error: OSError) -> Refusal:
+    remedy = "fix that and retry"
+    if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+        remedy = "check the path"
+    elif isinstance(error, PermissionError):
+        remedy = "check its permissions"
+    return Refusal(Fault.IO, f"{name}: {error.strerror or error}; {remedy}")
+
+
 def sha1(data: bytes) -> str:
-    """hashlib loads OpenSSL, which takes a quarter of a bare start, so it waits until that would pay."""
-    global _hashed_bytes
-    _hashed_bytes += len(data)
-    try:
-        module = __import__("_sha1" if _hashed_bytes < 500_000 else "hashlib")
-    except ImportError:
-        module = __import__("hashlib")
-    return str(module.sha1(data).hexdigest())
+    return hashlib.sha1(data).hexdigest()
+
+
+def switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes")
+
+
+# Paths
 
 
 def from_os(name: str) -> str:
@@ -83,8 +127,54 @@ def from_os(name: str) -> str:
     return os.fsencode(name).decode("utf-8", "surrogateescape")
 
 
-def switched_on(variable: str) -> bool:
-    return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes")
+def printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def is_inside(path: str, folder: str) -> bool:
+    prefix = os.path.join(os.path.normcase(folder), "")
+    return os.path.join(os.path.normcase(path), "").startswith(prefix)
+
+
+def is_private(status: os.stat_result) -> bool:
+    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)
+
+
+def real_path(path: str) -> str:
+    """Where an absolute path leads, or would once its last parts exist. Raises OSError if nowhere.
+
+    ``os.path.realpath`` gives up at a loop of links, and returns a path that still has links in it.
+    """
+    if WINDOWS:
+        return os.path.realpath(path)
+    real = os.sep
+    pending = path.split(os.sep)[::-1]
+    links = 0
+    while pending:
+        part = pending.pop()
+        if part == os.pardir:
+            os.stat(os.path.join(real, part))  # fails unless this is a folder
+            real = os.path.dirname(real)
+            continue
+        step = os.path.join(real, part)
+        target = _link_target(step)
+        if target is None:
+            real = real if part in ("", os.curdir) else step
+            continue
+        links += 1
+        if links > _MAX_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        if os.path.isabs(target):
+            real = os.sep
+        pending += reversed(target.split(os.sep))
+    return real
+
+
+def _link_target(path: str) -> str | None:
+    try:
+        return os.readlink(path) if stat.S_ISLNK(os.lstat(path).st_mode) else None
+    except FileNotFoundError:
+        return None
 
 
 class Workspace:
@@ -97,24 +187,75 @@ class Workspace:
     def allows(self, real: str) -> bool:
         return self.roots is None or any(is_inside(real, root) for root in self.roots)
 
-    def resolve(self, name: str) -> str:
+    def spelled(self, name: str) -> str:
+        """The absolute path that a name means, with its links not yet followed."""
         if not name or len(name) > 4096 or "\0" in name:
-            raise Refusal("invalid", "the path is empty, over 4096 characters or holds a NUL; give a file's path")
+            problem = "the path is empty, over 4096 characters or holds a NUL"
+            raise Refusal(Fault.INVALID, f"{problem}; give a file's path")
         try:
-            real = os.path.realpath(os.path.join(self.folder, os.fsdecode(name.encode("utf-8", "surrogateescape"))))
+            native = os.fsdecode(name.encode("utf-8", "surrogateescape"))
         except UnicodeError:
-            raise Refusal("invalid", "the path is not valid Unicode; give a file's path") from None
+            problem = "the path is not valid Unicode"
+            raise Refusal(Fault.INVALID, f"{problem}; give a file's path") from None
+        first = native.partition("/")[0]
+        if first.startswith("~") and not os.path.lexists(os.path.join(self.folder, first)):
+            native = os.path.expanduser(native)
+        return os.path.join(self.folder, native)
+
+    def resolve(self, name: str) -> str:
+        try:
+            real = real_path(self.spelled(name))
+        except OSError as error:
+            raise io_refusal(printable(name), error) from None
         if not self.allows(real):
-            raise Refusal("invalid", f"{name} is outside the workspace; the user can add its folder to HLEDIT_ALLOW")
+            remedy = "the user can add its folder to HLEDIT_ALLOW"
+            raise Refusal(Fault.INVALID, f"{printable(name)} is outside the workspace; {remedy}")
+        if not os.path.lexists(real):
+            _refuse_foreign_spelling(name)
         return real
 
+    def exists(self, name: str) -> bool:
+        try:
+            return os.path.lexists(self.resolve(name))
+        except Refusal:
+            return False
 
-def is_inside(path: str, folder: str) -> bool:
-    return os.path.join(os.path.normcase(path), "").startswith(os.path.join(os.path.normcase(folder), ""))
+    def missing(self, name: str) -> Refusal:
+        """The refusal for a name that leads to nothing, with the nearest name that does."""
+        nearest = self._nearest(name)
+        remedy = f"did you mean {printable(nearest)}?" if nearest else "check the path"
+        return Refusal(Fault.IO, f"{printable(name)}: No such file or directory; {remedy}")
+
+    def _nearest(self, name: str) -> str:
+        if self.exists(name):
+            return name
+        folder, base = os.path.split(name.rstrip("/"))
+        parent = self._nearest(folder) if folder and folder != name else ""
+        if folder and not parent:
+            return ""
+        try:
+            siblings = map(from_os, os.listdir(self.resolve(parent or os.curdir)))
+        except (OSError, Refusal):
+            return ""
+        by_folded = {sibling.casefold(): sibling for sibling in sorted(siblings)}
+        close = difflib.get_close_matches(base.casefold(), by_folded, 1, 0.7)
+        return os.path.join(parent, by_folded[close[0]]) if close else ""
 
 
-def is_private(status: os.stat_result) -> bool:
-    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)
+def _refuse_foreign_spelling(name: str) -> None:
+    """Such a name would make a file called ``src\\a.py``, or a folder called ``$HOME``."""
+    if re.match(r"\w+://|\$HOME\b|\$PWD\b|\$\{\w+\}|%\w+%|~[^/]+/", name):
+        problem = "starts with a URL scheme, variable or user that nothing here expands"
+    elif not WINDOWS and re.match(r"[A-Za-z]:[\\/]", name):
+        problem = "is a Windows path, and this is not Windows"
+    elif not WINDOWS and "\\" in name:
+        problem = "has a backslash, where this system separates folders with /"
+    else:
+        return
+    raise Refusal(Fault.INVALID, f"{printable(name)} {problem}; give a path such as src/a.py")
+
+
+# Text
 
 
 def is_wide(encoding: str) -> bool:
@@ -132,17 +273,27 @@ def split_lines(body: bytes) -> list[bytes]:
 
 def bare(line: bytes) -> bytes:
     """The line without its ending. A ``\\r`` with no ``\\n`` after it is content."""
-    return line[:-2] if line.endswith(b"\r\n") else line[:-1] if line.endswith(b"\n") else line
+    if line.endswith(b"\r\n"):
+        return line[:-2]
+    return line[:-1] if line.endswith(b"\n") else line
 
 
 class Text:
     """A file's content as UTF-8 without a BOM, and how to turn it back into the file's bytes."""
 
-    def __init__(self, body: bytes, encoding: str, bom: bytes = b"", lines: list[bytes] | None = None) -> None:
+    def __init__(
+        self,
+        body: bytes,
+        encoding: str,
+        bom: bytes = b"",
+        lines: list[bytes] | None = None,
+        irregular: bytes = b"",
+    ) -> None:
         self.body = body
         self.encoding = encoding
         self.bom = bom
         self._lines = lines
+        self._irregular = irregular  # the bytes read, if the codec would not give them back
 
     @property
     def lines(self) -> list[bytes]:
@@ -151,75 +302,112 @@ class Text:
         return self._lines
 
     def with_lines(self, lines: list[bytes]) -> Text:
-        return Text(b"".join(lines), self.encoding, self.bom, lines)
+        return Text(b"".join(lines), self.encoding, self.bom, lines, self._irregular)
 
     def encode(self) -> bytes:
         """The bytes to save. Refuses what could not be read back as this same text."""
-        data = self.bom + self.body
-        if self.encoding != "utf-8":
-            text = self.body.decode()
-            encoded = text.encode(self.encoding, "replace")
-            back = encoded.decode(self.encoding, "replace")  # some codecs quietly swap a character for its like
-            if back != text:
-                found = next((char for char, got in zip(text, back) if char != got), text[-1])
-                raise Refusal("invalid", f"{self.encoding} cannot hold {found!r}; escape it or convert the file")
-            data = self.bom + encoded
+        data = self.bom + (self.body if self.encoding == "utf-8" else self._transcoded())
         if len(data) > MAX_BYTES:
-            raise Refusal("toolarge", "the result would be over the limit of 8 MB; split the file")
+            problem = "the result would be over the limit of 8 MB"
+            raise Refusal(Fault.TOO_LARGE, f"{problem}; split the file")
         if b"\0" in data and not is_wide(self.encoding):
-            raise Refusal("binary", "the new text holds a NUL, which would make the file binary; escape it")
+            problem = "the new text holds a NUL, which would make the file binary"
+            raise Refusal(Fault.BINARY, f"{problem}; escape it")
         if not self.bom and data.startswith(tuple(_BOMS.values())):
-            raise Refusal("invalid", "the file has no BOM and would gain one; take U+FEFF off the new text")
+            problem = "the file has no BOM and would gain one"
+            raise Refusal(Fault.INVALID, f"{problem}; take U+FEFF off the new text")
         return data
+
+    def _transcoded(self) -> bytes:
+        text = self.body.decode()
+        encoded = text.encode(self.encoding, "replace")
+        if self._irregular:
+            encoded = _spelled_as_before(self.lines, self._irregular, self.encoding)
+        back = encoded.decode(self.encoding, "replace")  # some codecs swap a character for its like
+        if back != text:
+            lost = next((char for char, got in zip(text, back) if char != got), text[-1])
+            problem = f"{self.encoding} cannot hold {lost!r}"
+            raise Refusal(Fault.INVALID, f"{problem}; escape it or convert the file")
+        return encoded
+
+
+def _spelled_as_before(lines: list[bytes], original: bytes, encoding: str) -> bytes:
+    """Encode lines the way ``original`` does: cp932 and others have two codes for one character."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    spellings: dict[str, set[bytes]] = {}  # of each whole line, and of each character
+    for raw in set(split_lines(original)):
+        spellings.setdefault(raw.decode(encoding, "replace"), set()).add(raw)
+        start = 0
+        for stop in range(1, len(raw) + 1):
+            if char := decoder.decode(raw[stop - 1 : stop]):
+                spellings.setdefault(char, set()).add(raw[start:stop])
+                start = stop
+    encoded = []
+    for line in map(bytes.decode, lines):
+        for piece in [line] if line in spellings else line:
+            choices = spellings.get(piece) or {piece.encode(encoding, "replace")}
+            if len(choices) > 1:
+                problem = f"the file spells {piece[:40]!r} in two ways, and one could be lost"
+                raise Refusal(Fault.INVALID, f"{problem}; convert the file to UTF-8 first")
+            encoded += choices
+    return b"".join(encoded)
 
 
 def codec_name(encoding: str) -> str:
     try:
-        "a".encode(encoding, "replace")  # unlike lookup(), this turns down codecs that are not text encodings
+        "a".encode(encoding, "replace")  # unlike lookup(), this turns down codecs such as hex
         name = codecs.lookup(encoding).name
     except (LookupError, ValueError):
-        raise Refusal("invalid", f"unknown encoding {encoding[:40]!r}; use a name such as utf-8, gbk, cp1252") from None
+        remedy = "use a name such as utf-8, gbk, cp1252"
+        raise Refusal(Fault.INVALID, f"unknown encoding {encoding[:40]!r}; {remedy}") from None
     return _ALIASES.get(name, name)
 
 
 def decode(data: bytes, encoding: str = "") -> Text:
-    """A BOM decides, else the first of UTF-8, GBK and Latin-1 that round-trips. ``encoding`` overrides both."""
-    marked, bom = next(((name, bom) for name, bom in _BOMS.items() if data.startswith(bom)), ("", b""))
-    if marked and marked.startswith(encoding):
-        candidates = [marked]
-    elif encoding:
-        candidates, bom = [_with_byte_order(encoding)], b""
-    else:
-        candidates = ["utf-8", "gbk", "latin-1"]
-    data = data[len(bom) :]
-    wide = is_wide(candidates[0])
-    if not wide and b"\0" in data:
-        raise Refusal("binary", "binary file (it holds a NUL); if it is UTF-16 with no BOM, name its encoding")
-    for name in candidates:
-        try:
-            if name == "utf-8":
-                if not data.isascii():
-                    data.decode()
-                return Text(data, name, bom)
-            if not wide and not encoding and len(data.translate(None, _CONTROL_BYTES)) < 0.95 * len(data):
-                raise Refusal("binary", "binary file (not UTF-8, and thick with control bytes); use another tool")
-            text = data.decode(name)
-            if text.encode(name) == data:
-                return Text(text.encode(), name, bom)
-        except UnicodeError:
-            continue
-    raise Refusal("invalid", f"not valid {candidates[0]}; name the right encoding (latin-1 opens any text)")
+    """``encoding`` decides, else a BOM, else the first of UTF-8, GBK, Latin-1 that round-trips."""
+    for name, bom in _BOMS.items():
+        if data.startswith(bom) and name.startswith(encoding):
+            return _decode_as(data[len(bom) :], name, bom)
+    if encoding:
+        return _decode_as(data, _with_byte_order(encoding))
+    with suppress(Refusal):
+        return _decode_as(data, "utf-8")
+    if b"\0" not in data and len(data.translate(None, _CONTROL_BYTES)) < 0.95 * len(data):
+        problem = "binary file (not UTF-8, and thick with control bytes)"
+        raise Refusal(Fault.BINARY, f"{problem}; use another tool")
+    with suppress(UnicodeError):
+        if data.decode("gbk").encode("gbk") == data:
+            return _decode_as(data, "gbk")
+    return _decode_as(data, "latin-1")
+
+
+def _decode_as(data: bytes, encoding: str, bom: bytes = b"") -> Text:
+    if b"\0" in data and not is_wide(encoding):
+        remedy = "if it is UTF-16 with no BOM, name its encoding"
+        raise Refusal(Fault.BINARY, f"binary file (it holds a NUL); {remedy}")
+    if encoding == "utf-8" and data.isascii():
+        return Text(data, encoding, bom)
+    with suppress(UnicodeError):
+        text = data.decode(encoding)
+        if encoding == "utf-8":
+            return Text(data, encoding, bom)
+        if text.encode(encoding) == data:
+            return Text(text.encode(), encoding, bom)
+        if len(text.encode(encoding)) == len(data):  # other codes for some characters, no more
+            return Text(text.encode(), encoding, bom, irregular=data)
+    remedy = "name the right encoding (latin-1 opens any text)"
+    raise Refusal(Fault.INVALID, f"not valid {encoding}; {remedy}")
 
 
 def new_text(body: bytes, encoding: str) -> Text:
     """A new file has a BOM if its content brings one, or if it could not be read back without."""
-    encoding, marked = _with_byte_order(encoding), body.startswith(codecs.BOM_UTF8)
-    return Text(body[3 * marked :], encoding, _BOMS.get(encoding, b"") if is_wide(encoding) or marked else b"")
+    encoding = _with_byte_order(encoding)
+    if body.startswith(codecs.BOM_UTF8):
+        return Text(body[len(codecs.BOM_UTF8) :], encoding, _BOMS.get(encoding, b""))
+    return Text(body, encoding, _BOMS[encoding] if is_wide(encoding) else b"")
 
 
-def io_refusal(name: str, error: OSError) -> Refusal:
-    remedies = {FileNotFoundError: "check the path", PermissionError: "check its permissions"}
-    return Refusal("io", f"{name}: {error.strerror or error}; {remedies.get(type(error), 'fix that and retry')}")
+# Locking and saving
 
 
 def write_all(fd: int, data: bytes) -> None:
@@ -229,10 +417,18 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 def remove(path: str) -> None:
-    try:
+    with suppress(OSError):
         os.unlink(path)
-    except OSError:
-        pass
+
+
+def allow_open_files(count: int) -> None:
+    """Make room to lock and stage this many files at once, as far as the system allows."""
+    if sys.platform != "win32":
+        needed = 2 * count + 64
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < needed:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
 
 
 def _fingerprint(status: os.stat_result) -> tuple[int, int, int]:
@@ -240,133 +436,178 @@ def _fingerprint(status: os.stat_result) -> tuple[int, int, int]:
 
 
 class Source:
-    """One regular file, locked until ``close``. Saving has two steps, so that a batch can stage all files first."""
+    """One real path: a regular file, locked until ``close``, or the place for a new one.
+
+    Saving has two steps, so that a batch can stage every file before it replaces any.
+    """
 
     def __init__(self, path: str, name: str, writing: bool = False) -> None:
         self.path = path
         self.name = name
+        self.data: bytes | None = None  # None while there is no file
+        self._status: os.stat_result | None = None
         self._held: list[int] = []
+        self._replaced: list[int] = []
+        self._staged: bytes | None = None
         self._temp = ""
-        self.replaced: list[int] = []  # closing these frees the old blocks, a tenth of an edit: do it after replying
+        self._new_folders: list[str] = []
         try:
             self._lock(writing)
+        except FileNotFoundError:
+            self.close()
         except OSError as error:
             self.close()
             raise io_refusal(name, error) from None
+
+    @property
+    def mode(self) -> int | None:
+        return stat.S_IMODE(self._status.st_mode) if self._status else None
 
     def _lock(self, writing: bool) -> None:
         deadline = time.monotonic() + (EDIT_WAIT_SECONDS if writing else READ_WAIT_SECONDS)
         pause = 0.0002
         while True:
-            mode = os.stat(self.path).st_mode
-            if stat.S_ISDIR(mode):
-                raise Refusal("io", f"{self.name} is a folder; name a file, or list it with digest")
-            if not stat.S_ISREG(mode):
-                raise Refusal("io", f"{self.name} is a pipe or device; name a regular file")
-            if writing and not (mode & 0o222 and os.access(self.path, os.W_OK)):
-                raise Refusal("io", f"{self.name} is read-only; make it writable first")
+            self._check_kind(writing)
             if self._try_lock(writing):
                 return
             self.close()
             if time.monotonic() > deadline:
-                if writing:
-                    raise Refusal("io", f"{self.name} is locked by another process; retry when it is done")
-                return
+                break
             time.sleep(pause)
             pause = min(pause * 1.5, 0.005)
+        if writing:
+            problem = f"{self.name} is locked by another process"
+            raise Refusal(Fault.IO, f"{problem}; retry when it is done")
+
+    def _check_kind(self, writing: bool) -> None:
+        mode = os.lstat(self.path).st_mode
+        if stat.S_ISDIR(mode):
+            raise Refusal(Fault.IO, f"{self.name} is a folder; name a file, or list it with show")
+        if not stat.S_ISREG(mode):
+            raise Refusal(Fault.IO, f"{self.name} is a pipe or device; name a regular file")
+        if writing and not (mode & 0o222 and os.access(self.path, os.W_OK)):
+            raise Refusal(Fault.IO, f"{self.name} is read-only; make it writable first")
 
     def _try_lock(self, writing: bool) -> bool:
         if sys.platform == "win32":
-            # An open file can't be replaced here, so the lock is a sibling that vanishes with its handle.
+            # An open file can't be replaced, so the lock is a sibling that goes with its handle.
+            flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
             try:
-                self._held.append(os.open(self._sibling("lock"), os.O_CREAT | os.O_EXCL | os.O_TEMPORARY))
+                self._held.append(os.open(self._sibling("lock"), flags))
             except FileExistsError:
                 return False
-            except PermissionError:  # the last lock is still being deleted, or the folder is read-only
+            except PermissionError:  # the last lock is being deleted, or the folder is read-only
                 return not writing
             return True
-        import fcntl
-
-        self._held.append(os.open(self.path, os.O_RDONLY | RAW))
+        self._held.append(os.open(self.path, os.O_RDONLY | RAW | NO_FOLLOW))
         try:
             fcntl.flock(self._held[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         except OSError:  # NFS locks only what is open for writing
             if writing:
-                self._held.append(os.open(self.path, os.O_RDWR | RAW))
+                self._held.append(os.open(self.path, os.O_RDWR | RAW | NO_FOLLOW))
                 fcntl.flock(self._held[1], fcntl.LOCK_EX)
         return os.path.samestat(os.fstat(self._held[0]), os.stat(self.path))
 
     def _sibling(self, suffix: str) -> str:
         # One name per file, so that the next save clears what a killed process left.
         folder, base = os.path.split(self.path)
-        return os.path.join(folder, f".fstate-{sha1(os.fsencode(os.path.normcase(base)))[:12]}.{suffix}")
+        digest = sha1(os.fsencode(os.path.normcase(base)))[:12]
+        return os.path.join(folder, f".fstate-{digest}.{suffix}")
 
-    def read(self) -> bytes:
+    def read(self) -> bytes | None:
         try:
-            with _patiently(open, self.path, "rb") as stream:
-                self._status = os.fstat(stream.fileno())
+            fd = _patiently(lambda: os.open(self.path, os.O_RDONLY | RAW | NO_FOLLOW))
+            with open(fd, "rb") as stream:
+                self._status = os.fstat(fd)
                 size = self._status.st_size
-                self.data: bytes = b"" if size > MAX_BYTES else stream.read(size + 1)
-                if len(self.data) > size:  # it is growing, or lives in /proc
-                    self.data += stream.read(MAX_BYTES)
+                data = b"" if size > MAX_BYTES else stream.read(size + 1)
+                if len(data) > size:  # it is growing, or lives in /proc
+                    data += stream.read(MAX_BYTES)
+        except FileNotFoundError:
+            return None
         except OSError as error:
             raise io_refusal(self.name, error) from None
-        if max(size, len(self.data)) > MAX_BYTES:
-            raise Refusal("toolarge", f"{self.name} is too large (over 8 MB); use a stream tool such as sed or rg")
-        return self.data
+        if max(size, len(data)) > MAX_BYTES:
+            problem = f"{self.name} is too large (over 8 MB)"
+            raise Refusal(Fault.TOO_LARGE, f"{problem}; use a stream tool such as sed or rg")
+        self.data = data
+        return data
 
-    def stage(self, data: bytes) -> None:
+    def stage(self, data: bytes | None, mode: int | None) -> None:
         """Put the new bytes, synced, beside the file. Raises OSError with the file untouched."""
         self._staged = data
-        if self._status.st_nlink > 1:
+        if data is None or (self._status and self._status.st_nlink > 1):
             return
-        self._temp = self._sibling("tmp")
-        remove(self._temp)
-        fd = os.open(self._temp, os.O_WRONLY | os.O_CREAT | os.O_EXCL | RAW, 0o600)
+        if self._status:
+            self._temp = self._sibling("tmp")
+            remove(self._temp)
+        else:  # no lock guards the name
+            self._make_folder(os.path.dirname(self.path))
+            self._temp = self._sibling(os.urandom(4).hex() + ".tmp")
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | RAW
+        fd = os.open(self._temp, flags, 0o666 if mode is None else 0o600)
         self._held.append(fd)
         write_all(fd, data)
         if sys.platform != "win32":
-            import fcntl
-
-            _copy_attributes(self.path, self._status, fd)
+            if self._status:
+                _copy_attributes(self.path, self._status, fd)
+            if mode is not None:
+                os.fchmod(fd, mode)  # last, as chown clears setuid
             fcntl.flock(fd, fcntl.LOCK_EX)  # so that the lock outlives the rename
         os.fsync(fd)
         if WINDOWS:
             os.close(self._held.pop())
 
-    def commit(self) -> None:
-        """Make the staged bytes the file's. Raises OSError with the file as it was."""
-        if _fingerprint(os.stat(self.path)) != _fingerprint(self._status):
-            raise OSError("another program changed it during the save")
-        if self._temp:
-            _patiently(os.replace, self._temp, self.path)
-            self._temp = ""
-            self.replaced += [] if WINDOWS else [self._held.pop(0)]
-        else:
-            self._overwrite()
-        self.data = self._staged
-        self._status = os.stat(self.path) if WINDOWS or self._status.st_nlink > 1 else os.fstat(self._held[-1])
+    def _make_folder(self, folder: str) -> None:
+        if not os.path.isdir(folder):
+            self._make_folder(os.path.dirname(folder))
+            os.makedirs(folder, exist_ok=True)
+            self._new_folders.append(folder)
 
-    def _overwrite(self) -> None:
+    def commit(self, mode: int | None) -> None:
+        """Make the staged bytes the file's. Raises OSError with the file as it was."""
+        if self._status is None:
+            _publish(self._temp, self.path)
+        elif _fingerprint(os.stat(self.path)) != _fingerprint(self._status):
+            raise OSError("another program changed it during the save")
+        elif self._staged is None:
+            _patiently(lambda: os.unlink(self.path))
+        elif self._temp:
+            _patiently(lambda: os.replace(self._temp, self.path))
+            if not WINDOWS:
+                self._replaced.append(self._held.pop(0))
+        else:
+            self._overwrite(self._staged, self.data or b"")
+            if mode is not None and mode != self.mode:
+                os.chmod(self.path, mode)
+        self._temp = ""
+        self.data = self._staged
+        self._status = None if self.data is None else os.stat(self.path)
+
+    def _overwrite(self, new: bytes, old: bytes) -> None:
         """A rename would part a hard-linked file from its other names."""
-        fd = os.open(self.path, os.O_WRONLY | RAW)
+        fd = os.open(self.path, os.O_WRONLY | RAW | NO_FOLLOW)
         try:
-            write_all(fd, self._staged)
-            os.ftruncate(fd, len(self._staged))
+            write_all(fd, new)
+            os.ftruncate(fd, len(new))
             os.fsync(fd)
         except BaseException:
             os.lseek(fd, 0, os.SEEK_SET)
             try:
-                write_all(fd, self.data)
+                write_all(fd, old)
             finally:
-                os.ftruncate(fd, len(self.data))
+                os.ftruncate(fd, len(old))
             raise
         finally:
             os.close(fd)
 
-    def close(self) -> None:
+    def close(self) -> list[int]:
+        """Unlock. Returns the descriptors of replaced files, for the caller to close.
+
+        That frees their blocks, which takes a tenth of an edit's time and can follow the reply.
+        """
         if self._temp:
             if WINDOWS and len(self._held) > 1:
                 os.close(self._held.pop())
@@ -374,73 +615,79 @@ class Source:
             self._temp = ""
         while self._held:
             os.close(self._held.pop())
+        while self._new_folders and self.data is None:
+            with suppress(OSError):
+                os.rmdir(self._new_folders.pop())
+        replaced = self._replaced
+        self._replaced = []
+        return replaced
 
 
 def _copy_attributes(path: str, status: os.stat_result, fd: int) -> None:
-    """Owner, group and extended attributes where we may; the mode always, and last, as chown clears setuid."""
+    """Owner, group and, on Linux, extended attributes, where we may."""
     if sys.platform != "win32":
         for owner in (status.st_uid, -1):
-            try:
+            with suppress(OSError):
                 os.fchown(fd, owner, status.st_gid)
                 break
-            except OSError:
-                continue
-        if sys.platform == "linux":
-            try:
-                for key in os.listxattr(path):
-                    os.setxattr(fd, key, os.getxattr(path, key))
-            except OSError:
-                pass
-        os.fchmod(fd, stat.S_IMODE(status.st_mode))
+    if sys.platform == "linux":
+        with suppress(OSError):
+            for key in os.listxattr(path):
+                os.setxattr(fd, key, os.getxattr(path, key))
 
 
-def _patiently(action: Callable[[str, str], Result], first: str, second: str) -> Result:
-    """On Windows, opening or replacing a file fails for a moment while a scanner or an editor holds it."""
-    for _ in range(50 if WINDOWS else 0):
-        try:
-            return action(first, second)
-        except PermissionError:
+def _patiently(action: Callable[[], _Result]) -> _Result:
+    """On Windows, opening or replacing a file fails for a moment while a scanner holds it."""
+    if WINDOWS:
+        for _ in range(50):
+            with suppress(PermissionError):
+                return action()
             time.sleep(0.02)
-    return action(first, second)
+    return action()
 
 
-def create(path: str, data: bytes) -> None:
+def _publish(temp: str, path: str) -> None:
     """Make a new file appear whole. Raises FileExistsError if another process got there first."""
-    temp = os.path.join(os.path.dirname(path), f".fstate-{os.urandom(6).hex()}.tmp")
     try:
-        with open(temp, "xb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        try:
-            os.link(temp, path)
-        except OSError:
-            if os.path.lexists(path):
-                raise
-            os.rename(temp, path)  # a file system without hard links
-    finally:
-        remove(temp)
-
-
-def save_all(changes: list[tuple[Source, bytes]]) -> None:
-    """Save every file or none: a failure puts back those already saved."""
-    saved: list[tuple[Source, bytes]] = []
-    try:
-        for source, data in changes:
-            source.stage(data)
-        for source, _ in changes:
-            before = source.data
-            source.commit()
-            saved.append((source, before))
-    except BaseException as error:
-        outcome = "nothing was written"
-        for done, before in saved:
-            try:
-                done.stage(before)
-                done.commit()
-            except OSError:
-                outcome = f"{done.name} was saved and could not be put back"
-        if not isinstance(error, OSError):
+        os.link(temp, path)
+    except OSError:
+        if os.path.lexists(path):
             raise
-        cause = error.strerror or error
-        raise Refusal("io", f"cannot save {source.name}: {cause}; {outcome}. Fix that and retry") from None
+        os.rename(temp, path)  # a file system without hard links
+    remove(temp)
+
+
+class Save(NamedTuple):
+    source: Source
+    data: bytes | None  # None removes the file
+    mode: int | None  # None gives a new file the usual mode
+
+
+def save_all(saves: Sequence[Save]) -> None:
+    """Save every file or none: a failure puts back those already saved."""
+    way_back: list[Save] = []
+    try:
+        for source, data, mode in saves:
+            source.stage(data, mode)
+        # Removals go last, so that a kill in the middle of a move leaves a copy and not a hole.
+        for source, _, mode in sorted(saves, key=lambda save: save.data is None):
+            before = Save(source, source.data, source.mode)
+            source.commit(mode)
+            way_back.append(before)
+    except OSError as error:
+        problem = f"cannot save {source.name}: {error.strerror or error}"
+        raise Refusal(Fault.IO, f"{problem}; {_put_back(way_back)}. Fix that and retry") from None
+    except BaseException:
+        _put_back(way_back)
+        raise
+
+
+def _put_back(saves: list[Save]) -> str:
+    outcome = "nothing was written"
+    for source, data, mode in saves:
+        try:
+            source.stage(data, mode)
+            source.commit(mode)
+        except OSError:
+            outcome = f"{source.name} was saved and could not be put back"
+    return outcome

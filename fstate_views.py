@@ -1,54 +1,79 @@
 """What a conversation was shown of one file, and where those lines are now. No I/O.
 
-Every line has an id, given once from a counter that only rises, so an id is also a time. A version lists
-its ids as runs. Where lines were removed it holds a scar: a run of length 0 with an id of its own, which
-lets a deletion be unseen, newer than an anchor or inside a range, just as a line can. An anchor is stored
-with the id it named, for good: when the line goes, the entry is its tombstone.
+Every line has an id, given once from a counter that only rises, so an id is also a time. A version
+lists its ids as runs. Where lines were removed it holds a scar: a run of no lines with an id of its
+own, which lets a deletion be unseen, newer than an anchor or inside a range, just as a line can. An
+anchor is kept with the id it named: when the line goes, the entry is its tombstone.
 
-Our own edits say exactly which ids go. For an outside change ``match`` decides, and it keeps an id only
-where the bytes leave no doubt. A line wrongly taken for new costs a refusal; the opposite costs a wrong edit.
+Our own edits say exactly which ids go. For an outside change ``match`` decides, and it keeps an id
+only where the bytes leave no doubt. A line wrongly taken for new costs a refusal; the opposite
+costs a wrong edit.
+
+Lines count from 0 here, and a range stops before its end.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from difflib import SequenceMatcher
+from enum import Enum
 from itertools import accumulate
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterable, Iterator
-
-    Hunk = tuple[int, int, int, int]  # old start, old stop, new start, new stop
+from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 __all__: list[str] = []
 
+Range = Tuple[int, int]
+
+ABSENT = "-"  # in place of a SHA-1: there is no such file
 KEPT_VERSIONS = 8
+_KEPT_PER_LINE = 16  # hashed anchors of one line number that can still be followed
+_KEPT_TAGS = 256
+_KEPT_TAG_RUNS = 4000
+_KEPT_NOTICES = 32
+_KEPT_RECEIPTS = 8
+_KEPT_UNDO_STEPS = 5
 _TAG_LENGTH = 6
 _HAS_READ = 0  # no line's id; in ``delivered``, it says that a read of the file has begun
 
 
-class Spans:
-    """A set of integers, held as the sorted edges of half-open ranges."""
+class RangeSet:
+    """A set of integers, held as the sorted edges of its ranges."""
 
     def __init__(self, edges: Iterable[int] = ()) -> None:
         self.edges = list(edges)
 
-    def set(self, start: int, stop: int, inside: bool = True) -> None:
-        if start < stop:
-            low, high = bisect_left(self.edges, start), bisect_right(self.edges, stop)
-            self.edges[low:high] = [start] * (low % 2 != inside) + [stop] * (high % 2 != inside)
+    @classmethod
+    def of(cls, ranges: Iterable[Range]) -> RangeSet:
+        numbers = cls()
+        for start, stop in ranges:
+            numbers.add(start, stop)
+        return numbers
+
+    def __bool__(self) -> bool:
+        return bool(self.edges)
 
     def __contains__(self, value: int) -> bool:
         return bisect_right(self.edges, value) % 2 == 1
 
-    @classmethod
-    def of(cls, ranges: Iterable[tuple[int, int]]) -> Spans:
-        spans = cls()
-        for start, stop in ranges:
-            spans.set(start, stop)
-        return spans
+    def add(self, start: int, stop: int) -> None:
+        self.assign(start, stop, True)
 
-    def ranges(self) -> list[tuple[int, int]]:
+    def remove(self, start: int, stop: int) -> None:
+        self.assign(start, stop, False)
+
+    def assign(self, start: int, stop: int, inside: bool) -> None:
+        if start >= stop:
+            return
+        low = bisect_left(self.edges, start)
+        high = bisect_right(self.edges, stop)
+        edges = []
+        if low % 2 != inside:
+            edges.append(start)
+        if high % 2 != inside:
+            edges.append(stop)
+        self.edges[low:high] = edges
+
+    def ranges(self) -> list[Range]:
         return list(zip(self.edges[::2], self.edges[1::2]))
 
     def split(self, start: int, stop: int) -> Iterator[tuple[int, int, bool]]:
@@ -57,108 +82,297 @@ class Spans:
         while start < stop:
             end = min(self.edges[at], stop) if at < len(self.edges) else stop
             yield start, end, at % 2 == 1
-            start, at = end, at + 1
+            start = end
+            at += 1
 
-    def parts(self, start: int, stop: int, inside: bool = True) -> list[tuple[int, int]]:
-        return [(low, high) for low, high, within in self.split(start, stop) if within == inside]
+    def parts(self, start: int, stop: int) -> list[Range]:
+        """The parts of a range that are in this set."""
+        return [(low, high) for low, high, inside in self.split(start, stop) if inside]
+
+    def gaps(self, start: int, stop: int) -> list[Range]:
+        """The parts of a range that are not."""
+        return [(low, high) for low, high, inside in self.split(start, stop) if not inside]
+
+
+def total(ranges: Iterable[Range]) -> int:
+    return sum(stop - start for start, stop in ranges)
+
+
+class Run(NamedTuple):
+    """Neighbouring lines whose ids count up from ``first``. With no lines, a scar."""
+
+    start: int
+    first: int
+    size: int
+
+    @property
+    def lines(self) -> Range:
+        return self.start, self.start + self.size
+
+    @property
+    def ids(self) -> Range:
+        return self.first, self.first + (self.size or 1)
+
+    def part(self, low: int, high: int) -> Run:
+        """The lines with these ids."""
+        return Run(self.start + low - self.first, low, min(high - low, self.size))
 
 
 class Version:
-    """One content of the file, and the id of each of its lines."""
+    """One content of the file. Its runs of line ids are two lists: first ids, and sizes."""
 
-    def __init__(self, sha: str, encoding: str, ids: list[int], counts: list[int]) -> None:
-        self.sha, self.encoding, self.ids, self.counts = sha, encoding, ids, counts
-        self.starts = [0, *accumulate(counts)]
-        self.size = self.starts[-1]
+    def __init__(self, sha: str, encoding: str, firsts: list[int], sizes: list[int]) -> None:
+        self.sha = sha
+        self.encoding = encoding
+        self.firsts = firsts
+        self.sizes = sizes
+        self._starts = [0, *accumulate(sizes)]
+        self.size = self._starts[-1]
 
-    @property
-    def numbers(self) -> str:
-        return " ".join(map(str, self.ids + self.counts))
-
-    def open(self) -> Version:
-        return self
-
-    def runs(self, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
-        """(index, first id, count) for these lines, with the scar in front of any of them."""
-        for at in range(max(bisect_left(self.starts, start) - 1, 0), len(self.ids)):
-            low, high = max(self.starts[at], start), min(self.starts[at + 1], stop)
+    def runs(self, start: int, stop: int) -> Iterator[Run]:
+        """These lines, with the scar in front of any of them."""
+        for at in range(max(bisect_left(self._starts, start) - 1, 0), len(self.firsts)):
+            low = max(self._starts[at], start)
+            high = min(self._starts[at + 1], stop)
             if low >= stop:
                 break
-            if low < high or (low == high and not self.counts[at]):
-                yield low, self.ids[at] + low - self.starts[at], high - low
+            if low < high or (low == high and not self.sizes[at]):
+                yield Run(low, self.firsts[at] + low - self._starts[at], high - low)
 
     def id_at(self, index: int) -> int:
-        at = bisect_right(self.starts, index) - 1
-        return self.ids[at] + index - self.starts[at]
+        at = bisect_right(self._starts, index) - 1
+        return self.firsts[at] + index - self._starts[at]
 
     def find(self, line_id: int) -> int | None:
-        for start, first, count in zip(self.starts, self.ids, self.counts):
-            if first <= line_id < first + count:
+        for start, first, size in zip(self._starts, self.firsts, self.sizes):
+            if first <= line_id < first + size:
                 return start + line_id - first
         return None
 
-    def copy_into(self, ids: list[int], counts: list[int], start: int, stop: int) -> None:
+    def copy_into(self, firsts: list[int], sizes: list[int], start: int, stop: int) -> None:
         """Append what ``runs`` gives. Whole runs go by slice, so a long history costs little."""
-        low, high = bisect_left(self.starts, start), bisect_left(self.starts, stop)
-        if low and start < min(self.starts[low], stop):
-            ids.append(self.id_at(start))
-            counts.append(min(self.starts[low], stop) - start)
-        ids += self.ids[low:high]
-        counts += self.counts[low:high]
-        if low < high <= len(self.ids):
-            counts[-1] -= self.starts[high] - stop
+        low = bisect_left(self._starts, start)
+        high = bisect_left(self._starts, stop)
+        if low and start < min(self._starts[low], stop):
+            firsts.append(self.id_at(start))
+            sizes.append(min(self._starts[low], stop) - start)
+        firsts += self.firsts[low:high]
+        sizes += self.sizes[low:high]
+        if low < high <= len(self.firsts):
+            sizes[-1] -= self._starts[high] - stop
 
 
-class _Stored:
-    """A version as its row in the cache. Most calls never need the earlier ones parsed, or written out again."""
-
-    def __init__(self, sha: str, encoding: str, numbers: str) -> None:
-        self.sha, self.encoding, self.numbers = sha, encoding, numbers
-
-    def open(self) -> Version:
-        numbers = list(map(int, self.numbers.split()))
-        return Version(self.sha, self.encoding, numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :])
+class SpliceKind(Enum):
+    WRITTEN = "written"  # whole lines that the caller gave
+    MATCHED = "matched"  # found by comparing texts, so it may hold twins that did not change
+    MOVED = "moved"  # lines taken from ``origin``; or, with no lines, the place they left
+    DERIVED = "derived"  # each line made from the one it replaces, as by an indent or a rename
 
 
-class Splice:
-    """Lines ``start`` to ``stop`` give way to ``lines``: new ones, or those that stood at ``origin``."""
+class Splice(NamedTuple):
+    """Lines ``start`` to ``stop`` give way to ``lines``."""
 
-    def __init__(
-        self, start: int, stop: int, lines: list[bytes], edit: int = 0, origin: int | None = None, by_text: bool = False
-    ) -> None:
-        self.start, self.stop, self.lines, self.edit, self.origin = start, stop, lines, edit, origin
-        self.by_text = by_text  # it may hold unchanged twins, whose identity is in doubt
+    start: int
+    stop: int
+    lines: list[bytes]
+    edit: int = 0  # the edit or hunk that it comes from
+    kind: SpliceKind = SpliceKind.WRITTEN
+    origin: int | None = None  # where moved lines stood. From this file, they keep their ids
+    origin_file: str = ""  # the real path that they come from, if that is another file
 
 
-class Change:
+class Author(Enum):
+    EDIT = "edit"  # this conversation, line by line
+    WHOLE = "whole"  # this conversation, by writing or restoring the whole file
+    OUTSIDE = "outside"
+
+
+class Change(NamedTuple):
     """Current lines that the conversation hasn't been shown, and the text it saw there before."""
 
-    def __init__(self, start: int) -> None:
-        self.start = self.stop = start
-        self.old = b""
-        self.old_delivered = True
+    start: int
+    stop: int
+    old: bytes
+    old_delivered: bool
+
+
+class Shift(NamedTuple):
+    """The lines that an outside change moved, and when."""
+
+    time: int
+    ids: RangeSet
+
+
+class Issued(NamedTuple):
+    """A hashed anchor that went out: its letters as a number, the line it named, and when."""
+
+    code: int
+    line_id: int
+    time: int
+
+
+class Tag(NamedTuple):
+    """A version's SHA-1, and when each run of its lines was first printed under the tag."""
+
+    sha: str
+    printed: dict[Run, int]
+
+
+class Receipt(NamedTuple):
+    """The lines of one version that an MCP read has vouched for."""
+
+    sha: str
+    encoding: str
+    lines: RangeSet
+
+
+class UndoStep(NamedTuple):
+    """One save that ``undo`` can take back."""
+
+    before: str  # SHA-1, or ABSENT
+    after: str
+    batch: str  # shared by all the files of one save
+    companions: tuple[str, ...] = ()  # real paths; following them reaches every file of the save
+    mode: int | None = None  # the file's mode before, if the save changed that or removed the file
+
+
+class Delivery(NamedTuple):
+    """What one reply told of a file."""
+
+    shown: RangeSet  # lines that went out, whole or clipped
+    held: RangeSet  # lines whose whole text the conversation now has
+    explained: list[Range]  # changes that a diff told in full
+    is_read: bool  # whether it counts as a read of the file
+
+
+class Anchors:
+    """The anchors that went out for one file. It forgets only in ways that lead to a refusal."""
+
+    def __init__(self) -> None:
+        self.hashed: dict[int, list[Issued]] = {}  # by line number, from 1
+        self.retired: dict[int, int] = {}  # by line number: a bit for each code no longer followed
+        self.tags: dict[str, Tag] = {}  # least recently used first
+
+    def find(self, number: int, code: int) -> Issued | None:
+        return next((each for each in self.hashed.get(number, ()) if each.code == code), None)
+
+    def was_issued(self, number: int, code: int) -> bool:
+        return bool(self.find(number, code) or self.retired.get(number, 0) >> code & 1)
+
+    def issue(self, number: int, anchor: Issued) -> None:
+        entries = self.hashed.setdefault(number, [])
+        entries.append(anchor)
+        if len(entries) > _KEPT_PER_LINE:
+            self.retire(number, entries.pop(0).code)
+
+    def retire(self, number: int, code: int) -> None:
+        self.retired[number] = self.retired.get(number, 0) | 1 << code
+
+    def tag_for(self, sha: str) -> str:
+        length = _TAG_LENGTH
+        while sha[:length] in self.tags and self.tags[sha[:length]].sha != sha:
+            length += 1
+        return sha[:length]
+
+    def use_tag(self, name: str) -> Tag:
+        self.tags[name] = self.tags.pop(name)
+        return self.tags[name]
+
+    def issue_tag(self, sha: str, runs: Iterable[Run], time: int) -> None:
+        """An old tag can be dropped: unknown, it fits only a file that has its very bytes."""
+        name = self.tag_for(sha)
+        self.tags.setdefault(name, Tag(sha, {}))
+        printed = self.use_tag(name).printed
+        for run in runs:
+            if run.size:
+                printed.setdefault(run, time)
+        kept_runs = sum(len(tag.printed) for tag in self.tags.values())
+        while len(self.tags) > _KEPT_TAGS or (kept_runs > _KEPT_TAG_RUNS and len(self.tags) > 8):
+            # The most fragmented of the older half goes, so that a first read's tag lasts long.
+            older = list(self.tags)[: len(self.tags) // 2]
+            costliest = max(older, key=lambda name: len(self.tags[name].printed))
+            dropped = costliest if kept_runs > _KEPT_TAG_RUNS else older[0]
+            kept_runs -= len(self.tags.pop(dropped).printed)
+
+
+class History:
+    """What a conversation did to a file, and what stood in for its text."""
+
+    def __init__(self, last_insert: str = "", is_journaled: bool = False) -> None:
+        self.undo: list[UndoStep] = []
+        self.notices: list[str] = []
+        self.receipts: dict[str, Receipt] = {}  # by tag
+        self.last_insert = last_insert  # a digest of the last save's inserts
+        self.is_journaled = is_journaled  # the journal has this file, so it needs outside changes
+
+    def saved(self, step: UndoStep, inserts: str) -> None:
+        self.undo = [*self.undo, step][-_KEPT_UNDO_STEPS:]
+        self.last_insert = inserts
+        self.is_journaled = True
+
+    def undone(self) -> None:
+        self.undo.pop()
+        self.last_insert = ""
+
+    def remember(self, notice: str) -> str:
+        """Keep a notice, so that it can't be written into the file by mistake."""
+        if notice not in self.notices and "\n" not in notice:
+            self.notices = [*self.notices, notice][-_KEPT_NOTICES:]
+        return notice
+
+    def vouch(self, tag: str, receipt: Receipt) -> None:
+        earlier = self.receipts.pop(tag, None)
+        if earlier and earlier.encoding == receipt.encoding:
+            for start, stop in earlier.lines.ranges():
+                receipt.lines.add(start, stop)
+        self.receipts[tag] = receipt
+        if len(self.receipts) > _KEPT_RECEIPTS:
+            del self.receipts[next(iter(self.receipts))]
+
+    def needed_versions(self) -> list[str]:
+        return [*(step.before for step in self.undo), *(r.sha for r in self.receipts.values())]
 
 
 class View:
-    def __init__(self, sha: str, encoding: str, size: int) -> None:
-        self.now = Version(sha, encoding, [1], [size])
-        self.kept: list[Version | _Stored] = []
-        self.clock = self.began = size + 2  # the next id; and the first that stands for a change
-        self.epoch = ""  # the context that ``delivered`` holds for
-        self.delivered = Spans()  # ids that went out whole
-        self.reviewed = Spans()  # ids shown by anything but an edit's own reply
-        self.unseen = Spans()  # changes since the reading began that no read has shown
-        self.outside = Spans()  # changes that others made
+    """One conversation's knowledge of one file."""
+
+    def __init__(
+        self,
+        versions: list[Version],
+        clock: int,
+        began: int,
+        epoch: str = "",
+        history: History | None = None,
+    ) -> None:
+        self.now = versions[-1]
+        self.kept = versions[:-1]
+        self.clock = clock  # the next id
+        self.began = began  # the first id that stands for a change
+        self.epoch = epoch  # the context that ``delivered`` holds for
+        self.history = history or History()
+        self.anchors = Anchors()
+        self.delivered = RangeSet()  # ids that went out whole
+        self.reviewed = RangeSet()  # ids shown by anything but an edit's own reply
+        self.unseen = RangeSet()  # changes since the reading began that no read has shown
+        self.outside = RangeSet()  # changes that others made
+        self.carried = RangeSet()  # lines that our own edits made out of text never shown
         self.gone: dict[int, bytes] = {}  # the text that stood at each unseen scar
-        self.clipped: dict[int, int] = {}  # over-long lines: how many characters went out, from the first on
-        self.shifts: list[tuple[int, Spans]] = []  # when an outside change moved which ids
-        # Anchors stay as text until one is looked up, so loading a long history parses nothing.
-        self.letters: dict[int, str] = {}  # line number: " HHH:id:time" for each hashed anchor
-        self.tags: dict[str, str] = {}  # tag: its SHA-1, then " number:id:count:time" for each printed run
-        self.receipts: dict[str, tuple[str, str, Spans]] = {}  # tag: SHA-1, encoding, lines vouched for
-        self.notices: list[str] = []  # the latest that stood in for text
-        self.undo: list[list[str]] = []  # SHA-1 before, SHA-1 after, batch id, the batch's other files
-        self.last_insert = ""
+        self.clipped: dict[int, int] = {}  # over-long lines: how many characters went out
+        self.shifts: list[Shift] = []
+
+    @classmethod
+    def first(cls, sha: str, encoding: str, size: int) -> View:
+        return cls([Version(sha, encoding, [1], [size])], clock=size + 2, began=size + 2)
+
+    @property
+    def id_sets(self) -> dict[str, RangeSet]:
+        return {
+            "delivered": self.delivered,
+            "reviewed": self.reviewed,
+            "unseen": self.unseen,
+            "outside": self.outside,
+            "carried": self.carried,
+        }
 
     @property
     def has_read(self) -> bool:
@@ -166,239 +380,337 @@ class View:
 
     @property
     def tag(self) -> str:
-        sha, length = self.now.sha, _TAG_LENGTH
-        while not self.tags.get(sha[:length], sha).startswith(sha):
-            length += 1
-        return sha[:length]
+        return self.anchors.tag_for(self.now.sha)
+
+    def enter(self, epoch: str) -> None:
+        if epoch != self.epoch:
+            self.epoch = epoch
+            self.forget_delivery()
 
     def forget_delivery(self) -> None:
-        self.delivered, self.unseen, self.gone = Spans(), Spans(), {}
+        self.delivered = RangeSet()
+        self.unseen = RangeSet()
+        self.gone = {}
         self.clipped = dict.fromkeys(self.clipped, 0)
 
-    def advance(self, sha: str, encoding: str, splices: list[Splice], old: list[bytes] | None, author: str) -> None:
-        """Move on to a new version. ``author`` is "edit" (the caller knows each line), "write" or "outside"."""
-        before, born = self.now, self.clock
-        untold = author != "edit" and self.has_read  # the next read owes a diff
-        ids: list[int] = []
-        counts: list[int] = []
-        shifted, done, drift = Spans(), 0, 0
-        for splice in [*splices, Splice(before.size + 1, before.size + 1, [])]:
-            before.copy_into(ids, counts, done, splice.start)
-            if author == "outside":
-                for _, first, count in before.runs(done if drift else splice.start, splice.stop):
-                    shifted.set(first, first + count)
-            if splice.start <= before.size:
-                for first, count in self._replacement(splice, old if untold else None):
-                    ids.append(first)
-                    counts.append(count)
-            done, drift = splice.stop, drift + len(splice.lines) - (splice.stop - splice.start)
-        self.now = Version(sha, encoding, ids, counts)
-        self.unseen.set(born, self.clock if untold else born)
-        if author == "outside":
-            self.outside.set(born, self.clock)
-            self.shifts.append((born, shifted))
-            if len(self.shifts) > KEPT_VERSIONS:  # dating old shifts later can only cause a refusal
-                for start, stop in self.shifts.pop(0)[1].ranges():
-                    self.shifts[0][1].set(start, stop)
-        same = [version for version in self.kept if (version.sha, version.encoding) == (sha, encoding)]
-        self.kept = [version for version in self.kept if version not in same][1 - KEPT_VERSIONS :] + [before]
+    def advance(
+        self, sha: str, encoding: str, splices: Sequence[Splice], old: list[bytes], author: Author
+    ) -> None:
+        """Move on to a new version. ``old`` is the last one's lines, if they are known."""
+        before = self.now
+        born = self.clock
+        owes_diff = author is not Author.EDIT and self.has_read
+        firsts: list[int] = []
+        sizes: list[int] = []
+        done = 0
+        for splice in splices:
+            before.copy_into(firsts, sizes, done, splice.start)
+            for run in self._replace(splice, old if owes_diff else []):
+                firsts.append(run.first)
+                sizes.append(run.size)
+            done = splice.stop
+        before.copy_into(firsts, sizes, done, before.size + 1)
+        self.now = Version(sha, encoding, firsts, sizes)
+        if owes_diff:
+            self.unseen.add(born, self.clock)
+        if author is Author.OUTSIDE:
+            self.outside.add(born, self.clock)
+            self._note_shift(Shift(born, _displaced(before, splices)))
+        same = [kept for kept in self.kept if (kept.sha, kept.encoding) == (sha, encoding)]
+        others = [kept for kept in self.kept if kept not in same]
+        self.kept = [*others, before][-KEPT_VERSIONS:]
         if same:
-            self._revive(same[-1].open(), born if author == "edit" else 0)
+            self._revive(same[-1], born if author is Author.EDIT else 0)
 
-    def _new_ids(self, count: int) -> tuple[int, int]:
-        self.clock += count or 1
-        return self.clock - (count or 1), count
+    def _note_shift(self, shift: Shift) -> None:
+        self.shifts.append(shift)
+        if len(self.shifts) > KEPT_VERSIONS:  # dating old shifts later can only cause a refusal
+            for start, stop in self.shifts.pop(0).ids.ranges():
+                self.shifts[0].ids.add(start, stop)
 
-    def _replacement(self, splice: Splice, old: list[bytes] | None) -> list[tuple[int, int]]:
-        """The runs that take a splice's place. With ``old``, scars keep the text that the conversation loses."""
+    def _new_run(self, size: int) -> Run:
+        run = Run(0, self.clock, size)
+        self.clock += size or 1
+        return run
+
+    def _replace(self, splice: Splice, old: list[bytes]) -> list[Run]:
+        """The runs that take a splice's place. With ``old``, scars keep the text that goes."""
         runs = []
-        for index, first, count in self.now.runs(splice.start, splice.stop):
-            if not count and (first in self.unseen or (first in self.outside and first not in self.reviewed)):
-                runs.append((first, 0))
-            for start, stop, delivered in self.delivered.split(first, first + count) if old else ():
-                for low, high in [(start, stop)] if delivered else self.unseen.parts(start, stop, False):
-                    runs.append(self._new_ids(0))
-                    self.gone[self.clock - 1] = b"".join((old or [])[index + low - first : index + high - first])
-                    self.delivered.set(self.clock - 1, self.clock, delivered)
-            self.unseen.set(first, first + count, False)
-        if splice.origin is None:
-            return [*runs, self._new_ids(len(splice.lines))]
-        moved = self.now.runs(splice.origin, splice.origin + len(splice.lines))
-        return [self._new_ids(0), *((first, count) for _, first, count in moved if count), self._new_ids(0)]
+        for run in self.now.runs(splice.start, splice.stop):
+            if run.size:
+                runs += self._scars_for(run, old)
+                self.unseen.remove(*run.ids)
+            elif run.first in self.unseen or self._is_unreviewed_outside(run.first):
+                runs.append(run)
+        if splice.origin is not None and not splice.origin_file:
+            moved = self.now.runs(splice.origin, splice.origin + len(splice.lines))
+            return [self._new_run(0), *(run for run in moved if run.size), self._new_run(0)]
+        new = self._new_run(len(splice.lines))
+        if splice.kind is SpliceKind.DERIVED:
+            offset = new.first - splice.start
+            for start, stop in self.unshown(splice.start, splice.stop):
+                self.carried.add(start + offset, stop + offset)
+        return [*runs, new]
+
+    def _is_unreviewed_outside(self, line_id: int) -> bool:
+        return line_id in self.outside and line_id not in self.reviewed
+
+    def _scars_for(self, run: Run, old: list[bytes]) -> Iterator[Run]:
+        """Scars that hold a run's text, but for lines that came and went without being seen."""
+        if not old:
+            return
+        for start, stop, delivered in list(self.delivered.split(*run.ids)):
+            for low, high in [(start, stop)] if delivered else self.unseen.gaps(start, stop):
+                scar = self._new_run(0)
+                self.gone[scar.first] = b"".join(old[slice(*run.part(low, high).lines)])
+                self.delivered.assign(*scar.ids, delivered)
+                yield scar
 
     def _revive(self, kept: Version, written_from: int) -> None:
         """Give the lines the ids they had when the file last held these bytes.
 
-        An edit of our own knows better than the bytes do, so it renames only the lines it has just written.
+        An edit of our own knows better than the bytes, so it renames only lines it has just written.
         """
-        lines = [run for run in kept.runs(0, kept.size) if run[2]]
-        renames = [
-            (now_first, first + at - index, now_count)
-            for index, first, count in lines
-            for at, now_first, now_count in self.now.runs(index, index + count)
-            if now_count and now_first != first + at - index
-        ]
-        if any(first < written_from for first, _, _ in renames):
+        lines = [run for run in kept.runs(0, kept.size) if run.size]
+        offsets: dict[Range, int] = {}  # current ids, and what to add to them
+        for former in lines:
+            for run in self.now.runs(*former.lines):
+                former_id = former.first + run.start - former.start
+                if run.size and former_id != run.first:
+                    offsets[run.ids] = former_id - run.first
+        if any(first < written_from for first, _ in offsets):
             return
-        for spans in (self.delivered, self.reviewed, self.unseen, self.outside):
-            states = [(to - at, part) for at, to, count in renames for part in spans.split(at, at + count)]
-            for _, (start, stop, _) in states:
-                spans.set(start, stop, False)
-            for offset, (start, stop, inside) in states:
-                spans.set(start + offset, stop + offset, inside)
-        ids: list[int] = []
-        counts: list[int] = []
-        plain, done = Version("", "", [run[1] for run in lines], [run[2] for run in lines]), 0
-        for index, first, count in self.now.runs(0, kept.size + 1):
-            if not count:
-                plain.copy_into(ids, counts, done, index)
-                ids.append(first)
-                counts.append(0)
-                done = index
-        plain.copy_into(ids, counts, done, kept.size)
-        self.now = Version(kept.sha, kept.encoding, ids, counts)
+        for id_set in self.id_sets.values():
+            _renumber(id_set, offsets)
+        unscarred = Version("", "", [run.first for run in lines], [run.size for run in lines])
+        self.now = _with_scars(unscarred, self.now)
 
-    def select(self, spans: Spans, inside: bool, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
-        """The parts of ``now.runs`` whose ids are in a set, or not in it."""
-        for index, first, count in self.now.runs(start, stop):
-            for low, high in spans.parts(first, first + (count or 1), inside):
-                yield index + low - first, low, high - low if count else 0
+    def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
+        """The parts of ``now.runs`` whose ids are in a set."""
+        for run in self.now.runs(start, stop):
+            yield from (run.part(low, high) for low, high in ids.parts(*run.ids))
 
-    def undelivered(self) -> Spans:
-        return Spans.of((at, at + count) for at, _, count in self.select(self.delivered, False, 0, self.now.size))
+    def _reject(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
+        """The parts of ``now.runs`` whose ids are not."""
+        for run in self.now.runs(start, stop):
+            yield from (run.part(low, high) for low, high in ids.gaps(*run.ids))
+
+    def undelivered(self) -> RangeSet:
+        return RangeSet.of(run.lines for run in self._reject(self.delivered, 0, self.now.size))
+
+    def unshown(self, start: int, stop: int) -> list[Range]:
+        """Lines in a range that the conversation was never shown, and did not write itself."""
+        lines = RangeSet()
+        for run in self._reject(self.reviewed, start, stop):
+            low, high = run.ids
+            original = [(low, min(high, self.began))] if low < self.began else []
+            for ids in [*original, *self.outside.parts(low, high), *self.carried.parts(low, high)]:
+                lines.add(*run.part(*ids).lines)
+        return lines.ranges()
+
+    def mark_carried(self, start: int, stop: int) -> None:
+        """Note that these lines came here unseen, from another file."""
+        for run in self.now.runs(start, stop):
+            self.carried.add(*run.ids)
 
     def changes(self) -> list[Change]:
         found: list[Change] = []
-        for index, first, count in self.select(self.unseen, True, 0, self.now.size + 1) if self.unseen.edges else ():
-            if not found or found[-1].stop != index:
-                found.append(Change(index))
-            found[-1].stop += count
-            if first in self.gone:
-                found[-1].old += self.gone[first]
-                found[-1].old_delivered &= first in self.delivered
+        if not self.unseen:
+            return found
+        for run in self._select(self.unseen, 0, self.now.size + 1):
+            if not found or found[-1].stop != run.start:
+                found.append(Change(run.start, run.start, b"", True))
+            start, stop, old, old_delivered = found[-1]
+            if run.first in self.gone:
+                old += self.gone[run.first]
+                old_delivered = old_delivered and run.first in self.delivered
+            found[-1] = Change(start, stop + run.size, old, old_delivered)
         return found
 
     def missed_outside_change(self) -> bool:
-        if self.has_read and not self.unseen.edges and not self.undelivered().edges:
+        if self.has_read and not self.unseen and not self.undelivered():
             return False
-        runs = self.select(self.reviewed, False, 0, self.now.size + 1)
-        return any(self.outside.parts(first, first + (count or 1)) for _, first, count in runs)
+        unreviewed = self._reject(self.reviewed, 0, self.now.size + 1)
+        return any(self.outside.parts(*run.ids) for run in unreviewed)
 
-    def unreviewed(self, start: int, stop: int, since: int) -> list[tuple[int, int]]:
-        """Changes in a range that its editor may not know of: others', and our own from the time ``since`` on."""
+    def unreviewed(self, start: int, stop: int, since: int) -> list[Range]:
+        """Changes in a range that its editor may not know of: others', and ours from ``since`` on."""
         found = []
-        for index, first, count in self.select(self.reviewed, False, start, stop):
-            end = first + (count or 1)
-            for low, high in [*self.outside.parts(first, min(end, since)), (max(first, since), end)]:
-                if low < high and (count or index > start):
-                    found.append((index + low - first, index + high - first if count else index))
+        for run in self._reject(self.reviewed, start, stop):
+            if not run.size and run.start == start:
+                continue  # a deletion just above the range
+            first, end = run.ids
+            for low, high in [
+                *self.outside.parts(first, min(end, since)),
+                (max(first, since), end),
+            ]:
+                if low < high:
+                    found.append(run.part(low, high).lines)
         return found
 
-    def _covered(self, shown: Spans, explained: list[tuple[int, int]]) -> Iterator[tuple[int, int, int]]:
-        """The runs that a reply told of. A scar needs the lines on both its sides, or a diff that explained it."""
-        for start, stop, whole in [(*r, True) for r in shown.ranges()] + [(*r, False) for r in explained]:
-            for index, first, count in self.now.runs(start, stop + 1):
-                if count and index < stop:
-                    yield index, first, min(count, stop - index)
-                elif not count and (not whole or start < index < stop or index in (0, self.now.size)):
-                    yield index, first, 1
+    def _told(self, delivery: Delivery) -> Iterator[Run]:
+        """The runs that a reply told of. A scar needs the lines on both its sides, or a diff."""
+        for start, stop in delivery.shown.ranges():
+            for run in self._runs_with_last_scar(start, stop):
+                if run.size or start < run.start < stop or run.start in (0, self.now.size):
+                    yield run
+        for start, stop in delivery.explained:
+            yield from self._runs_with_last_scar(start, stop)
 
-    def review(self, shown: Spans, explained: list[tuple[int, int]]) -> None:
-        for _, first, count in self._covered(shown, explained):
-            self.reviewed.set(first, first + count)
+    def _runs_with_last_scar(self, start: int, stop: int) -> Iterator[Run]:
+        yield from self.now.runs(start, stop)
+        yield from (run for run in self.now.runs(stop, stop + 1) if not run.size)
 
-    def deliver(
-        self, shown: Spans, whole: Spans, explained: list[tuple[int, int]], reading: bool, lines: list[bytes]
-    ) -> None:
-        """Record a reply that arrived: lines ``shown``, lines now held ``whole``, changes that a diff ``explained``.
+    def review(self, delivery: Delivery) -> None:
+        for run in self._told(delivery):
+            self.reviewed.add(*run.ids)
 
-        Part of a change doesn't tell how much was removed, so a change that removed text is seen whole or not at all.
-        Only a diff tells of line endings.
+    def deliver(self, delivery: Delivery, lines: list[bytes]) -> None:
+        """Record a reply that arrived. ``lines`` are the file's."""
+        if delivery.is_read:
+            self.delivered.add(_HAS_READ, _HAS_READ + 1)
+        still_owed = self._half_told(delivery, lines)
+        for run in self._told(delivery):
+            if not still_owed.parts(run.start, run.start + (run.size or 1)):
+                self.unseen.remove(*run.ids)
+                self.gone.pop(run.first, None)
+        for start, stop in delivery.held.ranges():
+            for _, first, size in self.now.runs(start, stop):
+                if self.has_read:
+                    self.delivered.add(first, first + size)
+                for line_id in [each for each in self.clipped if first <= each < first + size]:
+                    del self.clipped[line_id]
+
+    def _half_told(self, delivery: Delivery, lines: list[bytes]) -> RangeSet:
+        """Changes that removed text, and that this reply left in doubt.
+
+        Part of a change doesn't tell how much was removed, and only a diff tells of line endings.
         """
-        self.delivered.set(_HAS_READ, _HAS_READ + reading)
-        told, held = Spans.of((start, stop + 1) for start, stop in explained), Spans()
-        for change in self.changes() if self.gone else ():
-            hidden = shown.parts(max(change.start - 1, 0), min(change.stop + 1, self.now.size), False)
-            invisible = ending_change([change.old], lines[change.start : change.stop])
-            if change.old and change.start not in told and (hidden or invisible or not reading):
-                held.set(change.start, change.stop + 1)
-        for index, first, count in self._covered(shown, explained):
-            if not held.parts(index, index + count):
-                self.unseen.set(first, first + count, False)
-                self.gone.pop(first, None)
-        for _, first, count in (run for span in whole.ranges() for run in self.now.runs(*span)):
-            self.delivered.set(first, first + count * self.has_read)
-            for line_id in [line_id for line_id in self.clipped if first <= line_id < first + count]:
-                del self.clipped[line_id]
+        explained = RangeSet.of((start, stop + 1) for start, stop in delivery.explained)
+        half_told = RangeSet()
+        for start, stop, old, _ in self.changes():
+            if old and start not in explained:
+                hidden = delivery.shown.gaps(max(start - 1, 0), min(stop + 1, self.now.size))
+                if hidden or ending_change([old], lines[start:stop]) or not delivery.is_read:
+                    half_told.add(start, stop + 1)
+        return half_told
 
     def settle(self, lines: list[bytes]) -> None:
         """A change that was taken back before it was shown is no change."""
         same = [
-            (c.start, c.stop) for c in self.changes() if c.old_delivered and c.old == b"".join(lines[c.start : c.stop])
+            (start, stop)
+            for start, stop, old, old_delivered in self.changes()
+            if old_delivered and old == b"".join(lines[start:stop])
         ]
         if same:
-            self.review(Spans(), same)
-            self.deliver(Spans(), Spans.of(same), same, False, lines)
-
-    def dump(self) -> list[str]:
-        def row(*fields: object) -> str:
-            return " ".join(map(str, fields))
-
-        rows = [row("head", self.clock, self.began, self.epoch, self.last_insert)]
-        rows += [row("version", v.sha, v.encoding, v.numbers) for v in self.kept + [self.now]]
-        rows += [row("spans", name, *getattr(self, name).edges) for name in _SPANS]
-        rows += [row("shift", time, *spans.edges) for time, spans in self.shifts]
-        rows += [row("gone", scar, text.hex()) for scar, text in self.gone.items()]
-        rows += [row("clipped", *pair) for pair in self.clipped.items()]
-        rows += [row("undo", *entry) for entry in self.undo]
-        rows += ["notice " + notice for notice in self.notices]
-        rows += [f"letters {number} {entries}" for number, entries in self.letters.items()]
-        return rows + [f"tag {tag} {entries}" for tag, entries in self.tags.items()]
-
-    @classmethod
-    def load(cls, rows: list[str]) -> View:
-        """The reverse of ``dump``. Raises ValueError or IndexError on anything else."""
-        view = cls("", "", 0)
-        for row in rows:
-            kind, key, rest = (row + " ").split(" ", 2)
-            rest = rest[:-1]
-            if kind == "tag":
-                view.tags[key] = rest
-            elif kind == "letters":
-                view.letters[int(key)] = rest
-            elif kind == "version":
-                view.kept.append(_Stored(key, *rest.split(" ", 1)))
-            elif kind == "spans" and key in _SPANS:
-                setattr(view, key, Spans(map(int, rest.split())))
-            elif kind == "shift":
-                view.shifts.append((int(key), Spans(map(int, rest.split()))))
-            elif kind == "gone":
-                view.gone[int(key)] = bytes.fromhex(rest)
-            elif kind == "clipped":
-                view.clipped[int(key)] = int(rest)
-            elif kind == "undo":
-                view.undo.append(row.split(" ")[1:])
-            elif kind == "notice":
-                view.notices.append(row[len("notice ") :])
-            elif kind == "head":
-                began, view.epoch, view.last_insert = rest.split(" ")
-                view.clock, view.began = int(key), int(began)
-        view.now = view.kept.pop().open()
-        return view
+            delivery = Delivery(RangeSet(), RangeSet.of(same), same, is_read=False)
+            self.review(delivery)
+            self.deliver(delivery, lines)
 
 
-_SPANS = ("delivered", "reviewed", "unseen", "outside")
+def _displaced(version: Version, splices: Sequence[Splice]) -> RangeSet:
+    """The ids of the lines that these splices remove, or give another number."""
+    ids = RangeSet()
+    done = drift = 0
+    for splice in [*splices, Splice(version.size + 1, version.size + 1, [])]:
+        for run in version.runs(done if drift else splice.start, splice.stop):
+            ids.add(run.first, run.first + run.size)
+        done = splice.stop
+        drift += len(splice.lines) - (splice.stop - splice.start)
+    return ids
+
+
+def _renumber(ids: RangeSet, offsets: dict[Range, int]) -> None:
+    parts = [(offset, part) for span, offset in offsets.items() for part in ids.split(*span)]
+    for _, (start, stop, _) in parts:
+        ids.remove(start, stop)
+    for offset, (start, stop, inside) in parts:
+        ids.assign(start + offset, stop + offset, inside)
+
+
+def _with_scars(lines: Version, scarred: Version) -> Version:
+    """``scarred``, but with the line ids of ``lines``."""
+    firsts: list[int] = []
+    sizes: list[int] = []
+    done = 0
+    for run in scarred.runs(0, scarred.size + 1):
+        if not run.size:
+            lines.copy_into(firsts, sizes, done, run.start)
+            firsts.append(run.first)
+            sizes.append(0)
+            done = run.start
+    lines.copy_into(firsts, sizes, done, lines.size)
+    return Version(scarred.sha, scarred.encoding, firsts, sizes)
+
+
+# Matching two versions
+
+
+class Hunk(NamedTuple):
+    """Lines of the old version, and those of the new that stand in their place."""
+
+    old_start: int
+    old_stop: int
+    new_start: int
+    new_stop: int
+
+    @property
+    def old(self) -> slice:
+        return slice(self.old_start, self.old_stop)
+
+    @property
+    def new(self) -> slice:
+        return slice(self.new_start, self.new_stop)
+
+    @property
+    def removed(self) -> int:
+        return self.old_stop - self.old_start
+
+    @property
+    def added(self) -> int:
+        return self.new_stop - self.new_start
+
+    def shifted(self, old: int, new: int) -> Hunk:
+        old_start, old_stop, new_start, new_stop = self
+        return Hunk(old_start + old, old_stop + old, new_start + new, new_stop + new)
+
+
+def placed(splices: Iterable[Splice]) -> Iterator[tuple[Splice, Hunk]]:
+    """Each splice, with the lines that it takes up once all are applied."""
+    drift = 0
+    for splice in splices:
+        start = splice.start + drift
+        yield splice, Hunk(splice.start, splice.stop, start, start + len(splice.lines))
+        drift += len(splice.lines) - (splice.stop - splice.start)
+
+
+def splices_between(
+    old: list[bytes], new: list[bytes], start: int = 0, edit: int = 0
+) -> list[Splice]:
+    """Splices that turn ``old``, which begins at line ``start``, into ``new``."""
+    return [
+        Splice(
+            start + hunk.old_start, start + hunk.old_stop, new[hunk.new], edit, SpliceKind.MATCHED
+        )
+        for hunk in match(old, new)
+    ]
 
 
 def ending_change(old: list[bytes], new: list[bytes]) -> str:
-    def endings(lines: list[bytes]) -> str:
-        text = b"".join(lines)
-        crlf = text.count(b"\r\n")
-        counts = {"LF": text.count(b"\n") - crlf, "CRLF": crlf, "no final newline": text[-1:] not in b"\n"}
-        return "/".join(name for name in counts if counts[name])
-
-    was, now = endings(old), endings(new)
+    was = _endings(b"".join(old))
+    now = _endings(b"".join(new))
     return f"line ending was {was}, is {now}" if was and now and was != now else ""
+
+
+def _endings(text: bytes) -> str:
+    kinds = []
+    if text.count(b"\n") > text.count(b"\r\n"):
+        kinds.append("LF")
+    if b"\r\n" in text:
+        kinds.append("CRLF")
+    if text and not text.endswith(b"\n"):
+        kinds.append("no final newline")
+    return "/".join(kinds)
 
 
 def _unique(lines: list[bytes]) -> dict[bytes, int]:
@@ -409,92 +721,111 @@ def _unique(lines: list[bytes]) -> dict[bytes, int]:
     return {line: index for line, index in last.items() if first[line] == index}
 
 
-def _unique_pairs(old: list[bytes], new: list[bytes]) -> tuple[list[tuple[int, int]], set[bytes]]:
-    """Of the lines that stand once on each side: the most that keep their order, and the rest, which moved."""
-    in_old, in_new = _unique(old), _unique(new)
+def _unique_pairs(old: list[bytes], new: list[bytes]) -> tuple[list[Range], set[bytes]]:
+    """Of the lines that stand once on each side: the most that keep their order, and the rest."""
+    in_old = _unique(old)
+    in_new = _unique(new)
     shared = [line for line in in_old if line in in_new]
-    tails, lengths = [len(new)] * (len(shared) + 1), []  # the least end of a rising run of each length
-    longest = 0
-    for target in map(in_new.__getitem__, shared):
-        length = bisect_left(tails, target, 0, longest)
-        tails[length] = target
+    least_ends: list[int] = []  # of a rising sequence of each length
+    lengths = []
+    for line in shared:
+        length = bisect_left(least_ends, in_new[line])
+        if length == len(least_ends):
+            least_ends.append(0)
+        least_ends[length] = in_new[line]
         lengths.append(length)
-        longest += length == longest
-    ordered = []
+    ordered: list[bytes] = []
     for line, length in zip(reversed(shared), reversed(lengths)):
-        if length == longest - 1:
-            longest -= 1
+        if length == len(least_ends) - len(ordered) - 1:
             ordered.append(line)
-    return [(in_old[line], in_new[line]) for line in reversed(ordered)], set(shared).difference(ordered)
+    pairs = [(in_old[line], in_new[line]) for line in reversed(ordered)]
+    return pairs, set(shared).difference(ordered)
 
 
-def _gaps(pairs: list[tuple[int, int]], old_size: int, new_size: int) -> Iterator[Hunk]:
-    old_at = new_at = 0
+def _gaps(pairs: list[Range], old_size: int, new_size: int) -> Iterator[Hunk]:
+    old_start = new_start = 0
     for old_stop, new_stop in [*pairs, (old_size, new_size)]:
-        if old_at < old_stop or new_at < new_stop:
-            yield old_at, old_stop, new_at, new_stop
-        old_at, new_at = old_stop + 1, new_stop + 1
+        if old_start < old_stop or new_start < new_stop:
+            yield Hunk(old_start, old_stop, new_start, new_stop)
+        old_start = old_stop + 1
+        new_start = new_stop + 1
 
 
-def _common(old: list[bytes], new: list[bytes]) -> int:
-    return next((at for at, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new)))
+def _common_head(old: list[bytes], new: list[bytes]) -> int:
+    differences = (at for at, (was, now) in enumerate(zip(old, new)) if was != now)
+    return next(differences, min(len(old), len(new)))
 
 
-def _firm(side: list[bytes], head: int, stop: int) -> int:
-    """How many of the ``head`` common lines a match made from the other end would leave in place."""
+def _undisputed_head(side: list[bytes], head: int, stop: int) -> int:
+    """How many of the ``head`` common lines a match made from the other end would leave alone."""
     for at in range(stop - 1, 0, -1):
         if not 0 < head <= at:
             break
-        head -= side[at] == side[head - 1]
+        if side[at] == side[head - 1]:
+            head -= 1
     return head
+
+
+def _sure_ends(was: list[bytes], now: list[bytes]) -> tuple[int, int]:
+    """How many lines at the head and at the tail are the same, whichever end is matched first."""
+    head = _common_head(was, now)
+    tail = _common_head(was[::-1], now[::-1])
+    if len(was) == len(now) == head + tail + 1:  # one line rewritten in place is just that
+        return head, tail
+    shorter = min(len(was), len(now))
+    heads = []
+    tails = []
+    for side in (was, now):
+        heads.append(_undisputed_head(side, min(head, shorter - tail), len(side) - tail))
+        tails.append(_undisputed_head(side[::-1], min(tail, shorter - head), len(side) - head))
+    return min(heads), min(tails)
 
 
 def match(old: list[bytes], new: list[bytes]) -> list[Hunk]:
     """The hunks outside which every line is surely the same line as before.
 
-    Unique lines pin the two sides together. Between them a twin is kept only if it hangs on to a pin, and
-    if matching head-first and tail-first agree on it. Where code has moved in or out, none is kept.
+    Unique lines pin the two sides together. Between them a twin is kept only if it hangs on to a
+    pin, and if matching head-first and tail-first agree on it. Where code has moved, none is kept.
     """
     pairs, moved = _unique_pairs(old, new)
     hunks = []
-    for old_at, old_stop, new_at, new_stop in _gaps(pairs, len(old), len(new)):
-        was, now = old[old_at:old_stop], new[new_at:new_stop]
+    for gap in _gaps(pairs, len(old), len(new)):
+        was = old[gap.old]
+        now = new[gap.new]
         if was == now:
             continue
         head = tail = 0
         if moved.isdisjoint(was) and moved.isdisjoint(now):
-            head, tail = _common(was, now), _common(was[::-1], now[::-1])
-            shorter = min(len(was), len(now))
-            if not len(was) == len(now) == head + tail + 1:  # one line rewritten in place is taken for just that
-                head, tail = (
-                    min(_firm(side, min(head, shorter - tail), len(side) - tail) for side in (was, now)),
-                    min(_firm(side[::-1], min(tail, shorter - head), len(side) - head) for side in (was, now)),
-                )
-        hunks.append((old_at + head, old_stop - tail, new_at + head, new_stop - tail))
+            head, tail = _sure_ends(was, now)
+        old_start, old_stop, new_start, new_stop = gap
+        hunks.append(Hunk(old_start + head, old_stop - tail, new_start + head, new_stop - tail))
     return hunks
 
 
 def diff(old: list[bytes], new: list[bytes], depth: int = 4) -> list[Hunk]:
-    """Small hunks for a reader, who doesn't care which twin is which. The work is linear at each depth."""
-    head = _common(old, new)
-    tail = _common(old[head:][::-1], new[head:][::-1])
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    pairs = (_unique_pairs(old, new)[0] or _twin_pairs(old, new)) if depth and not set(old).isdisjoint(new) else []
-    hunks = []
-    for old_at, old_stop, new_at, new_stop in _gaps(pairs, len(old), len(new)):
-        was, now = old[old_at:old_stop], new[new_at:new_stop]
-        inner = diff(was, now, depth - 1) if pairs else [(0, len(was), 0, len(now))]
-        old_at, new_at = old_at + head, new_at + head
-        hunks += [(old_at + a, old_at + b, new_at + c, new_at + d) for a, b, c, d in inner]
-    return hunks
+    """Small hunks for a reader, who doesn't care which twin is which. Linear at each depth."""
+    head = _common_head(old, new)
+    tail = _common_head(old[head:][::-1], new[head:][::-1])
+    old = old[head : len(old) - tail]
+    new = new[head : len(new) - tail]
+    pairs = []
+    if depth and not set(old).isdisjoint(new):
+        pairs = _unique_pairs(old, new)[0] or _twin_pairs(old, new)
+    if not pairs:
+        return [Hunk(head, head + len(old), head, head + len(new))] if old or new else []
+    return [
+        hunk.shifted(head + gap.old_start, head + gap.new_start)
+        for gap in _gaps(pairs, len(old), len(new))
+        for hunk in diff(old[gap.old], new[gap.new], depth - 1)
+    ]
 
 
-def _twin_pairs(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
+def _twin_pairs(old: list[bytes], new: list[bytes]) -> list[Range]:
     if len(old) * len(new) <= 900:  # difflib is quadratic or worse
-        from difflib import SequenceMatcher
-
         blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
-        return [(a + step, b + step) for a, b, size in blocks for step in range(size)]
+        return [(block.a + step, block.b + step) for block in blocks for step in range(block.size)]
     shared = set(old) & set(new)
-    left, right = ([at for at, line in enumerate(side) if line in shared] for side in (old, new))
-    return list(zip(left, right))[: _common([old[at] for at in left], [new[at] for at in right])]
+    in_old = [at for at, line in enumerate(old) if line in shared]
+    in_new = [at for at, line in enumerate(new) if line in shared]
+    alike = _common_head([old[at] for at in in_old], [new[at] for at in in_new])
+    return list(zip(in_old, in_new))[:alike]

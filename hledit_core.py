@@ -1,42 +1,65 @@
 """Anchors: making them, resolving them, and turning edits into splices. No I/O.
 
-An anchor that this conversation was given is looked up in its view, which knows the very line it named;
-the hash decides only for one that was never shown here. A new anchor that would equal an earlier one for
-another line gets other letters, so a twin can't answer for it.
+An anchor that this conversation was given is looked up in its view, which knows the very line it
+named; the hash decides only for one that was never shown here. A new anchor that would equal an
+earlier one for another line gets other letters, so a twin can't answer for it.
 
-All edits of a batch are resolved against the file as it stands. New text is never searched for, repaired
-or unescaped: only its line endings adapt, to those of the lines it replaces or follows.
+All edits of a batch are resolved against the file as it stands. New text is never searched for,
+repaired or unescaped: only its line endings adapt, to those of the lines it replaces or follows.
+
+An ``index`` counts lines from 0, and a ``number`` from 1.
 """
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from difflib import SequenceMatcher
+from enum import Enum
 from itertools import islice
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from fstate_file import Refusal, Text, bare, sha1, split_lines
-from fstate_views import Splice, View, diff, match
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterator
+from fstate_file import Fault, Refusal, Text, bare, sha1, split_lines
+from fstate_syntax import word_pattern
+from fstate_views import (
+    Issued,
+    Run,
+    Splice,
+    SpliceKind,
+    Version,
+    View,
+    diff,
+    splices_between,
+    total,
+)
 
 __all__ = ["line_hash"]
 
 MAX_MATCHES = 100_000
-_PARSED_BYTES = 1024 * 1024  # parsing a larger file whole takes seconds and hundreds of megabytes
-_OPENERS = (b"def ", b"class ", b"async def ")
-_QUOTING = (b'"""', b"'''", b"\\")
-_CONTINUERS = (b"else", b"elif", b"except", b"finally", b")", b"]", b"}")
-_OFFSET, _PRIME, _MASK = 0x1DC5, 0x193, 0x7FFF
+NEVER_PRINTED = "no such line was printed under that tag"
+_GONE = "its line has changed or is gone"
+_LISTED_MATCHES = 10
+_OFFSET = 0x1DC5
+_PRIME = 0x193
+_MASK = 0x7FFF
+_NEXT_CODE = 1057  # odd, so it reaches every code; and it changes all three letters
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 # Go's IsSpace. Python's own strip() also takes U+001C to U+001F.
-_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+_SPACE += "".join(map(chr, range(0x2000, 0x200B)))
 _NOT_ALNUM = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 
 
+# The hash
+
+
 def _hashed_part(number: int, line: bytes) -> bytes:
+    if line.isascii() and line.strip(_NOT_ALNUM):  # plain code, with a letter or digit
+        return line.rstrip()
     text = line.decode().rstrip(_SPACE)
-    wordless = not any(char.isalpha() or char.isdecimal() for char in text)
-    return number.to_bytes((number.bit_length() + 7) // 8, "little") * wordless + text.encode()
+    if any(char.isalpha() or char.isdecimal() for char in text):
+        return text.encode()
+    return number.to_bytes((number.bit_length() + 7) // 8, "little") + text.encode()
 
 
 def _fnv(data: bytes) -> int:
@@ -47,462 +70,509 @@ def _fnv(data: bytes) -> int:
     return state
 
 
-def _fnv_each(rows: list[bytes]) -> list[int]:
-    """``_fnv`` of many rows, three times as fast: one long integer holds all their states, 32 bits apart.
+def _fnv_in_bulk(rows: list[bytes]) -> list[int]:
+    """``_fnv`` of each row, three times as fast. A hashed read needs it to beat hledit's Go.
 
-    Rows are padded with zero bytes. Each of those only multiplies the state by the prime, which is then undone.
+    One long integer holds all the states, 32 bits apart. Rows are padded with zero bytes; each of
+    those only multiplies the state by the prime, which is undone at the end.
     """
     if len(rows) < 64:
         return list(map(_fnv, rows))
-    width, lanes = min(max(map(len, rows)), 88), bytearray(4 * len(rows))
+    width = min(max(map(len, rows)), 88)
     grid = b"".join([row.ljust(width, b"\0")[:width] for row in rows])
+    lanes = bytearray(4 * len(rows))
     ones = int.from_bytes(b"\1\0\0\0" * len(rows), "little")
-    states, masks = ones * _OFFSET, ones * _MASK
+    states = ones * _OFFSET
+    masks = ones * _MASK
     for column in range(width):
         lanes[::4] = grid[column::width]
         states = (states ^ int.from_bytes(lanes, "little")) * _PRIME & masks
-    undo, packed = (
-        [pow(_PRIME, size - width, _MASK + 1) for size in range(width + 1)],
-        states.to_bytes(len(lanes), "little"),
-    )
+    unpad = [pow(_PRIME, size - width, _MASK + 1) for size in range(width + 1)]
+    packed = states.to_bytes(len(lanes), "little")
     return [
-        (low | high << 8) * undo[len(row)] & _MASK if len(row) <= width else _fnv(row)
+        (low | high << 8) * unpad[len(row)] & _MASK if len(row) <= width else _fnv(row)
         for row, low, high in zip(rows, packed[::4], packed[1::4])
     ]
 
 
-def _letters(value: int) -> str:
-    return _ALPHABET[value >> 10 & 31] + _ALPHABET[value >> 5 & 31] + _ALPHABET[value & 31]
+def letters_of(code: int) -> str:
+    return _ALPHABET[code >> 10] + _ALPHABET[code >> 5 & 31] + _ALPHABET[code & 31]
+
+
+def code_of(letters: str) -> int | None:
+    places = [_ALPHABET.find(letter) for letter in letters]
+    if len(places) != 3 or -1 in places:
+        return None
+    return places[0] << 10 | places[1] << 5 | places[2]
 
 
 def line_hash(number: int, text: str) -> str:
     """The three letters of hledit's anchor for this text on this line, counted from 1."""
-    return _letters(_fnv(_hashed_part(number, text.encode())))
+    return letters_of(_fnv(_hashed_part(number, text.encode())))
+
+
+# Anchors
 
 
 class Document:
     """A file as one conversation knows it."""
 
     def __init__(self, name: str, text: Text, view: View) -> None:
-        self.name, self.text, self.view = name, text, view
-        self.remembered = True  # whether the view will outlast this call
-        self.news = ""  # what opening it found: "changed", or "no baseline" if the change can't be shown
+        self.name = name
+        self.text = text
+        self.view = view
+
+    def knows_from_another_file(self, number: int, code: int) -> bool:
+        """Whether the conversation was given this hashed anchor for some other file."""
+        return False
 
     def issue_letters(self, start: int, stop: int) -> list[str]:
         """The hashed anchors' letters for these lines, now on record."""
-        issued, lines, time = self.view.letters, self.text.lines, str(self.view.clock)
-        ids = [
-            line_id for _, first, count in self.view.now.runs(start, stop) for line_id in range(first, first + count)
-        ]
-        found = [""] * len(ids)
-        for at in [at for at in range(len(ids)) if start + at + 1 in issued] if issued else ():
-            found[at] = issued[start + at + 1].rpartition(f":{ids[at]}:")[0][-3:]
-        new = [index for index, letters in enumerate(found, start) if not letters]
-        parts = [  # most lines are plain code, and a call for each would take a tenth of the read
-            line.rstrip() if line.isascii() and line.strip(_NOT_ALNUM) else _hashed_part(index + 1, line)
-            for index, line in zip(new, map(lines.__getitem__, new))
-        ]
-        for index, value in zip(new, _fnv_each(parts)):
-            entries, letters = issued.get(index + 1, ""), _letters(value)
-            while entries and f" {letters}" in entries:
-                if entries.count(" ") > _MASK:
-                    raise Refusal("range", f"line {index + 1} has used up its anchors; start a new conversation")
-                value += 1057  # odd, so it reaches every hash; and it changes all three letters
-                letters = _letters(value)
-            issued[index + 1] = f"{entries} {letters}:{ids[index - start]}:{time}"
-            found[index - start] = letters
-        return found
+        view = self.view
+        ids = [each for run in view.now.runs(start, stop) if run.size for each in range(*run.ids)]
+        numbers = range(start + 1, stop + 1)
+        hashes = _fnv_in_bulk(list(map(_hashed_part, numbers, self.text.lines[start:stop])))
+        return list(map(letters_of, map(self._code_for, numbers, ids, hashes)))
+
+    def _code_for(self, number: int, line_id: int, code: int) -> int:
+        anchors = self.view.anchors
+        if number in anchors.hashed:
+            for earlier in anchors.hashed[number]:
+                if earlier.line_id == line_id:
+                    return earlier.code
+            code = self._free_code(number, code)
+        anchors.issue(number, Issued(code, line_id, self.view.clock))
+        return code
+
+    def _free_code(self, number: int, code: int) -> int:
+        for _ in range(_MASK + 1):
+            if not self.view.anchors.was_issued(number, code):
+                return code
+            code = (code + _NEXT_CODE) & _MASK
+        problem = f"line {number} has used up its anchors"
+        raise Refusal(Fault.RANGE, f"{problem}; start a new conversation")
 
     def issue_numbers(self, start: int, stop: int) -> None:
+        """Put on record that these lines were printed under the present tag."""
         view = self.view
-        tag = view.tag
-        entries = view.tags.get(tag, view.now.sha)
-        runs = [f" {index + 1}:{first}:{count}:" for index, first, count in view.now.runs(start, stop) if count]
-        view.tags[tag] = entries + "".join(f"{run}{view.clock}" for run in runs if run not in entries)
+        view.anchors.issue_tag(view.now.sha, view.now.runs(start, stop), view.clock)
 
 
-class Anchor:
-    """``N#HHH`` or ``N@TAG``, and the line it names now. ``index`` is None if that line is gone."""
+class Anchor(NamedTuple):
+    """``N#HHH`` or ``N@TAG``, and the line it names now."""
 
-    def __init__(self, spelling: str, doc: Document) -> None:
-        self.name = spelling.strip().lstrip("+").partition(":")[0].strip()
-        number, mark, label = self.name.partition("#" if "#" in self.name else "@")
-        sound = len(label) == 3 and label.isalnum() if mark == "#" else 4 <= len(label) <= 40 and _is_hex(label)
-        if not (sound and self.name.isascii() and number.isdigit() and len(number) < 10 and int(number)):
-            raise Refusal("invalid", f"{spelling[:40]!r} is no anchor; copy one from a read, as 12#K7Q or 12@TAG")
-        self.shown_at = int(number) - 1
-        self.index: int | None = None
-        self.line_id, self.time = 0, doc.view.clock
-        self.by_hash = False
-        self.current_run = ""  # the printed run that it comes from, if the file has those very bytes
-        self.fault = "its line has changed or is gone"
-        if mark == "#":
-            self._by_letters(doc, label.upper())
-        else:
-            self._by_tag(doc, label.lower())
-
-    def _by_letters(self, doc: Document, letters: str) -> None:
-        entry = doc.view.letters.get(self.shown_at + 1, "").partition(f" {letters}:")[2].partition(" ")[0]
-        if entry:
-            self._follow(doc.view, *map(int, entry.split(":")))
-        else:
-            line = doc.text.lines[self.shown_at : self.shown_at + 1]
-            self._trust(bool(line) and line_hash(self.shown_at + 1, line[0].decode()) == letters)
-
-    def _by_tag(self, doc: Document, tag: str) -> None:
-        view = doc.view
-        if tag not in view.tags:
-            self._trust(view.now.sha.startswith(tag) and self.shown_at < view.now.size)
-            return
-        sha, *runs = view.tags[tag].split(" ")
-        self.fault = "no such line was printed under that tag"
-        for run in reversed(runs):
-            number, first, count, time = map(int, run.split(":"))
-            if number <= self.shown_at + 1 < number + count:
-                if sha == view.now.sha and self.shown_at < view.now.size:
-                    self._follow(view, view.now.id_at(self.shown_at), time)
-                    self.current_run = run
-                else:
-                    self._follow(view, first + self.shown_at + 1 - number, time)
-                return
-
-    def _trust(self, fits: bool) -> None:
-        self.by_hash = True
-        self.index, self.fault = (self.shown_at, "") if fits else (None, "it doesn't fit the file as it is now")
-
-    def _follow(self, view: View, line_id: int, time: int) -> None:
-        self.line_id, self.time, self.index = line_id, time, view.now.find(line_id)
-        self.fault = "its line has changed or is gone" if self.index is None else ""
-        if self.moved and any(when >= time and line_id in ids for when, ids in view.shifts):
-            self.fault = "an outside change moved its line"
+    name: str
+    shown_at: int
+    at: int | None = None  # None if the line is gone
+    fault: str = ""  # why it is stale
+    line_id: int = 0  # 0 if the view doesn't know it
+    time: int = 0  # when it was issued
+    printed_with: Run | None = None  # the lines shown with it, if the file has those very bytes
 
     @property
     def moved(self) -> bool:
-        return self.index not in (None, self.shown_at)
-
-    def vicinity(self, view: View) -> int:
-        """Where the line is, or else where it stood among the neighbours that are left."""
-        if self.index is not None:
-            return self.index
-        for version in (kept.open() for kept in reversed(view.kept)):
-            was = version.find(self.line_id)
-            for distance in range(1, 50) if was is not None else ():
-                for step in (-distance, distance):
-                    if was is not None and 0 <= was + step < version.size:
-                        neighbour = view.now.find(version.id_at(was + step))
-                        if neighbour is not None:
-                            return min(max(neighbour - max(-3, min(step, 3)), 0), view.now.size - 1)
-        return min(self.shown_at, view.now.size - 1)
+        return self.at not in (None, self.shown_at)
 
 
-def _is_hex(text: str) -> bool:
-    return not text.strip("0123456789abcdefABCDEF")
+def locate(doc: Document, spelling: str, strict: bool = False) -> Anchor:
+    """Look an anchor up. With ``strict``, it does not follow the conversation's own edits."""
+    name = spelling.strip().lstrip("+").partition(":")[0].strip()
+    found = re.fullmatch(r"([0-9]{1,9})(?:#([0-9A-Za-z]{3})|@([0-9A-Fa-f]{4,40}))", name)
+    if not found or not int(found[1]):
+        remedy = "copy one from a read, as 12#K7Q or 12@TAG"
+        raise Refusal(Fault.INVALID, f"{spelling[:40]!r} is no anchor; {remedy}")
+    anchor = Anchor(name, int(found[1]) - 1)
+    if found[2]:
+        anchor = _by_letters(doc, anchor, found[2].upper())
+    else:
+        anchor = _by_tag(doc.view, anchor, found[3].lower())
+    if strict and anchor.moved and not anchor.fault:
+        return anchor._replace(fault="your own edit moved its line")
+    return anchor
 
 
-class Edit:
+def _by_letters(doc: Document, anchor: Anchor, letters: str) -> Anchor:
+    number = anchor.shown_at + 1
+    code = code_of(letters)
+    if code is None:
+        return _by_hash(anchor, fits=False)
+    if issued := doc.view.anchors.find(number, code):
+        return _follow(doc.view, anchor, issued.line_id, issued.time)
+    if doc.view.anchors.was_issued(number, code):
+        return anchor._replace(fault="it is too old to follow")
+    there = doc.text.lines[anchor.shown_at : number]
+    fits = bool(there) and _fnv(_hashed_part(number, there[0])) == code
+    if fits and doc.knows_from_another_file(number, code):
+        return anchor._replace(fault="it was shown for another file")
+    return _by_hash(anchor, fits)
+
+
+def _by_tag(view: View, anchor: Anchor, name: str) -> Anchor:
+    index = anchor.shown_at
+    if name not in view.anchors.tags:
+        return _by_hash(anchor, fits=view.now.sha.startswith(name) and index < view.now.size)
+    tag = view.anchors.use_tag(name)
+    for run, time in reversed(tag.printed.items()):
+        if index in range(*run.lines):
+            if tag.sha == view.now.sha and index < view.now.size:
+                return _follow(view, anchor._replace(printed_with=run), view.now.id_at(index), time)
+            return _follow(view, anchor, run.first + index - run.start, time)
+    return anchor._replace(fault=NEVER_PRINTED)
+
+
+def _by_hash(anchor: Anchor, fits: bool) -> Anchor:
+    if fits:
+        return anchor._replace(at=anchor.shown_at)
+    return anchor._replace(fault="it doesn't fit the file as it is now")
+
+
+def _follow(view: View, anchor: Anchor, line_id: int, time: int) -> Anchor:
+    anchor = anchor._replace(at=view.now.find(line_id), line_id=line_id, time=time)
+    if anchor.at is None:
+        return anchor._replace(fault=_GONE)
+    if anchor.moved and any(shift.time >= time and line_id in shift.ids for shift in view.shifts):
+        return anchor._replace(fault="an outside change moved its line")
+    return anchor
+
+
+def vicinity(view: View, anchor: Anchor) -> int:
+    """Where the anchor's line is, or else where it stood among the neighbours that are left."""
+    if anchor.at is not None:
+        return anchor.at
+    guesses = (_among_neighbours(view, kept, anchor.line_id) for kept in reversed(view.kept))
+    index = next((guess for guess in guesses if guess is not None), anchor.shown_at)
+    return min(max(index, 0), view.now.size - 1)
+
+
+def _among_neighbours(view: View, version: Version, line_id: int) -> int | None:
+    was = version.find(line_id)
+    if was is None:
+        return None
+    for step in sorted(range(-49, 50), key=abs):
+        if 0 <= was + step < version.size:
+            neighbour = view.now.find(version.id_at(was + step))
+            if neighbour is not None:
+                return neighbour - max(-3, min(step, 3))
+    return None
+
+
+def verify(view: View, first: Anchor, last: Anchor, *others: Anchor) -> None:
+    """Refuse unless every anchor holds, and the caller knows what lies from first to last."""
+    anchors = list({anchor.name: anchor for anchor in (first, last, *others)}.values())
+    faults = [f"{anchor.name}: {anchor.fault}" for anchor in anchors if anchor.fault]
+    start = vicinity(view, first)
+    end = vicinity(view, last)
+    since = max([anchor.time for anchor in (first, last) if anchor.line_id] or [view.clock])
+    if faults:
+        since = view.began  # the retry's anchors may date from any time
+    seen_whole = first.printed_with and first.printed_with == last.printed_with
+    inside = [] if seen_whole or start >= end else view.unreviewed(start, end + 1, since)
+    if not faults and not inside:
+        return
+    doubtful = [vicinity(view, anchor) for anchor in anchors if anchor.fault or anchor.moved]
+    raise Refusal(
+        Fault.STALE,
+        "; ".join(faults) or f"lines between {first.name} and {last.name} have changed",
+        remaps=[(anchor.name, vicinity(view, anchor)) for anchor in anchors if anchor.moved],
+        show=inside + [(index, index + 1) for index in doubtful],
+    )
+
+
+def anchor_notes(anchors: Sequence[Anchor]) -> list[str]:
+    """What the caller should know about anchors that held."""
+    notes = []
+    moves = list({f"{a.name} to line {(a.at or 0) + 1}": a for a in anchors if a.moved})
+    if moves:
+        more = " and more" if len(moves) > 3 else ""
+        notes.append(f"your own edits had moved {', '.join(moves[:3])}{more}")
+    if not all(anchor.line_id for anchor in anchors):
+        notes.append("checked by hash only")
+    return notes
+
+
+# Edits
+
+
+class Action(Enum):
+    REPLACE = "replace"
+    INSERT = "insert"
+    DELETE = "delete"
+    MOVE = "move"
+
+
+class Edit(NamedTuple):
     """One change, as either door asks for it."""
 
-    op = anchor = end_anchor = to = old = path = ""
-    content: str | None = None
-    after = all = word = False
-    index = 0  # its place in the batch
-
-    def check(self) -> Edit:
-        self.op = self.op or ("move" if self.to else "insert" if self.after and not self.end_anchor else "replace")
-        textless, inserting = self.op in ("delete", "move"), self.op == "insert"
-        for found, message in (
-            (self.op not in _OPS, f"unknown action {self.op[:40]!r}; use replace, insert, delete or move"),
-            (self.old and (self.anchor or self.end_anchor), "give an anchor or the old text, not both"),
-            (self.old and self.op in ("insert", "move"), f"to {self.op}, give an anchor in place of the old text"),
-            (self.content is None and not textless, "content is missing; to delete, give it as an empty string"),
-            (self.content and textless, f"{self.op} takes no content; leave it out, or use replace"),
-            (inserting and not self.content, "insert needs content; a lone newline is one blank line"),
-            (inserting and self.end_anchor, "insert takes one anchor; leave out the end anchor"),
-            (self.op == "replace-range" and not self.end_anchor, "replace-range needs end_anchor"),
-            ((self.op == "move") != bool(self.to), "move needs `to`, the anchor to go to; nothing else takes it"),
-        ):
-            if found:
-                raise Refusal("invalid", message)
-        return self
+    action: Action
+    content: str = ""
+    anchor: str = ""
+    end_anchor: str = ""
+    to: str = ""
+    after: bool = False
+    old: str = ""
+    all: bool = False
+    word: bool = False
+    path: str = ""
+    position: int = 0  # in its batch
 
 
-_OPS = ("replace", "replace-range", "insert", "delete", "move")
+class Claim(NamedTuple):
+    """The lines that one edit relies on, and what it does to them. No two claims may overlap."""
+
+    start: int
+    stop: int
+    edit: int
+    splices: list[Splice]
+
+    @classmethod
+    def of(cls, splice: Splice) -> Claim:
+        return cls(splice.start, splice.stop, splice.edit, [splice])
+
+
+class Plan(NamedTuple):
+    """A file's new text, the splices that lead to it, and notes for the caller."""
+
+    text: Text
+    splices: list[Splice]
+    notes: list[str]
+    inserts: str = ""  # a digest, to tell when the same insert comes twice
+
+
+class _Match(NamedTuple):
+    """One occurrence of an edit's old text, by offsets in the file with LF endings."""
+
+    start: int
+    stop: int
+    edit: int
+    new: bytes
+
+
+def plan_edits(doc: Document, edits: Sequence[Edit], strict: bool, force: bool) -> Plan:
+    """What these edits do to one file. One refusal tells of all that can't land."""
+    plain = with_lf(doc.text.body) if any(edit.old for edit in edits) else b""
+    matches: list[_Match] = []
+    claims: list[Claim] = []
+    anchors: list[Anchor] = []
+    refusals = []
+    for edit in edits:
+        try:
+            new = with_lf(to_utf8(edit.content, doc.text.encoding))
+            if edit.old:
+                matches += _find(doc, plain, edit, new)
+            else:
+                located = _locate_all(doc, edit, strict)
+                claims += map(Claim.of, _place(doc, edit, located, new, force))
+                anchors += located
+            if not force:
+                refuse_echo(doc, edit.content, edit.old, edit.anchor)
+        except Refusal as refusal:
+            refusals.append(refusal.of_edit(edit.position))
+    if refusals:
+        for later in refusals[1:]:
+            refusals[0].absorb(later)
+        raise refusals[0]
+    claims += _claim_matches(doc.text.lines, plain, matches)
+    text, splices = apply(doc.text, in_order(claims))
+    inserts = _digest_inserts(edits)
+    return Plan(text, splices, anchor_notes(anchors) + _repetitions(doc, splices, inserts), inserts)
+
+
+def plan_overwrite(doc: Document, content: str, force: bool) -> Plan:
+    """The whole file as ``content``, in the file's own encoding and line endings."""
+    old = doc.text.lines
+    body = to_utf8(content[1:] if content.startswith("\ufeff") else content, doc.text.encoding)
+    if b"\n" in doc.text.body:
+        splices = rewrite(old, 0, len(old), with_lf(body))
+    else:
+        splices = [Splice(0, len(old), split_lines(body))]
+    text = doc.text.with_lines(spliced(old, splices))
+    if not force and text.body != doc.text.body:
+        refuse_echo(doc, content)
+        for splice in splices:
+            refuse_clipped(doc, splice.start, splice.stop)
+        if doc.view.missed_outside_change():
+            problem = "the file changed outside since you read it; read it and merge"
+            changed = [(change.start, change.stop) for change in doc.view.changes()]
+            raise Refusal(Fault.STALE, problem, "force", show=changed)
+    return Plan(text, splices, _unread_losses(doc, splices))
+
+
+def _unread_losses(doc: Document, splices: list[Splice]) -> list[str]:
+    lost = sum(total(doc.view.unshown(splice.start, splice.stop)) for splice in splices)
+    if not lost or not doc.view.reviewed:  # to replace a file that was never opened is no slip
+        return []
+    lines = "1 line" if lost == 1 else f"{lost} lines"
+    return [f"warning: this dropped {lines} that you had not read; undo brings them back"]
 
 
 def to_utf8(text: str, encoding: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError:
-        raise Refusal("invalid", f"{encoding} cannot hold a lone surrogate or stray byte; send valid text") from None
+        problem = f"{encoding} cannot hold a lone surrogate or stray byte"
+        raise Refusal(Fault.INVALID, f"{problem}; send valid text") from None
 
 
-def _lf(text: bytes) -> bytes:
+def with_lf(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n")
 
 
-def _ending(lines: list[bytes], index: int) -> bytes:
+def ending_at(lines: list[bytes], index: int) -> bytes:
     """The ending of this line or, if it is an unended last line, of the one before."""
     near = [line for line in lines[max(index - 1, 0) : index + 1] if line.endswith(b"\n")]
     return b"\r\n" if near and near[-1].endswith(b"\r\n") else b"\n"
 
 
 def rewrite(lines: list[bytes], start: int, stop: int, text: bytes, edit: int = 0) -> list[Splice]:
-    """Splices that turn these lines into ``text`` (LF endings). Lines that stay keep their ending and identity."""
-    old, wanted = lines[start:stop], split_lines(text)
-    new, done = [], 0
-    for old_at, old_stop, new_at, new_stop in diff([_lf(line) for line in old], wanted):
-        new += old[done:old_at]
-        for step, line in enumerate(wanted[new_at:new_stop]):
-            new.append(line.replace(b"\n", _ending(lines, max(start + min(old_at + step, old_stop - 1), 0))))
-        done = old_stop
-    new += old[done:]
-    return [Splice(start + a, start + b, new[c:d], edit, by_text=True) for a, b, c, d in match(old, new)]
+    """Splices that turn these lines into ``text``, whose endings are LF.
+
+    Lines that stay keep their ending and their identity.
+    """
+    old = lines[start:stop]
+    wanted = split_lines(text)
+    new = []
+    done = 0
+    for hunk in diff([with_lf(line) for line in old], wanted):
+        new += old[done : hunk.old_start]
+        for step, line in enumerate(wanted[hunk.new]):
+            neighbour = start + min(hunk.old_start + step, hunk.old_stop - 1)
+            new.append(line.replace(b"\n", ending_at(lines, max(neighbour, 0))))
+        done = hunk.old_stop
+    return splices_between(old, new + old[done:], start, edit)
 
 
-class Outcome:
-    """A file's text before and after, the splices between them (none if they are equal), and notes for the caller."""
-
-    def __init__(self, old: Text, new: Text, splices: list[Splice], notes: list[str]) -> None:
-        self.old, self.new, self.notes = old, new, notes
-        self.splices = splices if old.body != new.body else []
-
-
-class Plan:
-    """What a list of edits does to one file. Raises Refusal, with all that a retry needs, if any can't land."""
-
-    def __init__(self, doc: Document, edits: list[Edit], strict: bool, force: bool) -> None:
-        self.doc, self.lines, self.strict, self.force = doc, doc.text.lines, strict, force
-        self.splices: list[Splice] = []
-        self.anchors: list[Anchor] = []
-        self._matches: list[tuple[int, int, bytes, int]] = []  # offsets in the LF text, new text, edit
-        self._plain = b""
-        refusals = []
-        for edit in edits:
-            try:
-                self._add(edit)
-                if not force:
-                    _refuse_echo(doc, edit.content or "", edit.old, edit.anchor)
-            except Refusal as refusal:
-                refusal.edit = edit.index
-                refusals.append(refusal.with_traceback(None))
-        for later in refusals[1:]:
-            refusals[0].absorb(later)
-        if refusals:
-            raise refusals[0]
-        self._splice_matches()
-        self.splices.sort(key=lambda splice: (splice.start, splice.stop, splice.edit))
-        _refuse_overlap([(splice.start, splice.stop, splice.edit) for splice in self.splices])
-        self.text = apply(doc.text, self.splices)
-        inserts = [f"{edit.anchor}{edit.after}{edit.content!r}" for edit in edits if edit.op == "insert"]
-        self.signature = sha1("".join(inserts).encode("utf-8", "replace"))[:12] if inserts else ""
-
-    def notes(self) -> list[str]:
-        """What the caller should know about an edit that is going through."""
-        moves = {a.name: f"{a.name} to line {(a.index or 0) + 1}" for a in self.anchors if a.moved}
-        notes = [
-            f"your own edits had moved {', '.join(list(moves.values())[:3])}{' and more' * (len(moves) > 3)}"
-        ] * bool(moves)
-        notes += ["checked by hash only"] * any(anchor.by_hash for anchor in self.anchors)
-        notes += ["the file has also changed outside; a read shows how"] * bool(self.doc.news)
-        if self.signature and self.signature == self.doc.view.last_insert:
-            notes.append("warning: the same insert as last time; it is now there twice")
-        else:
-            repeats = [splice.stop for splice in self.splices if self._repeats_next(splice)]
-            notes += [f"warning: the new last line repeats the one after it (was line {at + 1})" for at in repeats[:3]]
-        return notes + syntax_warning(self.doc.name, self.doc.text, self.text, self.splices)
-
-    def _repeats_next(self, splice: Splice) -> bool:
-        if splice.by_text or not splice.lines or not splice.start < splice.stop < len(self.lines):
-            return False
-        last = splice.lines[-1].rstrip()
-        return bool(last) and self.lines[splice.stop].rstrip() == last != self.lines[splice.stop - 1].rstrip()
-
-    def _add(self, edit: Edit) -> None:
-        text = _lf(to_utf8(edit.content or "", self.doc.text.encoding))
-        if edit.old:
-            self._find(edit, text)
-        elif edit.anchor:
-            self._place(edit, text)
-        elif self.lines:
-            raise Refusal("invalid", "say where: give an anchor from a read, or the exact old text")
-        else:
-            self.splices.append(Splice(0, 0, split_lines(text), edit.index))
-
-    def _place(self, edit: Edit, text: bytes) -> None:
-        first = Anchor(edit.anchor, self.doc)
-        last, target = (Anchor(name, self.doc) if name else first for name in (edit.end_anchor, edit.to))
-        start, end, to = self._verify(first, last, target)
-        if end < start:
-            raise Refusal("range", f"the range ends at line {end + 1}, before its start at {start + 1}; swap them")
-        if edit.op in ("replace", "replace-range", "delete") and not self.force:
-            _refuse_unseen(self.doc, start, end + 1)
-        if edit.op == "move":
-            if not start <= to + edit.after <= end + 1:
-                to += edit.after
-                self.splices.append(Splice(start, end + 1, [], edit.index))
-                self.splices.append(Splice(to, to, self.lines[start : end + 1], edit.index, origin=start))
-            elif start < to + edit.after <= end:
-                raise Refusal("range", "`to` lies inside the lines to move; name a line outside them")
-            return
-        rows = split_lines(text if text.endswith(b"\n") or not text else text + b"\n")
-        if any(line.endswith(b"\r\n") for line in self.lines[max(start - 1, 0) : end + 1]):
-            rows = [row[:-1] + _ending(self.lines, min(start + step, end)) for step, row in enumerate(rows)]
-        span = (start + edit.after,) * 2 if edit.op == "insert" else (start, end + 1)
-        self.splices.append(Splice(span[0], span[1], rows, edit.index))
-
-    def _verify(self, first: Anchor, last: Anchor, target: Anchor) -> list[int]:
-        view, anchors = self.doc.view, list({anchor.name: anchor for anchor in (first, last, target)}.values())
-        for anchor in anchors:
-            if self.strict and anchor.moved and not anchor.fault:
-                anchor.fault = "your own edit moved its line"
-        faults = [f"{anchor.name}: {anchor.fault}" for anchor in anchors if anchor.fault]
-        places = {anchor: anchor.vicinity(view) for anchor in {first, last, target}}
-        start, end, to = places[first], places[last], places[target]
-        time = max([anchor.time for anchor in (first, last) if anchor.line_id] or [view.clock])
-        time = view.began if faults else time  # the retry's anchors may date from any time
-        seen_whole = first.current_run and first.current_run == last.current_run
-        inside = [] if seen_whole or start >= end else view.unreviewed(start, end + 1, time)
-        if faults or inside:
-            refusal = Refusal(
-                "stale", "; ".join(faults or [f"lines between {first.name} and {last.name} have changed"])
-            )
-            refusal.remaps = [(anchor.name, places[anchor]) for anchor in anchors if anchor.moved]
-            refusal.show = inside + [(places[a], places[a] + 1) for a in anchors if a.fault or a.moved]
-            raise refusal
-        self.anchors += anchors
-        return [start, end, to]
-
-    def _find(self, edit: Edit, text: bytes) -> None:
-        plain = self._plain = self._plain or _lf(self.doc.text.body)
-        old = _lf(to_utf8(edit.old, self.doc.text.encoding))
-        places = list(islice(_occurrences(plain, old, edit), MAX_MATCHES + 1 if edit.all else 11))
-        more = len(places) > (MAX_MATCHES if edit.all else 10)
-        if not places:
-            raise (
-                _no_match(self.lines, old) if old not in plain else Refusal("invalid", "the old text is no whole word")
-            )
-        if edit.all and more:
-            raise Refusal("toolarge", f"the old text occurs over {MAX_MATCHES} times; use a stream tool such as sed")
-        if len(places) > 1 and not edit.all:
-            found = sorted({plain.count(b"\n", 0, place) for place in places[:10]})
-            where = ", ".join(str(index + 1) for index in found) + " and further on" * more
-            times = max(plain.count(old), len(places))
-            refusal = Refusal("invalid", f"the old text occurs {times} times, on lines {where}; extend it", "all")
-            refusal.show = [(index, index + 1) for index in found]
-            raise refusal
-        self._matches += [(place, place + len(old), text, edit.index) for place in places]
-
-    def _splice_matches(self) -> None:
-        """Matches that touch the same lines become one rewrite of those lines."""
-        plain, matches = self._plain, sorted(self._matches, reverse=True)
-        _refuse_overlap([(start, stop, edit) for start, stop, _, edit in reversed(matches)])
-        line = done = 0
-        while matches:
-            edit, begin = matches[-1][3], plain.rfind(b"\n", 0, matches[-1][0]) + 1
-            line += plain.count(b"\n", done, begin)
-            parts: list[bytes] = []
-            done, end = begin, plain.find(b"\n", begin) + 1 or len(plain)
-            while matches and matches[-1][0] < end:
-                start, stop, text, _ = matches.pop()
-                parts += filter(None, (plain[done:start], text))
-                done, joins_next = stop, bool(parts) and not parts[-1].endswith(b"\n")
-                if stop + joins_next > end:
-                    end = plain.find(b"\n", stop - 1 + joins_next) + 1 or len(plain)
-            count = plain.count(b"\n", begin, end - 1) + 1
-            self.splices += rewrite(self.lines, line, line + count, b"".join(parts) + plain[done:end], edit)
-            line, done = line + count, end
+def _locate_all(doc: Document, edit: Edit, strict: bool) -> list[Anchor]:
+    """An edit's first line, last line and target, all sound. None, for an edit with no anchor."""
+    if not edit.anchor:
+        return []
+    spellings = (edit.anchor, edit.end_anchor or edit.anchor, edit.to or edit.anchor)
+    anchors = [locate(doc, spelling, strict) for spelling in spellings]
+    verify(doc.view, *anchors)
+    return anchors
 
 
-def _occurrences(text: bytes, old: bytes, edit: Edit) -> Iterator[int]:
+def _place(
+    doc: Document, edit: Edit, anchors: list[Anchor], new: bytes, force: bool
+) -> list[Splice]:
+    lines = doc.text.lines
+    if not anchors:
+        if lines:
+            remedy = "give an anchor from a read, or the exact old text"
+            raise Refusal(Fault.INVALID, f"say where: {remedy}")
+        return [Splice(0, 0, split_lines(new), edit.position)]
+    start, end, target = (vicinity(doc.view, anchor) for anchor in anchors)
+    if end < start:
+        problem = f"the range ends at line {end + 1}, before its start at {start + 1}"
+        raise Refusal(Fault.RANGE, f"{problem}; swap them")
+    if edit.action is Action.MOVE:
+        return _move(lines, start, end + 1, target + 1 if edit.after else target, edit.position)
+    rows = split_lines(new if new.endswith(b"\n") or not new else new + b"\n")
+    if any(line.endswith(b"\r\n") for line in lines[max(start - 1, 0) : end + 1]):
+        rows = [row[:-1] + ending_at(lines, min(at, end)) for at, row in enumerate(rows, start)]
+    if edit.action is Action.INSERT:
+        at = start + 1 if edit.after else start
+        return [Splice(at, at, rows, edit.position)]
+    if not force:
+        refuse_clipped(doc, start, end + 1)
+    return [Splice(start, end + 1, rows, edit.position)]
+
+
+def _move(lines: list[bytes], start: int, stop: int, to: int, edit: int) -> list[Splice]:
+    if start < to < stop:
+        raise Refusal(Fault.RANGE, "`to` lies inside the lines to move; name a line outside them")
+    if to in (start, stop):
+        return []
+    return [
+        Splice(start, stop, [], edit, SpliceKind.MOVED),
+        Splice(to, to, lines[start:stop], edit, SpliceKind.MOVED, origin=start),
+    ]
+
+
+def _find(doc: Document, plain: bytes, edit: Edit, new: bytes) -> list[_Match]:
+    old = with_lf(to_utf8(edit.old, doc.text.encoding))
+    most = MAX_MATCHES if edit.all else _LISTED_MATCHES
+    offsets = list(islice(_occurrences(doc.name, plain, old, edit), most + 1))
+    if not offsets and old in plain:
+        raise Refusal(Fault.INVALID, "the old text is no whole word")
+    if not offsets:
+        raise no_match(doc.text.lines, old)
+    if edit.all and len(offsets) > most:
+        problem = f"the old text occurs over {MAX_MATCHES} times"
+        raise Refusal(Fault.TOO_LARGE, f"{problem}; use a stream tool such as sed")
+    if len(offsets) > 1 and not edit.all:
+        indexes = sorted({plain.count(b"\n", 0, offset) for offset in offsets[:most]})
+        where = ", ".join(str(index + 1) for index in indexes)
+        times = len(offsets)
+        if times > most:
+            where += " and further on"
+            times = max(times, plain.count(old))
+        problem = f"the old text occurs {times} times, on lines {where}; extend it"
+        raise Refusal(Fault.INVALID, problem, "all", show=[(at, at + 1) for at in indexes])
+    return [_Match(offset, offset + len(old), edit.position, new) for offset in offsets]
+
+
+def _occurrences(path: str, text: bytes, old: bytes, edit: Edit) -> Iterator[int]:
     """Without ``all``, an overlapping second match counts, as it makes the edit ambiguous too."""
+    word = re.compile(word_pattern(path, old.decode())) if edit.word else None
     at = text.find(old)
     while at >= 0:
-        edges = text[max(at - 1, 0) : at] + text[at + len(old) : at + len(old) + 1] if edit.word else b""
-        whole = not any(byte == ord("_") or bytes([byte]).isalnum() for byte in edges)
-        if whole:
+        counts = word is None or _matches_at(word, text, at, at + len(old))
+        if counts:
             yield at
-        at = text.find(old, at + (len(old) if edit.all and whole else 1))
+        at = text.find(old, at + (len(old) if edit.all and counts else 1))
 
 
-def overwrite(doc: Document, content: str, force: bool) -> Outcome:
-    """The whole file as ``content``, in the file's own encoding and line endings."""
-    old, body = doc.text.lines, to_utf8(content[content[:1] == "\ufeff" :], doc.text.encoding)
-    splices = (
-        rewrite(old, 0, len(old), _lf(body)) if b"\n" in doc.text.body else [Splice(0, len(old), split_lines(body))]
-    )
-    text = doc.text.with_lines(_spliced(old, splices))
-    if not force and text.body != doc.text.body:
-        _refuse_echo(doc, content, "")
-        for splice in splices if doc.view.clipped else ():
-            _refuse_unseen(doc, splice.start, splice.stop)
-        if doc.view.missed_outside_change():
-            refusal = Refusal("stale", "the file changed outside since you read it; read it and merge", "force")
-            refusal.show = [(change.start, change.stop) for change in doc.view.changes()]
-            raise refusal
-    return Outcome(doc.text, text, splices, syntax_warning(doc.name, doc.text, text, splices))
+def _matches_at(pattern: re.Pattern[str], text: bytes, start: int, stop: int) -> bool:
+    before = text[max(start - 8, 0) : start].decode(errors="ignore")
+    rest = text[start : stop + 8].decode(errors="ignore")
+    return bool(pattern.match(before + rest, len(before)))
 
 
-def _refuse_echo(doc: Document, content: str, old: str, anchor: str = "") -> None:
-    """Refuse new text that is really our own output: a line with the prefix it was shown under, or a notice."""
-    view, lines = doc.view, doc.text.lines
-    found = [notice for notice in view.notices if notice in content]
-    prefix = anchor.partition("@")[0] + ":"
-    found += [prefix] * ("@" in anchor and content.startswith(prefix))
-    for row in content.split("\n") if ":" in content else ():
-        label, colon, rest = row.lstrip("+").partition(":")
-        number, mark, letters = label.replace("@", "#").partition("#")
-        if colon and number.isascii() and number.isdigit() and len(number) < 10:
-            there = lines[int(number) - 1 : int(number)]
-            copied = view.tags and not mark and rest.strip() and there and there[0].decode().rstrip() == rest.rstrip()
-            if copied or letters in view.tags or (mark and f" {letters}:" in view.letters.get(int(number), "")):
-                found.append(label + ":")
-    for echo in found:
-        if echo not in old and b"\n" + echo.encode("utf-8", "replace") not in b"\n" + doc.text.body:
-            raise Refusal("invalid", f"the new text holds fstate's own output, {echo[:60]!r}; take that out", "force")
+def _claim_matches(lines: list[bytes], plain: bytes, matches: list[_Match]) -> Iterator[Claim]:
+    """Matches that touch the same lines become one rewrite of those lines."""
+    matches = sorted(matches)
+    _refuse_overlap(matches)
+    pending = matches[::-1]
+    index = counted = 0
+    while pending:
+        edit = pending[-1].edit
+        begin = plain.rfind(b"\n", 0, pending[-1].start) + 1
+        index += plain.count(b"\n", counted, begin)
+        counted = begin
+        text, end = _take_matches(plain, begin, pending)
+        stop = index + plain.count(b"\n", begin, end - 1) + 1
+        yield Claim(index, stop, edit, rewrite(lines, index, stop, text, edit))
 
 
-def _refuse_unseen(doc: Document, start: int, stop: int) -> None:
-    for index in map(doc.view.now.find, doc.view.clipped):
-        if index is not None and start <= index < stop:
-            raise Refusal("invalid", f"line {index + 1} went out clipped; change part of it by its old text", "force")
+def _take_matches(plain: bytes, begin: int, pending: list[_Match]) -> tuple[bytes, int]:
+    """Apply the matches that touch the line at ``begin``, or a line that they join to it.
+
+    Returns the new text of those lines, and the offset at which they end.
+    """
+    text = bytearray()
+    done = begin
+    end = plain.find(b"\n", begin) + 1 or len(plain)
+    while pending and pending[-1].start < end:
+        match = pending.pop()
+        text += plain[done : match.start] + match.new
+        done = match.stop
+        ends_a_line = not text or text.endswith(b"\n")
+        last_needed = done - 1 if ends_a_line else done
+        if last_needed >= end:
+            end = plain.find(b"\n", last_needed) + 1 or len(plain)
+    return bytes(text) + plain[done:end], end
 
 
-def _refuse_overlap(spans: list[tuple[int, int, int]]) -> None:
-    for (_, stop, edit), (start, _, other) in zip(spans, spans[1:]):
-        if start < stop:
-            refusal = Refusal("invalid", f"edits {min(edit, other)} and {max(edit, other)} overlap; make them one")
-            refusal.edit = max(edit, other)
-            raise refusal
+def in_order(claims: Iterable[Claim]) -> list[Splice]:
+    """The claims' splices from top to bottom, each claim's in one piece."""
+    ordered = sorted(claims, key=lambda claim: (claim.start, claim.stop, claim.edit))
+    _refuse_overlap(ordered)
+    return [splice for claim in ordered for splice in claim.splices]
 
 
-def _no_match(lines: list[bytes], old: bytes) -> Refusal:
-    """Point at the lines most like ``old``, and spell out the first that differs. None of them is edited."""
-    from difflib import SequenceMatcher
-
-    refusal = Refusal("invalid", "the old text is not in the file")
-    wanted, stripped = [bare(row) for row in split_lines(old)], [line.strip() for line in lines]
-    offsets = {row.strip(): at for at, row in enumerate(wanted) if row.strip()}
-    votes: dict[int, float] = {}
-    for index, line in enumerate(stripped):
-        if line in offsets:
-            votes[index - offsets[line]] = votes.get(index - offsets[line], 0) + len(line)
-    if not votes and offsets:
-        key = max(offsets, key=len)
-        words = key.split()[:8] + [key[:6], key[-6:]]
-        likely = sorted(range(len(lines)), key=lambda at: -sum(word in stripped[at] for word in words))[:30]
-        votes = {at - offsets[key]: SequenceMatcher(None, key[:200], stripped[at][:200]).ratio() for at in likely}
-    if votes:
-        start = max(0, max(votes, key=votes.__getitem__))
-        near = [bare(line) for line in lines[start : start + len(wanted)]]
-        at = next((at for at, line in enumerate(near) if line != wanted[at]), 0)
-        has, given = (repr(side[at].decode()[:160]) for side in (near, wanted))
-        refusal.message += f"; nearest is line {start + at + 1}, which has {has} for your {given}"
-        refusal.show = [(start + max(at - 3, 0), start + min(at + 4, len(near)))]
-    return refusal
-
-
-def _spliced(old: list[bytes], splices: list[Splice]) -> list[bytes]:
-    lines, done = [], 0
+def spliced(old: list[bytes], splices: Sequence[Splice]) -> list[bytes]:
+    lines = []
+    done = 0
     for splice in splices:
         lines += old[done : splice.start]
         lines += splice.lines
@@ -511,92 +581,138 @@ def _spliced(old: list[bytes], splices: list[Splice]) -> list[bytes]:
     return lines
 
 
-def apply(text: Text, splices: list[Splice]) -> Text:
-    """The text after the splices. A missing final newline stays missing, unless exact text says otherwise."""
-    old, lines = text.lines, _spliced(text.lines, splices)
-    if old and not old[-1].endswith(b"\n"):
-        ending = _ending(old, len(old) - 1)
-        lines = [line if line.endswith(b"\n") else line + ending for line in lines[:-1]] + lines[-1:]
-        by_text = [splice for splice in splices if splice.by_text and splice.stop == len(old)]
-        exact = any(not splice.lines or splice.lines[-1].endswith(b"\n") for splice in by_text)
-        if lines and not exact:
-            lines[-1] = bare(lines[-1]) if b"\r\n" in text.body else lines[-1].rstrip(b"\n")
-            if not lines[-1]:  # an empty line without an ending is no line
-                del lines[-1]
-                _drop_last_line(splices, len(old))
-    return text.with_lines(lines)
+def apply(text: Text, splices: list[Splice]) -> tuple[Text, list[Splice]]:
+    """The text after these splices, and the splices as they came out.
+
+    A missing final newline stays missing, unless exact text says otherwise.
+    """
+    old = text.lines
+    lines = spliced(old, splices)
+    if not old or old[-1].endswith(b"\n") or not lines:
+        return text.with_lines(lines), splices
+    ending = ending_at(old, len(old) - 1)
+    lines = [line if line.endswith(b"\n") else line + ending for line in lines[:-1]] + lines[-1:]
+    if not any(_spells_final_newline(splice, len(old)) for splice in splices):
+        lines[-1] = bare(lines[-1]) if b"\r\n" in text.body else lines[-1].rstrip(b"\n")
+        if not lines[-1]:  # an empty line without an ending is no line
+            return text.with_lines(lines[:-1]), _without_last_line(splices)
+    return text.with_lines(lines), splices
 
 
-def _drop_last_line(splices: list[Splice], size: int) -> None:
-    for splice in reversed(splices):
-        if splice.stop == size and splice.lines:
-            splice.lines = splice.lines[:-1]
-            return
-        size = splice.start if splice.stop == size else size
-    next(splice for splice in splices if splice.start == size).start -= 1
-
-
-def syntax_warning(name: str, old: Text, new: Text, splices: list[Splice]) -> list[str]:
-    """A warning if a Python or JSON file parsed before these splices, and no longer does."""
-    is_json = name.lower().endswith(".json")
-    if not is_json and not name.lower().endswith((".py", ".pyi", ".pyw")):
-        return []
-    if not is_json and len(splices) < 20 and all(_block_parses(old.lines, splice, splices) for splice in splices):
-        return []
-    fault = _parse_fault(new.body, is_json) if len(new.body) < _PARSED_BYTES else ""
-    return [f"warning: no longer parses, {fault}"] if fault and not _parse_fault(old.body, is_json) else []
-
-
-def _block_parses(lines: list[bytes], splice: Splice, splices: list[Splice]) -> bool:
-    """Whether the statements around a splice show that it is harmless. This spares parsing the whole file."""
-
-    def depth(line: bytes) -> int:
-        code = line.lstrip()
-        return len(line) - len(code) if code and not code.startswith(b"#") else 1000
-
-    changed = lines[splice.start : splice.stop] + splice.lines
-    level = inner = min(map(depth, changed), default=1000)
-    start, stop, opens = splice.start, splice.stop, False
-    while start > 0:
-        start -= 1
-        level = min(level, depth(lines[start]))
-        opens = lines[start][level:].startswith(_OPENERS) and depth(lines[start]) == level
-        if opens or (not depth(lines[start]) and not lines[start].startswith(_CONTINUERS)):
-            break
-    stub = []
-    while stop < len(lines) and (depth(lines[stop]) > level or lines[stop][level:].startswith(_CONTINUERS)):
-        if depth(lines[stop]) <= inner and lines[stop].lstrip().startswith(_OPENERS):  # the class's other methods
-            stub = [lines[stop][: depth(lines[stop])] + b"def _(): pass\n"]
-            break
-        stop += 1
-    if any(other is not splice and other.start <= stop and other.stop >= start for other in splices):
+def _spells_final_newline(splice: Splice, size: int) -> bool:
+    if splice.kind is not SpliceKind.MATCHED or splice.stop != size:
         return False
-    head = b"".join([b"if 1:\n"] * (0 < level and start > 0) + lines[start : splice.start])
-    tail, quoting = b"".join(lines[splice.stop : stop] + stub), any(mark in b"".join(changed) for mark in _QUOTING)
-    sound = not _parse_fault(head + b"".join(splice.lines) + tail, False)
-    if sound and opens and not quoting:
-        return True
-    if not _parse_fault(head + b"".join(lines[splice.start : splice.stop]) + tail, False):
-        return sound
-    return not quoting and b"".join(lines[: splice.start]).count(b'"""') % 2 == 1  # prose in a long docstring
+    return not splice.lines or splice.lines[-1].endswith(b"\n")
 
 
-def _parse_fault(body: bytes, is_json: bool) -> str:
-    import warnings
+def _without_last_line(splices: list[Splice]) -> list[Splice]:
+    splices = list(splices)
+    at = len(splices) - 1
+    while not splices[at].lines and at and splices[at - 1].stop == splices[at].start:
+        at -= 1
+    last = splices[at]
+    if last.lines:
+        splices[at] = last._replace(lines=last.lines[:-1])
+    else:
+        splices[at] = last._replace(start=last.start - 1)
+    return splices
 
-    try:
-        if is_json:
-            import json
 
-            json.loads(body.decode(), parse_int=float)
-        else:
-            from symtable import symtable  # it stops at a depth where building an `ast` would crash Python 3.8
+# Guards and warnings
 
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                symtable(body.decode(), "", "exec")
-    except (SyntaxError, ValueError) as error:
-        return f"line {getattr(error, 'lineno', 1)}: {getattr(error, 'msg', error)}"
-    except (RecursionError, MemoryError):
-        return "nested too deeply"
-    return ""
+
+def _refuse_overlap(ordered: Sequence[Claim] | Sequence[_Match]) -> None:
+    for one, other in zip(ordered, ordered[1:]):
+        if other.start < one.stop:
+            low, high = sorted((one.edit, other.edit))
+            raise Refusal(
+                Fault.INVALID, f"edits {low} and {high} overlap; make them one", edit=high
+            )
+
+
+def refuse_echo(doc: Document, content: str, old: str = "", anchor: str = "") -> None:
+    """Refuse new text that is really our own output: a notice, or a line with its prefix."""
+    echoes = [notice for notice in doc.view.history.notices if notice in content]
+    number, at_sign, _ = anchor.partition("@")
+    if at_sign and content.startswith(number + ":"):
+        echoes.append(number + ":")
+    for row in re.finditer(r"^\+*(([0-9]{1,9})(?:[#@](\w+))?:)(.*)", content, re.MULTILINE):
+        if _was_printed(doc, int(row[2]), row[3], row[4]):
+            echoes.append(row[1])
+    for echo in echoes:
+        starts_a_line = b"\n" + echo.encode("utf-8", "replace") in b"\n" + doc.text.body
+        if echo not in old and not starts_a_line:
+            problem = f"the new text holds fstate's own output, {echo[:60]!r}"
+            raise Refusal(Fault.INVALID, f"{problem}; take that out", "force")
+
+
+def _was_printed(doc: Document, number: int, label: str | None, text: str) -> bool:
+    anchors = doc.view.anchors
+    if label:
+        code = code_of(label)
+        return label in anchors.tags or (code is not None and anchors.was_issued(number, code))
+    there = b"".join(doc.text.lines[number - 1 : number]).decode()
+    return bool(anchors.tags and text.strip()) and there.rstrip() == text.rstrip()
+
+
+def refuse_clipped(doc: Document, start: int, stop: int) -> None:
+    for index in map(doc.view.now.find, doc.view.clipped):
+        if index is not None and start <= index < stop:
+            problem = f"line {index + 1} went out clipped"
+            raise Refusal(Fault.INVALID, f"{problem}; change part of it by its old text", "force")
+
+
+def _digest_inserts(edits: Sequence[Edit]) -> str:
+    inserts = [edit for edit in edits if edit.action is Action.INSERT]
+    spelled = "".join(f"{edit.anchor}{edit.after}{edit.content!r}" for edit in inserts)
+    return sha1(spelled.encode("utf-8", "replace"))[:12] if inserts else ""
+
+
+def _repetitions(doc: Document, splices: list[Splice], inserts: str) -> list[str]:
+    if inserts and inserts == doc.view.history.last_insert:
+        return ["warning: the same insert as last time; it is now there twice"]
+    repeats = [splice.stop + 1 for splice in splices if _repeats_next(doc.text.lines, splice)]
+    warning = "warning: the new last line repeats the one after it (was line {})"
+    return [warning.format(number) for number in repeats[:3]]
+
+
+def _repeats_next(lines: list[bytes], splice: Splice) -> bool:
+    if splice.kind is not SpliceKind.WRITTEN or not splice.lines:
+        return False
+    if not splice.start < splice.stop < len(lines):
+        return False
+    last = splice.lines[-1].rstrip()
+    return bool(last) and lines[splice.stop].rstrip() == last != lines[splice.stop - 1].rstrip()
+
+
+def no_match(lines: list[bytes], old: bytes, subject: str = "the old text") -> Refusal:
+    """Point at the lines most like ``old``, and spell out the first that differs."""
+    problem = f"{subject} is not in the file"
+    wanted = [bare(row) for row in split_lines(old)]
+    start = _nearest_start(lines, wanted)
+    if start is None:
+        return Refusal(Fault.INVALID, problem)
+    near = [bare(line) for line in lines[start : start + len(wanted)]]
+    at = next((at for at, line in enumerate(near) if line != wanted[at]), 0)
+    has, given = (repr(side[at].decode()[:160]) for side in (near, wanted))
+    problem += f"; nearest is line {start + at + 1}, which has {has} for your {given}"
+    window = (start + max(at - 3, 0), start + min(at + 4, len(near)))
+    return Refusal(Fault.INVALID, problem, show=[window])
+
+
+def _nearest_start(lines: list[bytes], wanted: list[bytes]) -> int | None:
+    stripped = [line.strip() for line in lines]
+    offsets = {row.strip(): at for at, row in enumerate(wanted) if row.strip()}
+    if not lines or not offsets:
+        return None
+    votes: Counter[int] = Counter()
+    for index, line in enumerate(stripped):
+        if line in offsets:
+            votes[index - offsets[line]] += len(line)
+    if votes:
+        return max(votes.most_common(1)[0][0], 0)
+    key = max(offsets, key=len)
+    words = [*key.split()[:8], key[:6], key[-6:]]
+    likely = sorted(range(len(lines)), key=lambda at: -sum(w in stripped[at] for w in words))[:30]
+    best = max(likely, key=lambda at: SequenceMatcher(None, key[:200], stripped[at][:200]).ratio())
+    return max(best - offsets[key], 0)
