@@ -21,7 +21,7 @@ from enum import Enum
 from itertools import groupby
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
-from fstate_file import MAX_BYTES, RAW, Refusal, decode, from_os, is_inside
+from fstate_file import MAX_BYTES, RAW, Refusal, decode, from_os, is_inside, printable
 
 __all__: list[str] = []
 
@@ -113,8 +113,7 @@ class Skipped:
 
     def _phrase(self, reason: Skip, name: Callable[[str], str]) -> str:
         phrase = f"{self.counts[reason]} {reason.value}"
-        names = [name(path) + slash for path, slash in self._examples[reason]]
-        names = [each if each.isprintable() else repr(each) for each in names]
+        names = [printable(name(path) + slash) for path, slash in self._examples[reason]]
         if not names:
             return phrase
         if len(names) < self.counts[reason]:
