@@ -53,6 +53,10 @@ class Reply(namedtuple("Reply", "text failed")):
     def advice(self):
         return re.findall(r"(?:next|more): ((?:'[^']*'|.)*?)(?: --)?$", self.text, re.M)[-1]
 
+    def row(self, word):
+        """The first row that holds this word, as a reply of its own: say, to follow its advice."""
+        return self._replace(text=next(row for row in self.text.split("\n") if word in row))
+
 
 def numbered(count, prefix="line"):
     return "".join(f"{prefix} {number}\n" for number in range(1, count + 1))
@@ -84,6 +88,7 @@ def given(**arguments):
 
 
 class Cli:
+    name = "cli"
     program = (*PYTHON, str(PRODUCT / "fstate.py"))
 
     def __init__(self, folder, env):
@@ -139,6 +144,9 @@ class Cli:
     def body(self, path, **options):
         return self.read(path, mode="full", **options)
 
+    def lines(self, path, first, last, **options):
+        return self.read(path, start=first, end=last, **options)
+
     def edit(self, path, content, insert=False, **options):
         return self.run("edit", path, "--new", content, *self.flags({**options, "insert": insert}))
 
@@ -183,6 +191,8 @@ class Cli:
 
 
 class Mcp:
+    name = "mcp"
+
     def __init__(self, folder, env, arguments=ALL_TOOLS, **options):
         env = {name: value for name, value in env.items() if value is not None}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -234,6 +244,9 @@ class Mcp:
         return self.call("read", path, **options)
 
     body = read
+
+    def lines(self, path, first, last, **options):
+        return self.read(path, offset=first, limit=last - first + 1, **options)
 
     def edit(self, path, content, insert=False, **options):
         options.update({"action": "insert", "after": insert == "after"} if insert else {})

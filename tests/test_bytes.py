@@ -39,7 +39,9 @@ class Bytes:
         self.assertFile("f", b"caf\xe9\nn = 1\n")
 
     def test_gbk_stays_gbk(self):
-        self.assertEqual(self.replace("价格 = 1\n".encode("gbk"), "1", "二"), "价格 = 二\n".encode("gbk"))
+        self.assertEqual(
+            self.replace("价格 = 1\n".encode("gbk"), "1", "二"), "价格 = 二\n".encode("gbk")
+        )
 
     def test_own_edit_never_changes_the_encoding(self):
         self.replace("café\nMüller\n".encode("latin-1"), "café\n", "")
@@ -50,8 +52,14 @@ class Bytes:
     def test_a_given_encoding_is_remembered(self):
         self.put("f", "привет\n".encode("cp1251"))
         self.assertEqual(self.door.body("f", encoding="cp1251").lines, {1: "привет"})
-        self.assertEqual(self.replace("привет мир\n".encode("cp1251"), "мир", "я"), "привет я\n".encode("cp1251"))
-        for wrong, cause in (("utf-8", "not valid utf-8"), ("klingon", "unknown encoding"), ("hex", "unknown")):
+        self.assertEqual(
+            self.replace("привет мир\n".encode("cp1251"), "мир", "я"), "привет я\n".encode("cp1251")
+        )
+        for wrong, cause in (
+            ("utf-8", "not valid utf-8"),
+            ("klingon", "unknown encoding"),
+            ("hex", "unknown"),
+        ):
             self.refused(self.door.body("f", encoding=wrong), cause)
         self.assertEqual(self.door.body("f").lines, {1: "привет я"})
 
@@ -67,7 +75,25 @@ class Bytes:
         self.assertEqual(self.replace("价 n\n".encode("gbk"), "n", "é"), "价 é\n".encode("gbk"))
 
     def test_a_codec_may_not_swap_a_character_for_its_like(self):
-        self.refused(self.door.edit(self.put("f", "x\n"), "¥", old="x", encoding="shift_jis"), "shift_jis cannot hold")
+        self.refused(
+            self.door.edit(self.put("f", "x\n"), "¥", old="x", encoding="shift_jis"),
+            "shift_jis cannot hold",
+        )
+
+    def test_bytes_that_do_not_round_trip_are_read_and_never_changed(self):
+        # cp932 has two codes for each of these characters, and encodes to the other one.
+        for odd in (b"\xfb\xfc", b"\x87\x90", b"\xee\xf9"):
+            name = self.put(odd.hex(), b"name = " + odd + b"\nn = 1\n")
+            read = self.ok(self.door.read(name, encoding="cp932"))
+            self.assertEqual(read.lines[1], "name = " + odd.decode("cp932"))
+            self.ok(self.door.edit(name, "n = あ", anchor=read.anchors[2]))
+            rest = b"\nn = \x82\xa0\n"
+            self.assertFile(name, b"name = " + odd + rest)
+            if not self.door.edit(name, "who", old="name").failed:
+                self.assertFile(name, b"who = " + odd + rest)
+                self.ok(self.door.undo(name))
+            self.ok(self.door.undo(name))
+            self.assertFile(name, b"name = " + odd + b"\nn = 1\n")
 
     def test_boms_stay_and_are_no_part_of_line_1(self):
         for encoding, bom in MARKED:
@@ -82,7 +108,9 @@ class Bytes:
         self.assertFile("f", "b\n")
 
     def test_line_endings_adapt(self):
-        self.assertEqual(self.replace("a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz"), b"x\r\ny\r\nz\r\nc\r\n")
+        self.assertEqual(
+            self.replace("a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz"), b"x\r\ny\r\nz\r\nc\r\n"
+        )
         self.assertEqual(self.replace("a\nb\n", "a\r\nb", "x\r\ny"), b"x\ny\n")
         self.assertEqual(self.replace("a\r\nb\nc\r\n", "a\nb\nc", "A\nb\nC"), b"A\r\nb\nC\r\n")
 
@@ -108,11 +136,15 @@ class Bytes:
         self.assertFile("f", "filled\n")
 
     def test_only_newline_ends_a_line(self):
-        self.assertEqual(self.at_line("a\x0cb\nc\u2028d\ne\n", 3, "E").decode(), "a\x0cb\nc\u2028d\nE\n")
+        self.assertEqual(
+            self.at_line("a\x0cb\nc\u2028d\ne\n", 3, "E").decode(), "a\x0cb\nc\u2028d\nE\n"
+        )
 
     def test_nothing_is_normalised(self):
         self.put("f", "x = 1  \ny = “q”\n")
-        self.assertEqual(self.refused(self.door.edit("f", "z", old='y = "q"'), "line 2").lines[2], "y = “q”")
+        self.assertEqual(
+            self.refused(self.door.edit("f", "z", old='y = "q"'), "line 2").lines[2], "y = “q”"
+        )
         self.assertFile("f", "x = 1  \ny = “q”\n")
 
     def test_no_match_makes_whitespace_visible(self):
@@ -154,7 +186,9 @@ class Bytes:
         while "clipped" in reply.text:
             reply = self.door.follow(
                 reply._replace(
-                    text=reply.text[: reply.text.index(" --\n") + 3] if " --\n" in reply.text else reply.text
+                    text=reply.text[: reply.text.index(" --\n") + 3]
+                    if " --\n" in reply.text
+                    else reply.text
                 )
             )
             fetched += reply.lines[1]
@@ -212,7 +246,9 @@ class Bytes:
         self.refused(self.door.batch(self.put("f", "a\n"), [{"old": "a", "content": "\0"}]), "NUL")
 
     def test_names_and_text_survive_another_locale(self):
-        door = self.new_door(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0", PYTHONIOENCODING="ascii")
+        door = self.new_door(
+            LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0", PYTHONIOENCODING="ascii"
+        )
         name = self.put("价 格 é.txt", "é\n")
         self.assertEqual(door.read(name).lines, {1: "é"})
         self.ok(door.edit(name, "价", old="é"))
@@ -230,34 +266,66 @@ class RoundTrip(Project):
         for trial in range(300):
             encoding, bom, letters = rng.choice(kinds)
             endings = rng.choice([["\n"], ["\r\n"], ["\n", "\r\n"]])
-            words = [f"<{n}>" + "".join(rng.choices(letters + " \t\f\r", k=3)) + letters + "." for n in range(9)]
+            words = [
+                f"<{n}>" + "".join(rng.choices(letters + " \t\f\r", k=3)) + letters + "."
+                for n in range(9)
+            ]
             ends = [rng.choice(endings) for _ in range(7)]
             ends[-1] = rng.choice([ends[-2], ""])
             lines, new = [word + end for word, end in zip(words, ends)], words[7:]
-            name, at = self.put(f"f{trial}", bom + "".join(lines).encode(encoding)), rng.randrange(7)
+            name, at = (
+                self.put(f"f{trial}", bom + "".join(lines).encode(encoding)),
+                rng.randrange(7),
+            )
             before, read = self.get(name), door.read(name)
             self.assertEqual(list(read.lines.values()), words[:7], (trial, encoding))
             ending, how = ends[at] or ends[-2], rng.choice(["anchor", "old", "after", "write"])
             if how == "after":
-                self.ok(door.edit(name, "\n".join(new), anchor=read.anchors[at + 1], insert="after"))
+                self.ok(
+                    door.edit(name, "\n".join(new), anchor=read.anchors[at + 1], insert="after")
+                )
                 new = [words[at], *new]
             elif how == "write":
-                self.ok(door.write(name, "\n".join(words[:at] + new + words[at + 1 : 7]) + "\n" * bool(ends[-1])))
+                self.ok(
+                    door.write(
+                        name,
+                        "\n".join(words[:at] + new + words[at + 1 : 7]) + "\n" * bool(ends[-1]),
+                    )
+                )
             else:
-                self.ok(door.edit(name, "\n".join(new), **{how: words[at] if how == "old" else read.anchors[at + 1]}))
+                self.ok(
+                    door.edit(
+                        name,
+                        "\n".join(new),
+                        **{how: words[at] if how == "old" else read.anchors[at + 1]},
+                    )
+                )
             lines[at] = ending.join(new) + ends[at]
-            self.assertEqual(self.get(name), bom + "".join(lines).encode(encoding), (trial, encoding, how))
+            self.assertEqual(
+                self.get(name), bom + "".join(lines).encode(encoding), (trial, encoding, how)
+            )
             self.ok(door.undo(name))
             self.assertFile(name, before)
 
     def test_exact_text_agrees_with_str_replace(self):
         rng, door = random.Random(2), self.mcp()
         for trial in range(500):
-            text, new = ("".join(rng.choices("ab\n", k=rng.randint(low, high))) for low, high in ((1, 14), (0, 4)))
+            text, new = (
+                "".join(rng.choices("ab\n", k=rng.randint(low, high)))
+                for low, high in ((1, 14), (0, 4))
+            )
             start = rng.randrange(len(text))
-            old, ending = text[start : start + rng.randint(1, 4)], rng.choice(["\n", "\r\n"] if "\n" in text else "\n")
+            old, ending = (
+                text[start : start + rng.randint(1, 4)],
+                rng.choice(["\n", "\r\n"] if "\n" in text else "\n"),
+            )
             name = self.put(f"f{trial}", text.replace("\n", ending))
             self.ok(door.edit(name, new, old=old, all=True))
             wanted = text.replace(old, new)
-            self.assertEqual(self.get(name).decode(), wanted.replace("\n", ending), (text, old, new))
-            self.assertEqual("\n".join(door.read(name).lines.values()), wanted[: -1 if wanted[-1:] == "\n" else None])
+            self.assertEqual(
+                self.get(name).decode(), wanted.replace("\n", ending), (text, old, new)
+            )
+            self.assertEqual(
+                "\n".join(door.read(name).lines.values()),
+                wanted[: -1 if wanted[-1:] == "\n" else None],
+            )

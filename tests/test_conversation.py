@@ -151,7 +151,7 @@ class Scene(Project):
 
     def assertAsRecorded(self):
         scene = self.id().rpartition(".test_")[2]
-        path = RECORDINGS / f"{self.door_name}-{scene}.txt"
+        path = RECORDINGS / f"{self.door.name}-{scene}.txt"
         played = "\n".join(self.transcript.rows).encode()
         if os.environ.get("FSTATE_TEST_RECORD"):
             path.write_bytes(played)
@@ -313,15 +313,13 @@ class EitherDoor:
         clipped = door.read(self.put("f", f"a\n{line}\nb\n"))
         door.edit("f", "x", anchor=clipped.anchors[2])
         door.edit("f", "HERE", old="0777707778")
-        notice = next(row for row in clipped.text.split("\n") if "clipped" in row)
-        door.follow(clipped._replace(text=notice))
+        door.follow(clipped.row("clipped"))
         self.assertAsRecorded()
 
 
 @posix_only
 class CommandLineConversation(EitherDoor, Scene):
     door_class = RecordedCli
-    door_name = "cli"
 
     def test_rereading(self):
         door = self.door
@@ -416,7 +414,6 @@ class CommandLineConversation(EitherDoor, Scene):
 @posix_only
 class McpConversation(EitherDoor, Scene):
     door_class = RecordedMcp
-    door_name = "mcp"
 
     def test_receipts(self):
         door = self.door

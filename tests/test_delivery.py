@@ -5,7 +5,7 @@ import os
 import random
 import time
 
-from tests.support import Project, numbered, posix_only
+from tests.support import Project, numbered, posix_only, through_both_doors
 
 
 class CommandLineReads(Project):
@@ -24,7 +24,8 @@ class CommandLineReads(Project):
         self.assertUnchanged(self.door.read("f"))
         self.swap("f", "line 50\n", "fifty\n")
         self.assertEqual(
-            self.door.read("f").text.split("\n")[1:], ["49:line 49", "-line 50", "+50:fifty", "51:line 51"]
+            self.door.read("f").text.split("\n")[1:],
+            ["49:line 49", "-line 50", "+50:fifty", "51:line 51"],
         )
         self.assertUnchanged(self.door.read("f"))
         self.assertSends(self.door.body("f"), 1, 100)
@@ -66,7 +67,13 @@ class CommandLineReads(Project):
 
     def test_each_host_names_its_conversation(self):
         self.put("f", "a\n")
-        for name in ("DSH_SESSION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_CONVERSATION_ID", "NONE"):
+        for name in (
+            "DSH_SESSION_ID",
+            "CLAUDE_CODE_SESSION_ID",
+            "CODEX_THREAD_ID",
+            "CURSOR_CONVERSATION_ID",
+            "NONE",
+        ):
             door = self.cli(FSTATE_SESSION=None, **{name: "../1"})
             self.assertSends(door.read("f"), 1, 1)
             self.assertUnchanged(door.read("f"))
@@ -84,19 +91,26 @@ class CommandLineReads(Project):
         for target in ("f", "--conversation", "--all"):
             self.ok(door.run("reset", target))
             self.assertSends(door.read("f"), 1, 1)
-        hook = self.cli(FSTATE_SESSION=None).run("reset", "--hook", stdin=json.dumps({"session_id": "s"}))
+        hook = self.cli(FSTATE_SESSION=None).run(
+            "reset", "--hook", stdin=json.dumps({"session_id": "s"})
+        )
         self.assertEqual(hook, ("", False))
         self.assertSends(door.read("f"), 1, 1)
 
     def test_delivery_lapses_where_no_host_reports_compaction(self):
         self.put("f", "a\n")
         lapsing = [self.cli(FSTATE_SESSION=None), self.cli(FSTATE_SESSION=None, DSH_SESSION_ID="1")]
-        lasting = [self.door, self.cli(FSTATE_SESSION=None, DSH_SESSION_ID="2", DSH_FSTATE_EPOCH="0")]
+        lasting = [
+            self.door,
+            self.cli(FSTATE_SESSION=None, DSH_SESSION_ID="2", DSH_FSTATE_EPOCH="0"),
+        ]
         for door in lapsing + lasting:
             door.read("f")
         for path in self.cache.rglob("*"):
             os.utime(path, (time.time() - 31 * 60,) * 2)
-        self.assertEqual([bool(door.read("f").lines) for door in lapsing + lasting], [True, True, False, False])
+        self.assertEqual(
+            [bool(door.read("f").lines) for door in lapsing + lasting], [True, True, False, False]
+        )
 
     def test_output_for_a_program_is_no_delivery(self):
         relayed = self.cli(DSH_FSTATE_RELAYED="1")
@@ -125,7 +139,10 @@ class CommandLineReads(Project):
 
     def test_invisible_changes_are_named(self):
         self.door.read(self.put("f", numbered(30)))
-        changes = [("line 5\n", "line 5\r\n", "is CRLF"), ("line 30\n", "line 30", "no final newline")]
+        changes = [
+            ("line 5\n", "line 5\r\n", "is CRLF"),
+            ("line 30\n", "line 30", "no final newline"),
+        ]
         for old, new, named in [*changes, ("line 1\n", "\ufeffline 1\n", "BOM")]:
             self.swap("f", old, new)
             self.door.read("f", start=4, end=6)
@@ -185,15 +202,26 @@ class CommandLineReads(Project):
         self.put("f", "a" * 1500 + "\n" + "b" * 19000 + "\n")
         self.assertEqual(self.door.read("f").lines[2], "b" * 19000)
         self.put("g", numbered(3))
-        self.assertEqual([number for _ in range(4) for number in self.door.read("g", max_chars=200).lines], [1, 2, 3])
+        self.assertEqual(
+            [number for _ in range(4) for number in self.door.read("g", max_chars=200).lines],
+            [1, 2, 3],
+        )
         self.assertTrue(self.mcp(HLEDIT_MAX_CHARS="200").read("g").lines)
 
     def test_a_batch_over_many_files_keeps_to_the_budget(self):
-        edits = [{"path": self.put(f"{'folder' * 9}/{n}", "a\n"), "old": "a", "content": "b"} for n in range(100)]
-        for door, old, new in ((self.door, "a", "b"), (self.mcp(HLEDIT_MAX_CHARS="4000"), "b", "c")):
+        edits = [
+            {"path": self.put(f"{'folder' * 9}/{n}", "a\n"), "old": "a", "content": "b"}
+            for n in range(100)
+        ]
+        for door, old, new in (
+            (self.door, "a", "b"),
+            (self.mcp(HLEDIT_MAX_CHARS="4000"), "b", "c"),
+        ):
             budget = {"max_chars": 4000} if door is self.door else {}
             for _ in range(2):  # the second time, every edit fails
-                reply = door.batch(".", [{**edit, "old": old, "content": new} for edit in edits], **budget)
+                reply = door.batch(
+                    ".", [{**edit, "old": old, "content": new} for edit in edits], **budget
+                )
                 self.assertLessEqual(len(reply.text), 4000)
                 self.assertRegex(reply.text, r"\d\d more files")
 
@@ -224,7 +252,9 @@ class CommandLineReads(Project):
         self.assertEqual(len(matches.lines) + len(self.door.follow(matches).lines), 111)
 
     def test_several_files_share_a_reply_and_one_may_fail(self):
-        reply = self.refused(self.door.run("read", self.put("a", "A\n"), "absent", self.put("b", "B\n")), "absent")
+        reply = self.refused(
+            self.door.run("read", self.put("a", "A\n"), "absent", self.put("b", "B\n")), "absent"
+        )
         self.assertRegex(reply.text, r"(?s)1:A\n.*1:B\n")
 
     def test_worst_case_diffs_finish(self):
@@ -240,6 +270,27 @@ class CommandLineReads(Project):
         self.assertEqual(reply.text.split("\n")[1:], ["49999:x", "-x"])
 
 
+@through_both_doors
+class Hints:
+    def test_a_pattern_that_finds_nothing_is_said_to_be_literal(self):
+        self.put("f", "a\nb\n")
+        for pattern in ("a|b", "a\\|b", "^a", "a.*", "[ab]", "\\bb"):
+            self.assertIn("literal", self.ok(self.door.read("f", grep=pattern)).text, pattern)
+
+    @posix_only
+    def test_after_an_outside_change_an_edit_names_the_call_that_shows_just_that(self):
+        for name, old, new, shown in (
+            ("changed", "line 15\n", "fifteen\n", ":fifteen"),
+            ("deleted", "line 15\n", "", "-line 15"),
+        ):
+            anchors = self.door.lines(self.put(name, numbered(1000)), 1, 20).anchors
+            self.swap(name, old, new)
+            edited = self.ok(self.door.edit(name, "x", anchor=anchors[3]))
+            change = edited if shown in edited.text else self.ok(self.door.follow(edited))
+            self.assertIn(shown, change.text)
+            self.assertLess(len(change.lines), 15)
+
+
 class Receipts(Project):
     def setUp(self):
         super().setUp()
@@ -251,7 +302,9 @@ class Receipts(Project):
 
     def test_since_gives_one_line_then_the_diff(self):
         receipt = self.door.read(self.put("f", numbered(100))).receipt
-        self.assertEqual(self.door.read("f", since=receipt).text, f"-- unchanged; receipt {receipt} --")
+        self.assertEqual(
+            self.door.read("f", since=receipt).text, f"-- unchanged; receipt {receipt} --"
+        )
         self.swap("f", "line 50\n", "")
         changed = self.door.read("f", since=receipt)
         self.assertIn("\n-line 50\n", changed.text)
@@ -263,7 +316,9 @@ class Receipts(Project):
         receipt = self.door.read(self.put("f", numbered(100))).receipt
         self.door.read("f", since=receipt)
         self.door.close()
-        self.assertRegex(self.cli().run("hot").text, rf"f: 2 reads, \d KB, {len(numbered(100))} saved")
+        self.assertRegex(
+            self.cli().run("hot").text, rf"f: 2 reads, \d KB, {len(numbered(100))} saved"
+        )
 
     def test_since_fills_in_what_the_receipt_did_not_cover(self):
         first = self.door.read(self.put("f", numbered(2500)))
@@ -278,7 +333,9 @@ class Receipts(Project):
         self.assertIn("was LF, is CRLF", self.door.read("f", since=receipt).text)
 
     def test_since_serves_a_symbol_too(self):
-        receipt = self.door.read(self.put("f.py", "a = 1\ndef f():\n    pass\n"), symbol="f").receipt
+        receipt = self.door.read(
+            self.put("f.py", "a = 1\ndef f():\n    pass\n"), symbol="f"
+        ).receipt
         self.assertIn("unchanged", self.door.read("f.py", symbol="f", since=receipt).text)
 
     def test_a_receipt_that_we_did_not_give_is_worth_nothing(self):
