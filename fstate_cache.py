@@ -1,24 +1,31 @@
-"""The cache: which conversation this is, and each file's record, shadows and stored views.
+"""The cache: each file's record, shadows and views, and each conversation's journal.
 
-The cache is disposable and untrusted. Nothing here fails an operation: what can't be read, or doesn't match
-its SHA-1, is absent, and what can't be written is removed, so that no outdated state is left to be believed.
-The folder may belong to someone else, so we touch only ``v1/`` and follow no link in it::
+The cache is disposable and untrusted. Nothing here fails an operation: what can't be read, or
+doesn't match its SHA-1, is absent, and what can't be written is removed, so that no outdated state
+is left to be believed. The folder may belong to someone else, so we touch only ``v1/`` and follow
+no link in it::
 
     v1/tally-DAY                 one byte per 4 KB written since the last sweep
-    v1/CONVERSATION.talk         a random token for the present context; its mtime is the last activity
+    v1/CONVERSATION.talk         a random token for the present context, touched by each call
+    v1/CONVERSATION.journal      what it changed, one JSON line a save
+    v1/NAME.link                 the file that a name led to when a conversation last read it
     v1/FILE/record               version number, SHA-1, encoding, counts, who needs which shadow
     v1/FILE/CONVERSATION.view    what that conversation was shown
     v1/FILE/SHA1.shadow          the bytes of one version
 
-A record or view is UTF-8 rows under the SHA-1 of those rows. It is written in place, under the lock on the
-file it describes. Importing ``json`` would take longer than all the rest of a cached read.
+A record or view is UTF-8 rows under the SHA-1 of those rows. It is written in place, under the
+lock on the file it describes. A row of an unknown kind is passed over.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import stat
 import time
+from contextlib import contextmanager, suppress
+from enum import Enum
+from typing import Callable, Iterator, NamedTuple
 
 from fstate_file import (
     NO_FOLLOW,
@@ -26,7 +33,6 @@ from fstate_file import (
     Refusal,
     Source,
     Text,
-    create,
     decode,
     is_inside,
     is_private,
@@ -35,10 +41,20 @@ from fstate_file import (
     sha1,
     write_all,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Iterator
+from fstate_views import (
+    ABSENT,
+    History,
+    Issued,
+    RangeSet,
+    Run,
+    Shift,
+    SpliceKind,
+    Tag,
+    UndoStep,
+    Version,
+    View,
+)
+from hledit_core import code_of, letters_of
 
 __all__: list[str] = []
 
@@ -47,53 +63,55 @@ DEFAULT_MEGABYTES = 256
 MAX_DAYS = 14
 IDLE_SECONDS = 30 * 60
 LOCAL_FOLDER = ".fstate-cache"
-_HOST_IDS = ("DSH_SESSION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_CONVERSATION_ID")
+_DAY_SECONDS = 86400
 _BLOCK = 4096
+_MAX_READ = 64 * 1024 * 1024
 _HOLDERS = 16  # conversations whose shadows one file keeps
 
 
-def _key(text: str) -> str:
+def key_for(text: str) -> str:
     return sha1(text.encode("utf-8", "surrogatepass"))[:20]
+
+
+# Plain files, and nothing else
 
 
 def _blocks(size: int) -> int:
     return -(-size // _BLOCK)
 
 
-def _listing(folder: str) -> list[tuple[str, os.stat_result]]:
+def _listing(folder: str) -> dict[str, os.stat_result]:
     try:
-        return [(entry.path, entry.stat(follow_symlinks=False)) for entry in os.scandir(folder)]
+        return {entry.path: entry.stat(follow_symlinks=False) for entry in os.scandir(folder)}
     except OSError:
-        return []
+        return {}
 
 
 def _erase(path: str) -> None:
-    try:
+    with suppress(OSError):
         if stat.S_ISDIR(os.lstat(path).st_mode):
-            for child, _ in _listing(path):
+            for child in _listing(path):
                 _erase(child)
             os.rmdir(path)
         else:
             os.unlink(path)
-    except OSError:
-        pass
 
 
 def _make_folder(path: str) -> os.stat_result:
-    if not os.path.isdir(path) or os.path.islink(path):
-        remove(path)
-        os.makedirs(path, 0o700, exist_ok=True)
+    with suppress(OSError):
+        if stat.S_ISDIR((status := os.lstat(path)).st_mode):
+            return status
+    remove(path)
+    os.makedirs(path, 0o700, exist_ok=True)
     return os.lstat(path)
 
 
 def _open(path: str, flags: int) -> tuple[int, int]:
     """A plain file's descriptor and size. Anything else in its place is erased."""
-    try:
+    with suppress(FileNotFoundError):
         status = os.lstat(path)
         if not stat.S_ISREG(status.st_mode) or (status.st_nlink > 1 and flags & os.O_CREAT):
             _erase(path)
-    except FileNotFoundError:
-        pass
     fd = os.open(path, flags | NO_FOLLOW | RAW, 0o600)
     return fd, os.fstat(fd).st_size
 
@@ -102,7 +120,8 @@ def _read(path: str) -> bytes:
     try:
         fd, size = _open(path, os.O_RDONLY)
         try:
-            return os.read(fd, min(size, 64 * 1024 * 1024))
+            os.lseek(fd, max(size - _MAX_READ, 0), os.SEEK_SET)  # a journal's end matters most
+            return os.read(fd, min(size, _MAX_READ))
         finally:
             os.close(fd)
     except OSError:
@@ -114,288 +133,589 @@ def _rows(path: str) -> list[str]:
     return rows.decode("utf-8", "replace").split("\n") if checksum == sha1(rows).encode() else []
 
 
-class Cache:
-    """The ``v1`` folder for one operation. ``root`` is empty if there is none, and ``trouble`` says why."""
+def _unwritable(error: OSError) -> str:
+    return f"the cache can't be written ({error.strerror})"
 
-    def __init__(self, workspace: str, is_root: bool) -> None:
+
+# The folder
+
+
+class Conversation(NamedTuple):
+    """Whose memory this is."""
+
+    key: str
+    generation: str = ""  # the host changes it when it compacts the context
+    lapses: bool = False  # nothing tells of compaction, so a long pause stands for one
+    relayed: bool = False  # a program reads the output, not the model
+
+
+class Cache:
+    """The ``v1`` folder for one operation. ``root`` is empty if there is none."""
+
+    def __init__(self, fallbacks: list[str]) -> None:
+        """``fallbacks`` are folders that may hold the cache if its usual place can't."""
         megabytes = os.environ.get("FSTATE_MAX_MB", "")
         self.limit = (int(megabytes[:9]) if megabytes.isdecimal() else DEFAULT_MEGABYTES) << 20
-        self.root = self.trouble = self.workspace = ""
-        self.growth = 0  # in blocks
+        self.root = ""
+        self.trouble = ""  # for the caller to know
+        self._workspace = ""  # the fallback in use
+        self._growth = 0  # in blocks
+        self._tally = ""
+        self._tallied = 0
         dsh_home = os.environ.get("DSH_HOME") or os.path.join("~", ".dsh")
-        if self._adopt(os.path.expanduser(os.environ.get("FSTATE_HOME") or os.path.join(dsh_home, "fstate-cache"))):
-            return
-        trouble = self.trouble
-        for folder in [workspace] if is_root else _workspace_roots(workspace):
+        home = os.environ.get("FSTATE_HOME") or os.path.join(dsh_home, "fstate-cache")
+        try:
+            self._adopt(os.path.expanduser(home))
+        except OSError as error:
+            self._fall_back(fallbacks, _unwritable(error))
+
+    def _fall_back(self, folders: list[str], trouble: str) -> None:
+        for folder in folders:
             local = os.path.join(folder, LOCAL_FOLDER)
-            new = not os.path.lexists(local)
-            if not os.path.islink(local) and self._adopt(local, local=True):
-                self.workspace = os.path.realpath(folder)
-                self.trouble = f"{trouble}; using {LOCAL_FOLDER}" if new else ""
-                return
+            is_new = not os.path.lexists(local)
+            with suppress(OSError):
+                if not os.path.islink(local) and _prepare_local(local):
+                    self._adopt(local)
+                    self._workspace = os.path.realpath(folder)
+                    self.trouble = f"{trouble}; using {LOCAL_FOLDER}" if is_new else ""
+                    return
         self.trouble = f"{trouble}; nothing is remembered until FSTATE_HOME names a writable folder"
 
-    def _adopt(self, folder: str, local: bool = False) -> bool:
-        root, ignore = os.path.join(folder, "v1"), os.path.join(folder, ".gitignore")
-        try:
-            if not os.path.isdir(folder):
-                os.makedirs(folder, 0o700, exist_ok=True)
-            if local and not os.path.lexists(ignore):
-                create(ignore, b"*\n")
-            # A checkout can bring a ready-made cache with it, but not a private one.
-            if not is_private(_make_folder(root)) and local:
-                return False
-            self._tally = os.path.join(root, f"tally-{int(time.time() // 86400)}")
-            fd, self._tallied = _open(self._tally, os.O_WRONLY | os.O_CREAT)  # a sandbox shows itself only on a write
-            os.close(fd)
-        except OSError as error:
-            self.trouble = f"the cache can't be written ({error.strerror})"
-            return False
-        self.root, self.trouble = root, ""
-        return True
+    def _adopt(self, folder: str) -> None:
+        root = os.path.join(folder, "v1")
+        if not os.path.isdir(folder):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        _make_folder(root)
+        self._tally = os.path.join(root, f"tally-{int(time.time() // _DAY_SECONDS)}")
+        # A sandbox shows itself only on a write.
+        fd, self._tallied = _open(self._tally, os.O_WRONLY | os.O_CREAT)
+        os.close(fd)
+        self.root = root
 
-    def write(self, path: str, data: bytes) -> bool:
+    def holds_text_of(self, real: str) -> bool:
+        """A cache inside the workspace may be packed with it: it gets no text from elsewhere."""
+        return bool(self.root) and (not self._workspace or is_inside(real, self._workspace))
+
+    def folder_for(self, real: str) -> str:
+        """A file's own folder, made if need be. Empty if there can be none."""
+        if not self.root:
+            return ""
+        folder = os.path.join(self.root, key_for(real))
         try:
-            fd, size = _open(path, os.O_WRONLY | os.O_CREAT)
+            _make_folder(folder)
+        except OSError as error:
+            self.trouble = _unwritable(error)
+            return ""
+        return folder
+
+    def write(self, path: str, data: bytes, append: bool = False) -> None:
+        try:
+            fd, size = _open(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else 0))
+            new_size = size + len(data) if append else len(data)
             try:
                 write_all(fd, data)
-                if len(data) < size:
-                    os.ftruncate(fd, len(data))
+                if new_size < size:
+                    os.ftruncate(fd, new_size)
             finally:
                 os.close(fd)
         except OSError as error:
             remove(path)
-            self.trouble = f"the cache can't be written ({error.strerror}); this call may not be remembered"
-            return False
-        self.growth += _blocks(len(data)) - _blocks(size)
-        return True
+            self.trouble = f"{_unwritable(error)}; this call may not be remembered"
+        else:
+            self._growth += _blocks(new_size) - _blocks(size)
+
+    def discard(self, path: str) -> None:
+        with suppress(OSError):
+            self._growth -= _blocks(os.lstat(path).st_size)
+            os.unlink(path)
 
     def close(self) -> None:
         """Sweep once a day, and whenever a sixteenth of the limit has been written."""
-        if not self.root or (self.growth <= 0 and self._tallied):
+        if not self.root or (self._growth <= 0 and self._tallied):
             return
-        sweep = not self._tallied or (self._tallied + self.growth) * _BLOCK > self.limit // 16
-        if sweep:
+        marks = self._growth
+        if not self._tallied or (self._tallied + self._growth) * _BLOCK > self.limit // 16:
             self._sweep()
-        try:
-            with open(_open(self._tally, os.O_WRONLY | os.O_CREAT | os.O_APPEND)[0], "wb") as stream:
-                stream.write(b"." * (1 if sweep else self.growth))
-        except OSError:
-            pass
+            marks = 1
+        with suppress(OSError):
+            fd, _ = _open(self._tally, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+            with open(fd, "wb") as stream:
+                stream.write(b"." * marks)
+
+    def _folders(self) -> list[str]:
+        return [
+            path for path, status in _listing(self.root).items() if stat.S_ISDIR(status.st_mode)
+        ]
 
     def _sweep(self) -> None:
-        """Shadows go before records and views: losing one costs a re-read, but keeps every tombstone."""
+        """Shadows go first: losing one costs a re-read, but keeps every tombstone."""
         remove(self._tally)
-        top = _listing(self.root)
-        folders = [path for path, status in top if stat.S_ISDIR(status.st_mode)]
-        files = [item for item in top if not stat.S_ISDIR(item[1].st_mode)]
-        files += [item for folder in folders for item in _listing(folder)]
-        excess = (sum(_blocks(status.st_size) for _, status in files) + len(folders)) * _BLOCK - self.limit * 7 // 8
-        expired, thinned = time.time() - MAX_DAYS * 86400, set()
-        for path, status in sorted(files, key=lambda item: (not item[0].endswith(".shadow"), item[1].st_mtime)):
-            if excess > 0 or status.st_mtime < expired:
+        folders = self._folders()
+        files = _listing(self.root)
+        for folder in folders:
+            files.pop(folder, None)
+            files.update(_listing(folder))
+        blocks = len(folders) + sum(_blocks(status.st_size) for status in files.values())
+        excess = blocks * _BLOCK - self.limit * 7 // 8
+        expired = time.time() - MAX_DAYS * _DAY_SECONDS
+        thinned = set()
+        for path in sorted(files, key=lambda p: (not p.endswith(".shadow"), files[p].st_mtime)):
+            if excess > 0 or files[path].st_mtime < expired:
                 _erase(path)
-                excess -= _blocks(status.st_size) * _BLOCK
+                excess -= _blocks(files[path].st_size) * _BLOCK
                 thinned.add(os.path.dirname(path))
         for folder in thinned - {self.root}:
             if not _listing(folder):
                 _erase(folder)
 
-    def locked(self, real: str) -> Iterator[Entry]:
-        """The file's entry while its lock is held, unless the file has gone."""
+    @contextmanager
+    def locked(self, real: str) -> Iterator[Entry | None]:
+        """The file's entry while its lock is held; None if it can't be locked."""
         try:
             lock = Source(real, "")
         except Refusal:
+            yield None
             return
         try:
             yield Entry(self, real)
         finally:
             lock.close()
 
-    def clear(self, real: str = "") -> None:
-        """Forget one file, or everything."""
-        for path in [os.path.join(self.root, _key(real))] if real else [path for path, _ in _listing(self.root)]:
-            if self.root:
-                _erase(path)
+    def forget_file(self, real: str) -> None:
+        if self.root:
+            _erase(os.path.join(self.root, key_for(real)))
+
+    def forget_everything(self) -> None:
+        for path in _listing(self.root):
+            _erase(path)
+        self.root = ""
 
     def usage(self) -> list[tuple[Record, int]]:
         """Each remembered file's record, and the bytes that it takes here."""
-        folders = [path for path, status in _listing(self.root) if stat.S_ISDIR(status.st_mode)]
-        return [
-            (Record(_rows(os.path.join(folder, "record"))), sum(status.st_size for _, status in _listing(folder)))
-            for folder in folders
-        ]
+        found = []
+        for folder in self._folders():
+            size = sum(status.st_size for status in _listing(folder).values())
+            found.append((_parse_record(_rows(os.path.join(folder, "record"))), size))
+        return found
 
+    def has_view(self, conversation: Conversation, real: str) -> bool:
+        path = os.path.join(self.root, key_for(real), conversation.key + ".view")
+        return bool(self.root) and os.path.exists(path)
 
-def _workspace_roots(folder: str) -> list[str]:
-    """Where a shell that has wandered into ``folder`` may keep its cache, best first."""
-    top = os.environ.get("DSH_FSTATE_WORKSPACE") or folder
-    while not any(os.path.lexists(os.path.join(top, mark)) for mark in (LOCAL_FOLDER, ".git")):
-        if top == os.environ.get("DSH_FSTATE_WORKSPACE"):
-            break
-        if os.path.dirname(top) == top:
-            return [folder]
-        top = os.path.dirname(top)
-    return [top, folder]
+    def views(self, conversation: Conversation) -> Iterator[View]:
+        """This conversation's views of all files. They are not locked, so only look at them."""
+        for folder in self._folders():
+            if view := _parse_view(_rows(os.path.join(folder, conversation.key + ".view"))):
+                yield view
 
-
-class Conversation:
-    """Whose memory this is. A server is one conversation; a shell command finds its own in the environment."""
-
-    def __init__(self, server: bool) -> None:
-        hosts = [f"{name}={os.environ[name]}" for name in _HOST_IDS if os.environ.get(name)]
-        named = os.environ.get("FSTATE_SESSION")
-        self.key = os.urandom(10).hex() if server else _key(named or "\0".join(["", *hosts]))
-        self.relayed = not server and os.environ.get("DSH_FSTATE_RELAYED") == "1"  # a program reads the output
-        self._generation = os.environ.get("DSH_FSTATE_EPOCH", "")
-        self._lapses = not (named or self._generation)
-
-    def epoch(self, cache: Cache) -> str:
+    def epoch(self, conversation: Conversation) -> str:
         """A value that changes whenever the model may have lost what it was sent."""
-        path, now = os.path.join(cache.root, self.key + ".talk"), time.time()
+        if not self.root:
+            return ""
+        path = os.path.join(self.root, conversation.key + ".talk")
         token = _read(path)
+        now = time.time()
         try:
-            if token and not (self._lapses and abs(now - os.lstat(path).st_mtime) > IDLE_SECONDS):
-                os.utime(path, (now, now))
-            else:
+            if not token or (
+                conversation.lapses and abs(now - os.lstat(path).st_mtime) > IDLE_SECONDS
+            ):
                 token = os.urandom(8).hex().encode()
-                cache.write(path, token)
+                self.write(path, token)
+            else:
+                os.utime(path, (now, now))
         except OSError:
             token = os.urandom(8)
-        return _key(token.hex() + self._generation)
+        return key_for(token.hex() + conversation.generation)
 
-    def reset(self, cache: Cache) -> None:
-        if cache.root:
-            _erase(os.path.join(cache.root, self.key + ".talk"))
+    def end_epoch(self, conversation: Conversation) -> None:
+        if self.root:
+            _erase(os.path.join(self.root, conversation.key + ".talk"))
+
+    def _link_path(self, conversation: Conversation, name: str) -> str:
+        return os.path.join(self.root, key_for(conversation.key + name) + ".link")
+
+    def link(self, conversation: Conversation, name: str) -> str:
+        return os.fsdecode(_read(self._link_path(conversation, name))) if self.root else ""
+
+    def store_link(self, conversation: Conversation, name: str, real: str) -> None:
+        if self.root:
+            self.write(self._link_path(conversation, name), os.fsencode(real))
+
+    def _journal_path(self, conversation: Conversation) -> str:
+        return os.path.join(self.root, conversation.key + ".journal")
+
+    def log(self, conversation: Conversation, event: Event) -> None:
+        if self.root:
+            # The newline goes first, so that a line torn by a kill spoils no other.
+            self.write(self._journal_path(conversation), b"\n" + _event_row(event), append=True)
+
+    def journal(self, conversation: Conversation) -> list[Event]:
+        rows = _read(self._journal_path(conversation)).split(b"\n") if self.root else []
+        return [event for event in map(_parse_event, rows) if event]
+
+    def drop_journal(self, conversation: Conversation) -> None:
+        if self.root:
+            self.discard(self._journal_path(conversation))
 
 
-class Record:
+def _prepare_local(folder: str) -> bool:
+    """Make a cache in a workspace. A checkout can bring a ready-made one, but not a private one."""
+    os.makedirs(folder, 0o700, exist_ok=True)
+    with suppress(FileExistsError), open(os.path.join(folder, ".gitignore"), "xb") as stream:
+        stream.write(b"*\n")
+    return is_private(_make_folder(os.path.join(folder, "v1")))
+
+
+# One file's entry
+
+
+class Pin(Enum):
+    """Why a file's encoding isn't guessed."""
+
+    NONE = ""
+    GIVEN = "given"
+    FORCED = "forced"  # given against the evidence of the bytes
+
+
+class Record(NamedTuple):
     """What all conversations share about one file."""
 
-    def __init__(self, rows: list[str]) -> None:
-        self.path = self.sha = self.previous = self.encoding = self.reason = ""
-        self.pin = ""  # why the encoding isn't guessed: "given", or "forced" against the bytes' evidence
-        self.version = self.reads = self.saved = 0
-        self.holders: dict[str, list[str]] = {}  # conversation: the versions it may need, least recent first
-        try:
-            self.sha, self.previous, self.encoding, self.pin = rows[0].split(" ")
-            self.version, self.reads, self.saved = map(int, rows[1].split())
-            self.path, self.reason = (bytes.fromhex(row).decode("utf-8", "surrogatepass") for row in rows[2:4])
-            self.holders = {key: shas for key, *shas in map(str.split, rows[4:])}
-        except (ValueError, IndexError):
-            pass
-
-    def rows(self) -> list[str]:
-        return [
-            f"{self.sha} {self.previous} {self.encoding} {self.pin}",
-            f"{self.version} {self.reads} {self.saved}",
-            *(text.encode("utf-8", "surrogatepass").hex() for text in (self.path, self.reason)),
-            *(" ".join([key, *shas]) for key, shas in self.holders.items()),
-        ]
+    holders: dict[str, list[str]]  # by conversation, least recent first: versions it may need
+    path: str = ""
+    sha: str = ""
+    previous: str = ""
+    encoding: str = ""
+    pin: Pin = Pin.NONE
+    version: int = 0
+    reads: int = 0
+    saved: int = 0  # characters that did not have to be sent
+    reason: str = ""
 
     def needs(self) -> set[str]:
         return {self.sha, self.previous}.union(*self.holders.values())
 
 
 def _evident_encoding(data: bytes, former: str = "") -> str:
-    """The encoding that the bytes all but prove: by a BOM, by UTF-8 sequences, or by no longer being wide."""
+    """The encoding that the bytes all but prove: by a BOM, UTF-8 sequences, or not being wide."""
     try:
         text = decode(data)
     except Refusal:
         return ""
-    telling = text.encoding == "utf-8" and (not data.isascii() or is_wide(former))
-    return text.encoding if text.bom or telling else ""
+    is_telling = text.encoding == "utf-8" and (not data.isascii() or is_wide(former))
+    return text.encoding if text.bom or is_telling else ""
 
 
 class Entry:
     """One file's part of the cache. Use it only while holding that file's lock."""
 
     def __init__(self, cache: Cache, real: str) -> None:
-        self.cache = cache
-        self.folder = cache.root and os.path.join(cache.root, _key(real))
-        try:
-            if self.folder:
-                _make_folder(self.folder)
-        except OSError as error:
-            self.folder, cache.trouble = "", f"the cache can't be written ({error.strerror})"
-        # A cache inside the workspace may be shared or packed with it: it gets no text from elsewhere.
-        self.holds_text = bool(self.folder) and (not cache.workspace or is_inside(real, cache.workspace))
+        self._cache = cache
+        self.folder = cache.folder_for(real)
+        self._holds_text = bool(self.folder) and cache.holds_text_of(real)
         self._loaded: dict[str, list[str]] = {}
-        self.record = Record(self.load("record"))
-        self.record.path = real
+        self._versions: dict[str, bytes] = {}  # seen in this call
+        self.record = _parse_record(self._load("record"))._replace(path=real)
         self._needed = self.record.needs()
-        self._versions: dict[str, bytes] = {}
 
-    def load(self, name: str) -> list[str]:
+    def _load(self, name: str) -> list[str]:
         self._loaded[name] = _rows(os.path.join(self.folder, name)) if self.folder else []
         return self._loaded[name]
 
-    def store(self, name: str, rows: list[str]) -> None:
+    def _store(self, name: str, rows: list[str]) -> None:
         if self.folder and rows != self._loaded.get(name):
             data = "\n".join(rows).encode("utf-8", "replace")
-            self.cache.write(os.path.join(self.folder, name), sha1(data).encode() + b"\n" + data)
+            self._cache.write(os.path.join(self.folder, name), sha1(data).encode() + b"\n" + data)
+
+    def load_view(self, conversation: Conversation) -> View | None:
+        return _parse_view(self._load(conversation.key + ".view"))
+
+    def store_view(self, conversation: Conversation, view: View) -> None:
+        self._store(conversation.key + ".view", _view_rows(view))
+
+    def store_record(self) -> None:
+        self._store("record", _record_rows(self.record))
 
     def decode(self, data: bytes, sha: str, given: str) -> Text:
-        """Decode by the encoding given, else by a remembered one that still fits, else by the guess."""
+        """Decode by the encoding given, else a remembered one that still fits, else the guess."""
         record = self.record
         if given:
             text = decode(data, given)
-            record.pin = "forced" if _evident_encoding(data) not in ("", text.encoding) else "given"
+            is_forced = _evident_encoding(data) not in ("", text.encoding)
+            self.record = record._replace(pin=Pin.FORCED if is_forced else Pin.GIVEN)
             return text
-        if record.pin and (sha == record.sha or record.pin == "forced" or not _evident_encoding(data, record.encoding)):
-            try:
+        if record.pin is Pin.NONE:
+            return decode(data)
+        settled = sha == record.sha or record.pin is Pin.FORCED
+        if settled or not _evident_encoding(data, record.encoding):
+            with suppress(Refusal, LookupError):
                 return decode(data, record.encoding)
-            except (Refusal, LookupError):
-                pass
-        record.pin = ""
+        self.record = record._replace(pin=Pin.NONE)
         return decode(data)
 
     def keep_encoding(self, data: bytes) -> None:
         """Our own edit must not change the guess: Latin-1 "Müller" alone is valid GBK."""
-        record = self.record
-        try:
-            if record.encoding != "utf-8" and not record.pin and decode(data).encoding != record.encoding:
-                record.pin = "given"
-        except Refusal:
-            record.pin = "given"
+        if self.record.encoding == "utf-8" or self.record.pin is not Pin.NONE:
+            return
+        with suppress(Refusal):
+            if decode(data).encoding == self.record.encoding:
+                return
+        self.record = self.record._replace(pin=Pin.GIVEN)
 
-    def observe(self, data: bytes, sha: str, encoding: str, reason: str = "") -> None:
-        record = self.record
+    def observe(self, data: bytes | None, sha: str, encoding: str, reason: str = "") -> None:
+        """Note the file's present content, or that it has none."""
+        record = self.record._replace(encoding=encoding)
         if sha != record.sha:
-            record.previous, record.sha, record.reason = record.sha, sha, reason
-            record.version += 1
-        record.encoding = encoding
-        self._versions[sha] = data
+            version = record.version if data is None else record.version + 1
+            record = record._replace(previous=record.sha, sha=sha, reason=reason, version=version)
+        if data is None:
+            record = record._replace(pin=Pin.NONE)
+        else:
+            self._versions[sha] = data
+        self.record = record
 
-    def count_reads(self, savings: list[int]) -> None:
-        self.record.reads += len(savings)
-        self.record.saved += sum(savings)
+    def count_reads(self, reads: int, saved: int) -> None:
+        record = self.record
+        self.record = record._replace(reads=record.reads + reads, saved=record.saved + saved)
 
     def _shadow_path(self, sha: str) -> str:
-        return os.path.join(self.folder, sha + ".shadow") if self.holds_text and sha.isalnum() else ""
+        if self._holds_text and sha.isalnum():
+            return os.path.join(self.folder, sha + ".shadow")
+        return ""
 
     def shadow(self, sha: str) -> bytes | None:
+        if sha == ABSENT:
+            return b""
         data = self._versions[sha] if sha in self._versions else _read(self._shadow_path(sha))
         if len(data) <= SHADOW_BYTES and sha1(data) == sha:
             return data
         remove(self._shadow_path(sha))
         return None
 
-    def save(self, holder: str, needs: list[str]) -> None:
+    def save(self, conversation: Conversation, needs: list[str]) -> None:
         """Store the record and the shadows that someone needs, and drop those that no one does."""
-        record = self.record
-        record.holders.pop(holder, None)
-        record.holders = dict([*record.holders.items(), (holder, needs)][-_HOLDERS:])
-        needed = record.needs()
-        for sha in (self._needed - needed) | self._versions.keys() if self.holds_text else ():
-            path, data = self._shadow_path(sha), self._versions.get(sha)
-            try:
-                size = os.lstat(path).st_size
-            except OSError:
-                size = -1
-            if sha not in needed:
-                remove(path)
-                self.cache.growth -= _blocks(max(size, 0))
-            elif data is not None and size != len(data) <= SHADOW_BYTES:
-                self.cache.write(path, data)
-        self.store("record", record.rows())
+        holders = self.record.holders
+        holders.pop(conversation.key, None)
+        holders[conversation.key] = needs
+        for key in list(holders)[:-_HOLDERS]:
+            del holders[key]
+        needed = self.record.needs()
+        for sha in self._needed.union(self._versions) - needed:
+            self._cache.discard(self._shadow_path(sha))
+        for sha, data in self._versions.items():
+            path = self._shadow_path(sha)
+            if path and sha in needed and len(data) <= SHADOW_BYTES and _size(path) != len(data):
+                self._cache.write(path, data)
+        self.store_record()
+
+
+def _size(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return None
+
+
+# The journal
+
+
+class Happening(Enum):
+    SAVED = "saved"
+    UNDONE = "undone"
+    OUTSIDE = "outside"
+
+
+class LoggedSplice(NamedTuple):
+    """A splice with the text that it removed, in place of the text that it added."""
+
+    start: int
+    stop: int
+    added: int
+    kind: SpliceKind = SpliceKind.MATCHED
+    old: str | None = None  # None if that text is not kept
+    origin: int | None = None
+    origin_file: str = ""
+    label: str = ""  # for a derived splice: what was done
+
+
+class LoggedFile(NamedTuple):
+    path: str
+    before: str  # SHA-1, or ABSENT
+    after: str
+    size: int  # in lines, before
+    splices: list[LoggedSplice]
+    renamed_from: str = ""  # the splices apply to that file's lines
+
+
+class Event(NamedTuple):
+    happening: Happening
+    batch: str
+    files: list[LoggedFile]
+
+
+# Stored rows
+
+
+def _event_row(event: Event) -> bytes:
+    data = json.dumps(event, separators=(",", ":"), default=lambda member: member.value).encode()
+    return sha1(data)[:8].encode() + data
+
+
+def _parse_event(row: bytes) -> Event | None:
+    if row[:8] != sha1(row[8:])[:8].encode():
+        return None
+    try:
+        happening, batch, stored = json.loads(row[8:])
+        files = [LoggedFile(*fields) for fields in stored]
+        for file in files:
+            splices = [LoggedSplice(*fields) for fields in file.splices]
+            file.splices[:] = [each._replace(kind=SpliceKind(each.kind)) for each in splices]
+        return Event(Happening(happening), batch, files)
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
+def _record_rows(record: Record) -> list[str]:
+    return [
+        f"{record.sha} {record.previous} {record.encoding} {record.pin.value}",
+        f"{record.version} {record.reads} {record.saved}",
+        record.path.encode("utf-8", "surrogatepass").hex(),
+        record.reason.encode("utf-8", "surrogatepass").hex(),
+        *(" ".join([key, *shas]) for key, shas in record.holders.items()),
+    ]
+
+
+def _parse_record(rows: list[str]) -> Record:
+    try:
+        sha, previous, encoding, pin = rows[0].split(" ")
+        version, reads, saved = map(int, rows[1].split())
+        path, reason = (bytes.fromhex(row).decode("utf-8", "surrogatepass") for row in rows[2:4])
+        holders = {key: shas for key, *shas in map(str.split, rows[4:])}
+        return Record(
+            holders, path, sha, previous, encoding, Pin(pin), version, reads, saved, reason
+        )
+    except (ValueError, IndexError):
+        return Record({})
+
+
+def _row(*fields: object) -> str:
+    return " ".join(map(str, fields))
+
+
+def _view_rows(view: View) -> list[str]:
+    history = view.history
+    rows = [_row("head", view.clock, view.began, view.epoch, history.last_insert)]
+    for version in [*view.kept, view.now]:
+        rows.append(_row("version", version.sha, version.encoding, *version.firsts, *version.sizes))
+    rows += [_row("spans", name, *ids.edges) for name, ids in view.id_sets.items()]
+    rows += [_row("shift", shift.time, *shift.ids.edges) for shift in view.shifts]
+    rows += [_row("gone", scar, text.hex()) for scar, text in view.gone.items()]
+    rows += [_row("clipped", line_id, sent) for line_id, sent in view.clipped.items()]
+    rows += map(_undo_row, history.undo)
+    rows += [_row("notice", notice) for notice in history.notices]
+    if history.is_journaled:
+        rows.append("journaled")
+    return [*rows, *_anchor_rows(view)]
+
+
+def _undo_row(step: UndoStep) -> str:
+    batch = step.batch if step.mode is None else f"{step.batch}:{step.mode:o}"
+    companions = [os.fsencode(path).hex() for path in step.companions]
+    return _row("undo", step.before, step.after, batch, *companions)
+
+
+def _anchor_rows(view: View) -> Iterator[str]:
+    for number, issued in view.anchors.hashed.items():
+        entries = [f"{letters_of(code)}:{line_id}:{time}" for code, line_id, time in issued]
+        yield _row("letters", number, "", *entries)
+    for number, bits in view.anchors.retired.items():
+        # The runs of zeros between the set bits, from the lowest up.
+        yield _row("retired", number, *map(len, f"{bits:b}".split("1")[:0:-1]))
+    for name, tag in view.anchors.tags.items():
+        runs = [
+            f"{at + 1}:{first}:{size}:{time}" for (at, first, size), time in tag.printed.items()
+        ]
+        yield _row("tag", name, tag.sha, *runs)
+
+
+def _parse_view(rows: list[str]) -> View | None:
+    by_kind: dict[str, list[str]] = {}
+    for row in rows:
+        kind, _, rest = row.partition(" ")
+        by_kind.setdefault(kind, []).append(rest)
+    try:
+        clock, began, epoch, last_insert = by_kind["head"][0].split(" ")
+        history = History(last_insert, is_journaled="journaled" in by_kind)
+        history.notices.extend(by_kind.get("notice", []))
+        versions = list(map(_parse_version, by_kind["version"]))
+        view = View(versions, int(clock), int(began), epoch, history)
+        for kind, parse in _VIEW_ROWS.items():
+            for rest in by_kind.get(kind, []):
+                parse(view, *rest.split())
+    except (ValueError, LookupError, TypeError):
+        return None
+    return view
+
+
+def _parse_version(row: str) -> Version:
+    sha, encoding, *fields = row.split()
+    numbers = list(map(int, fields))
+    half = len(numbers) // 2
+    return Version(sha, encoding, numbers[:half], numbers[half:])
+
+
+def _parse_spans(view: View, name: str, *edges: str) -> None:
+    if name in view.id_sets:
+        view.id_sets[name].edges.extend(map(int, edges))
+
+
+def _parse_shift(view: View, time: str, *edges: str) -> None:
+    view.shifts.append(Shift(int(time), RangeSet(map(int, edges))))
+
+
+def _parse_gone(view: View, scar: str, text: str = "") -> None:
+    view.gone[int(scar)] = bytes.fromhex(text)
+
+
+def _parse_clipped(view: View, line_id: str, sent: str) -> None:
+    view.clipped[int(line_id)] = int(sent)
+
+
+def _parse_undo(view: View, before: str, after: str, batch: str, *companions: str) -> None:
+    batch, _, mode = batch.partition(":")
+    paths = tuple(os.fsdecode(bytes.fromhex(path)) for path in companions)
+    view.history.undo.append(UndoStep(before, after, batch, paths, int(mode, 8) if mode else None))
+
+
+def _parse_letters(view: View, number: str, *entries: str) -> None:
+    for entry in entries:
+        letters, line_id, time = entry.split(":")
+        code = code_of(letters)
+        if code is not None:
+            view.anchors.issue(int(number), Issued(code, int(line_id), int(time)))
+
+
+def _parse_retired(view: View, number: str, *zeros: str) -> None:
+    code = -1
+    for gap in zeros:
+        code += int(gap) + 1
+        view.anchors.retire(int(number), code & 0x7FFF)
+
+
+def _parse_tag(view: View, name: str, sha: str, *runs: str) -> None:
+    printed = {}
+    for run in runs:
+        number, first, size, time = map(int, run.split(":"))
+        printed[Run(number - 1, first, size)] = time
+    view.anchors.tags[name] = Tag(sha, printed)
+
+
+_VIEW_ROWS: dict[str, Callable[..., None]] = {
+    "spans": _parse_spans,
+    "shift": _parse_shift,
+    "gone": _parse_gone,
+    "clipped": _parse_clipped,
+    "undo": _parse_undo,
+    "letters": _parse_letters,
+    "retired": _parse_retired,
+    "tag": _parse_tag,
+}

@@ -342,7 +342,7 @@ def _spelled_as_before(lines: list[bytes], original: bytes, encoding: str) -> by
             if char := decoder.decode(raw[stop - 1 : stop]):
                 spellings.setdefault(char, set()).add(raw[start:stop])
                 start = stop
-    encoded = []
+    encoded: list[bytes] = []
     for line in map(bytes.decode, lines):
         for piece in [line] if line in spellings else line:
             choices = spellings.get(piece) or {piece.encode(encoding, "replace")}

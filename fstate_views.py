@@ -393,6 +393,11 @@ class View:
         self.gone = {}
         self.clipped = dict.fromkeys(self.clipped, 0)
 
+    def restart(self) -> None:
+        """The file is gone: nothing is owed of it, and nothing in it can be overwritten."""
+        self.forget_delivery()
+        self.outside = RangeSet()
+
     def advance(
         self, sha: str, encoding: str, splices: Sequence[Splice], old: list[bytes], author: Author
     ) -> None:
@@ -435,7 +440,7 @@ class View:
 
     def _replace(self, splice: Splice, old: list[bytes]) -> list[Run]:
         """The runs that take a splice's place. With ``old``, scars keep the text that goes."""
-        runs = []
+        runs: list[Run] = []
         for run in self.now.runs(splice.start, splice.stop):
             if run.size:
                 runs += self._scars_for(run, old)
@@ -469,7 +474,7 @@ class View:
     def _revive(self, kept: Version, written_from: int) -> None:
         """Give the lines the ids they had when the file last held these bytes.
 
-        An edit of our own knows better than the bytes, so it renames only lines it has just written.
+        An edit of our own knows better than the bytes, so it renames only the lines it wrote.
         """
         lines = [run for run in kept.runs(0, kept.size) if run.size]
         offsets: dict[Range, int] = {}  # current ids, and what to add to them
@@ -534,7 +539,7 @@ class View:
         return any(self.outside.parts(*run.ids) for run in unreviewed)
 
     def unreviewed(self, start: int, stop: int, since: int) -> list[Range]:
-        """Changes in a range that its editor may not know of: others', and ours from ``since`` on."""
+        """Changes in a range that its editor may not know of: others', and ours ``since`` then."""
         found = []
         for run in self._reject(self.reviewed, start, stop):
             if not run.size and run.start == start:

@@ -17,7 +17,7 @@ from collections import Counter
 from difflib import SequenceMatcher
 from enum import Enum
 from itertools import islice
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence, TypeVar
 
 from fstate_file import Fault, Refusal, Text, bare, sha1, split_lines
 from fstate_syntax import word_pattern
@@ -152,10 +152,11 @@ class Document:
         problem = f"line {number} has used up its anchors"
         raise Refusal(Fault.RANGE, f"{problem}; start a new conversation")
 
-    def issue_numbers(self, start: int, stop: int) -> None:
-        """Put on record that these lines were printed under the present tag."""
+    def issue_numbers(self, ranges: Sequence[tuple[int, int]]) -> None:
+        """Put on record that these lines' numbers were printed under the present tag."""
         view = self.view
-        view.anchors.issue_tag(view.now.sha, view.now.runs(start, stop), view.clock)
+        runs = [run for start, stop in ranges for run in view.now.runs(start, stop)]
+        view.anchors.issue_tag(view.now.sha, runs, view.clock)
 
 
 class Anchor(NamedTuple):
@@ -316,6 +317,64 @@ class Edit(NamedTuple):
     position: int = 0  # in its batch
 
 
+def make_edit(
+    *,
+    action: str = "",
+    content: str | None = None,
+    anchor: str = "",
+    end_anchor: str = "",
+    to: str = "",
+    after: bool = False,
+    insert: str = "",
+    old: str = "",
+    all: bool = False,
+    word: bool = False,
+) -> Edit:
+    """An edit from a caller's arguments, unless they contradict each other."""
+    if insert and (action not in ("", "insert") or (after and insert == "before")):
+        raise Refusal(Fault.INVALID, f"insert {insert} contradicts action or after; give just one")
+    if action == "replace-range" and not end_anchor:
+        raise Refusal(Fault.INVALID, "replace-range needs end_anchor")
+    chosen = _action(action or ("insert" if insert else ""), to, after and not end_anchor)
+    if content is None and chosen in (Action.REPLACE, Action.INSERT):
+        raise Refusal(Fault.INVALID, "content is missing; to delete, give it as an empty string")
+    after = after or insert == "after"
+    return _checked(Edit(chosen, content or "", anchor, end_anchor, to, after, old, all, word))
+
+
+def _action(name: str, to: str, after: bool) -> Action:
+    if not name and to:
+        return Action.MOVE
+    if not name:
+        return Action.INSERT if after else Action.REPLACE
+    try:
+        return Action("replace" if name == "replace-range" else name)
+    except ValueError:
+        remedy = "use replace, insert, delete or move"
+        raise Refusal(Fault.INVALID, f"unknown action {name[:40]!r}; {remedy}") from None
+
+
+def _checked(edit: Edit) -> Edit:
+    verb = edit.action.value
+    inserts = edit.action is Action.INSERT
+    moves = edit.action is Action.MOVE
+    if edit.old and (edit.anchor or edit.end_anchor):
+        problem = "give an anchor or the old text, not both"
+    elif edit.old and (inserts or moves):
+        problem = f"to {verb}, give an anchor in place of the old text"
+    elif edit.content and edit.action in (Action.DELETE, Action.MOVE):
+        problem = f"{verb} takes no content; leave it out, or use replace"
+    elif inserts and not edit.content:
+        problem = "insert needs content; a lone newline is one blank line"
+    elif inserts and edit.end_anchor:
+        problem = "insert takes one anchor; leave out the end anchor"
+    elif moves != bool(edit.to):
+        problem = "move needs `to`, the anchor to go to; nothing else takes it"
+    else:
+        return edit
+    raise Refusal(Fault.INVALID, problem)
+
+
 class Claim(NamedTuple):
     """The lines that one edit relies on, and what it does to them. No two claims may overlap."""
 
@@ -345,6 +404,9 @@ class _Match(NamedTuple):
     stop: int
     edit: int
     new: bytes
+
+
+_Spanning = TypeVar("_Spanning", Claim, _Match)
 
 
 def plan_edits(doc: Document, edits: Sequence[Edit], strict: bool, force: bool) -> Plan:
@@ -621,7 +683,7 @@ def _without_last_line(splices: list[Splice]) -> list[Splice]:
 # Guards and warnings
 
 
-def _refuse_overlap(ordered: Sequence[Claim] | Sequence[_Match]) -> None:
+def _refuse_overlap(ordered: Sequence[_Spanning]) -> None:
     for one, other in zip(ordered, ordered[1:]):
         if other.start < one.stop:
             low, high = sorted((one.edit, other.edit))

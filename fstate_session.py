@@ -1,0 +1,612 @@
+"""One call's locks, views, budget and delivery.
+
+Every operation starts alike: lock the file, read it, and move this conversation's view along if the
+bytes have changed. Anchors are stored before the lock is released. Delivery is stored later, by
+``Call.arrived``, which a door calls only once the reply is out: a lost reply must not count as read.
+"""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+from contextlib import contextmanager, suppress
+from enum import Enum
+from functools import cached_property
+from typing import Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple, Sequence
+
+from fstate_cache import (
+    LOCAL_FOLDER,
+    SHADOW_BYTES,
+    Cache,
+    Conversation,
+    Entry,
+    Event,
+    Happening,
+    LoggedFile,
+    LoggedSplice,
+)
+from fstate_file import (
+    Fault,
+    Refusal,
+    Source,
+    Text,
+    Workspace,
+    allow_open_files,
+    codec_name,
+    decode,
+    from_os,
+    printable,
+    sha1,
+    split_lines,
+)
+from fstate_reply import Door, Page, Purpose, Row, Style, count, notice
+from fstate_views import ABSENT, Author, Hunk, RangeSet, Splice, View, diff, match
+from hledit_core import Document
+
+__all__: list[str] = []
+
+_RECENT_VERSIONS = 32
+_FEW_LINES = 10  # of a change, for a refusal to quote what stood there before
+
+
+class Memory(ABC):
+    """Where one conversation's views are kept between calls."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+
+    @abstractmethod
+    def open_cache(self, folder: str) -> Cache: ...
+
+    @abstractmethod
+    def epoch(self, cache: Cache) -> str:
+        """A value that changes whenever the model may have lost what it was sent."""
+
+    @abstractmethod
+    def load(self, entry: Entry) -> View | None: ...
+
+    @abstractmethod
+    def store(self, entry: Entry, view: View, data: bytes | None) -> None: ...
+
+    @abstractmethod
+    def updating(self, cache: Cache, real: str) -> ContextManager[View | None]:
+        """The view of a file that is no longer open."""
+
+    @abstractmethod
+    def views(self, cache: Cache) -> Iterable[View]: ...
+
+    @abstractmethod
+    def has_view(self, cache: Cache, real: str) -> bool: ...
+
+    @abstractmethod
+    def link(self, cache: Cache, name: str) -> str:
+        """The file that a name led to when it was last read, if that was not the name itself."""
+
+    @abstractmethod
+    def store_link(self, cache: Cache, name: str, real: str) -> None: ...
+
+    def recent(self, sha: str) -> bytes | None:
+        """A version that is at hand without the cache."""
+        return None
+
+
+class CachedMemory(Memory):
+    """The command line's: each call is a new process."""
+
+    def open_cache(self, folder: str) -> Cache:
+        return Cache(_project_folders(folder))
+
+    def epoch(self, cache: Cache) -> str:
+        return cache.epoch(self.conversation)
+
+    def load(self, entry: Entry) -> View | None:
+        return entry.load_view(self.conversation)
+
+    def store(self, entry: Entry, view: View, data: bytes | None) -> None:
+        entry.store_view(self.conversation, view)
+
+    @contextmanager
+    def updating(self, cache: Cache, real: str) -> Iterator[View | None]:
+        with cache.locked(real) as entry:
+            view = self.load(entry) if entry else None
+            yield view
+            if entry and view:
+                entry.store_view(self.conversation, view)
+
+    def views(self, cache: Cache) -> Iterable[View]:
+        return cache.views(self.conversation)
+
+    def has_view(self, cache: Cache, real: str) -> bool:
+        return cache.has_view(self.conversation, real)
+
+    def link(self, cache: Cache, name: str) -> str:
+        return cache.link(self.conversation, name)
+
+    def store_link(self, cache: Cache, name: str, real: str) -> None:
+        cache.store_link(self.conversation, name, real)
+
+
+def _project_folders(folder: str) -> list[str]:
+    """Where a shell that has wandered into ``folder`` may keep its cache, best first."""
+    if named := os.environ.get("DSH_FSTATE_WORKSPACE"):
+        return [named, folder]
+    top = folder
+    while not any(os.path.lexists(os.path.join(top, mark)) for mark in (LOCAL_FOLDER, ".git")):
+        if os.path.dirname(top) == top:
+            return [folder]
+        top = os.path.dirname(top)
+    return [top, folder]
+
+
+class ServerMemory(Memory):
+    """A server's: its views end with its process, and it works on without a cache."""
+
+    def __init__(self) -> None:
+        super().__init__(Conversation(os.urandom(10).hex()))
+        self._views: dict[str, View] = {}
+        self._links: dict[str, str] = {}
+        self._recent: dict[str, bytes] = {}
+        # Reads that never touched the cache, and the characters that they saved.
+        self._reads: Counter[str] = Counter()
+        self._saved: Counter[str] = Counter()
+
+    def open_cache(self, folder: str) -> Cache:
+        return Cache([folder])
+
+    def epoch(self, cache: Cache) -> str:
+        return ""  # receipts take its place
+
+    def load(self, entry: Entry) -> View | None:
+        return self._views.get(entry.record.path)
+
+    def store(self, entry: Entry, view: View, data: bytes | None) -> None:
+        real = entry.record.path
+        self._views[real] = view
+        entry.count_reads(self._reads.pop(real, 0), self._saved.pop(real, 0))
+        if data is not None:
+            recent = self._recent
+            recent[view.now.sha] = recent.pop(view.now.sha, data)
+            while len(recent) > _RECENT_VERSIONS or sum(map(len, recent.values())) > SHADOW_BYTES:
+                del recent[next(iter(recent))]
+
+    @contextmanager
+    def updating(self, cache: Cache, real: str) -> Iterator[View | None]:
+        yield self._views.get(real)
+
+    def views(self, cache: Cache) -> Iterable[View]:
+        return self._views.values()
+
+    def has_view(self, cache: Cache, real: str) -> bool:
+        return real in self._views
+
+    def link(self, cache: Cache, name: str) -> str:
+        return self._links.get(name, "")
+
+    def store_link(self, cache: Cache, name: str, real: str) -> None:
+        self._links[name] = real
+
+    def recent(self, sha: str) -> bytes | None:
+        return self._recent.get(sha)
+
+    def peek(self, name: str, real: str) -> View | None:
+        """A file's view, if this name led to that file last time too."""
+        return self._views.get(real) if self._links.get(name, name) == real else None
+
+    def count_read(self, real: str, saved: int) -> None:
+        self._reads[real] += 1
+        self._saved[real] += saved
+
+    def close(self, folder: str) -> None:
+        cache = self.open_cache(folder)
+        cache.drop_journal(self.conversation)
+        for real, reads in self._reads.items():
+            with cache.locked(real) as entry:
+                if entry:
+                    entry.count_reads(reads, self._saved[real])
+                    entry.store_record()
+
+
+class Session:
+    """One conversation in one workspace: what outlives a call."""
+
+    def __init__(self, workspace: Workspace, memory: Memory) -> None:
+        self.workspace = workspace
+        self.memory = memory
+        self._trouble = ""
+
+    def is_news(self, trouble: str) -> bool:
+        """Whether the cache's trouble differs from the last call's."""
+        is_news = trouble not in ("", self._trouble)
+        self._trouble = trouble
+        return is_news
+
+
+class News(Enum):
+    """What opening a file found."""
+
+    NONE = ""
+    CHANGED = "changed"
+    NO_BASELINE = "changed, no baseline to diff against"
+    RETARGETED = "now another file"
+
+
+class File(Document):
+    """A document with its lock held and its view brought up to date. It may not exist yet."""
+
+    def __init__(self, call: Call, name: str, source: Source) -> None:
+        self._call = call
+        self._memory = call.session.memory
+        self.source = source
+        self.path = source.path
+        self.entry = Entry(call.cache, source.path)
+        self.sha = ABSENT if source.data is None else sha1(source.data)
+        self.sha_on_record = self.entry.record.sha
+        text = self._decode()
+        view = self._memory.load(self.entry)
+        super().__init__(name, text, view or View.first(self.sha, text.encoding, len(text.lines)))
+        self.entry.observe(source.data, self.sha, text.encoding)
+        self.view.enter(call.epoch)
+        self.news = News.NONE
+        if (self.view.now.sha, self.view.now.encoding) != (self.sha, text.encoding):
+            self._catch_up()
+        self.spelled = os.path.normpath(call.workspace.spelled(name))
+        if self._is_retargeted():
+            self.news = News.RETARGETED
+            self.view.forget_delivery()
+
+    @property
+    def exists(self) -> bool:
+        return self.source.data is not None
+
+    @property
+    def is_remembered(self) -> bool:
+        """Whether the view will outlast this call."""
+        return isinstance(self._memory, ServerMemory) or bool(self.entry.folder)
+
+    def _decode(self) -> Text:
+        if self.source.data is None:
+            return Text(b"", "utf-8")
+        given = self._call.common.encoding and codec_name(self._call.common.encoding)
+        try:
+            return self.entry.decode(self.source.data, self.sha, given)
+        except Refusal as refusal:
+            raise refusal.within(self.source.name) from None
+
+    def _is_retargeted(self) -> bool:
+        """Whether this name led to another file when the conversation last read it."""
+        cache = self._call.cache
+        last = self._memory.link(cache, self.spelled)
+        if last or self.spelled == self.path:
+            return last not in ("", self.path)
+        if self._memory.has_view(cache, self.spelled):  # a link has taken a file's place
+            return True
+        self._memory.store_link(cache, self.spelled, self.path)
+        return False
+
+    def accept_target(self) -> None:
+        """The conversation now knows which file this name leads to."""
+        if self.news is News.RETARGETED:
+            self._memory.store_link(self._call.cache, self.spelled, self.path)
+
+    def knows_from_another_file(self, number: int, code: int) -> bool:
+        views = self._memory.views(self._call.cache)
+        return any(view.anchors.was_issued(number, code) for view in views)
+
+    def version(self, sha: str, encoding: str) -> Text | None:
+        data = self._memory.recent(sha) or self.entry.shadow(sha)
+        try:
+            return None if data is None else decode(data, encoding)
+        except Refusal:
+            return None
+
+    def _catch_up(self) -> None:
+        view = self.view
+        was = view.now
+        lines = self.text.lines
+        old = self.version(was.sha, was.encoding)
+        hunks = match(old.lines, lines) if old else [Hunk(0, was.size, 0, len(lines))]
+        self.news = News.CHANGED if old else News.NO_BASELINE
+        if not old or not hunks or old.bom != self.text.bom:
+            view.forget_delivery()
+        splices = [Splice(hunk.old_start, hunk.old_stop, lines[hunk.new]) for hunk in hunks]
+        splices = splices or [Splice(0, 0, [])]  # only the encoding changed, which needs a scar too
+        view.advance(
+            self.sha, self.text.encoding, splices, old.lines if old else [], Author.OUTSIDE
+        )
+        view.settle(lines)
+        if not self.exists:
+            view.restart()
+        if view.history.is_journaled:
+            logged = [
+                LoggedSplice(hunk.old_start, hunk.old_stop, hunk.added)
+                for hunk in (diff(old.lines, lines) if old else hunks)
+            ]
+            file = LoggedFile(self.path, was.sha, self.sha, was.size, logged)
+            self._call.log(Event(Happening.OUTSIDE, "", [file]))
+
+    def saved(self, text: Text | None, splices: Sequence[Splice], author: Author) -> None:
+        """Follow a save of our own. With no ``text``, the file has gone."""
+        old = self.text
+        data = self.source.data
+        self.text = text or Text(b"", "utf-8")
+        self.sha = ABSENT if data is None else sha1(data)
+        self.view.advance(self.sha, self.text.encoding, splices, old.lines, author)
+        self.entry.observe(data, self.sha, self.text.encoding, self._call.common.reason)
+        if data is None:
+            self.view.restart()
+        else:
+            self.entry.keep_encoding(data)
+
+    def store(self) -> None:
+        self._memory.store(self.entry, self.view, self.source.data)
+        needs = [self.view.now.sha, *self.view.history.needed_versions()]
+        self.entry.save(self._memory.conversation, needs)
+
+
+class Common(NamedTuple):
+    """The options that a call applies itself, whatever the operation."""
+
+    encoding: str = ""
+    label: str = ""
+    reason: str = ""
+
+
+class _Sent(NamedTuple):
+    """A page that went into the reply, and the state of the view that it was made from."""
+
+    page: Page
+    file: File
+    sha: str
+    clock: int
+
+
+class Call:
+    """One operation in progress. Afterwards ``text`` is its reply, and ``errors`` its refusals."""
+
+    def __init__(
+        self,
+        session: Session,
+        door: Door,
+        op: str,
+        common: Common,
+        given: Mapping[str, object],
+        kept: Mapping[str, object],
+    ) -> None:
+        """``given`` are the options that the caller set; suggested calls repeat those ``kept``."""
+        self.session = session
+        self.workspace = session.workspace
+        self.door = door
+        self.op = op
+        self.common = common
+        self.text: list[str] = []
+        self.errors: list[str] = []
+        self._given = given
+        self._kept = kept
+        self._spent = 0
+        self._cache: Cache | None = None
+        self._sources: list[Source] = []
+        self._files: list[File] = []
+        self._sent: list[_Sent] = []
+        self._replaced: list[int] = []
+        self._notes: list[str] = []
+        self._known_folders = {os.path.join(self.workspace.folder, ""): "."}
+
+    def run(self, operation: Callable[[], None]) -> None:
+        try:
+            operation()
+        except Refusal as refusal:
+            self.refuse(refusal)
+        except MemoryError:
+            remedy = "use a stream tool such as sed on this file"
+            self.refuse(Refusal(Fault.TOO_LARGE, f"out of memory; {remedy}"))
+        finally:
+            self.release()
+            if self._cache:
+                self._cache.close()
+        if self._cache and self.session.is_news(self._cache.trouble):
+            self._notes.append(notice(self._cache.trouble))
+        (self.errors or self.text).extend(self._notes)
+
+    def arrived(self) -> None:
+        """The reply is out: count it as delivered."""
+        while self._replaced:
+            os.close(self._replaced.pop())
+        memory = self.session.memory
+        for page, file, sha, clock in self._sent:
+            with memory.updating(self.cache, file.path) as view:
+                # A parallel call may have moved the view on; then this page is simply not counted.
+                if view and (view.now.sha, view.clock, view.epoch) == (sha, clock, self.epoch):
+                    page.confirm(view, memory.conversation.relayed)
+            if page.purpose is Purpose.READ:
+                file.accept_target()
+        self._sent.clear()  # each file refers to this call, and a cycle would keep its text alive
+
+    @property
+    def cache(self) -> Cache:
+        if not self._cache:
+            self._cache = self.session.memory.open_cache(self.workspace.folder)
+        return self._cache
+
+    @cached_property
+    def epoch(self) -> str:
+        return self.session.memory.epoch(self.cache)
+
+    def log(self, event: Event) -> None:
+        self.cache.log(self.session.memory.conversation, event)
+
+    def journal(self) -> list[Event]:
+        return self.cache.journal(self.session.memory.conversation)
+
+    # Files
+
+    def open(self, name: str, writing: bool = False, may_be_absent: bool = False) -> File:
+        """Lock and read a file. To wait for no lock while holding one, use ``open_all``."""
+        source = Source(self.workspace.resolve(name), printable(name), writing)
+        self._sources.append(source)
+        if source.read() is None and not may_be_absent:
+            raise self.workspace.missing(name)
+        self._files.append(File(self, name, source))
+        return self._files[-1]
+
+    def open_all(self, names: Iterable[str], may_be_absent: bool = False) -> dict[str, File]:
+        """Lock files for writing, in the order that all processes share.
+
+        Names for one real path lead to the same File.
+        """
+        reals = {name: os.path.normcase(self.workspace.resolve(name)) for name in names}
+        first_names: dict[str, str] = {}
+        for name, real in reals.items():
+            first_names.setdefault(real, name)
+        if len(first_names) > 1:
+            _refuse_shared_inodes(first_names)
+            allow_open_files(len(first_names))
+        files = {
+            real: self.open(name, writing=True, may_be_absent=may_be_absent)
+            for real, name in sorted(first_names.items())
+        }
+        return {name: files[real] for name, real in reals.items()}
+
+    def release(self, store: bool = True) -> None:
+        """Store the views of the open files, and unlock them."""
+        try:
+            while self._files:
+                file = self._files.pop()
+                if store:
+                    file.store()
+        finally:
+            while self._sources:
+                self._replaced += self._sources.pop().close()
+
+    def roots(self, names: Sequence[str]) -> list[str]:
+        """The real paths of files or folders to walk; by default, the working folder."""
+        roots = {self.workspace.resolve(name): name for name in names or ["."]}
+        for real, name in roots.items():
+            if not os.path.exists(real):
+                raise self.workspace.missing(name)
+            self._known_folders.setdefault(os.path.join(real, ""), name)
+        return list(roots)
+
+    def name_of(self, path: str) -> str:
+        """A name for a file that the caller didn't give: from the working folder, or a root."""
+        for real, name in self._known_folders.items():
+            if os.path.join(path, "").startswith(real):
+                relative = from_os(path[len(real) :])
+                return os.path.normpath(os.path.join(name, relative)).replace(os.sep, "/")
+        return from_os(path)
+
+    # The reply
+
+    @property
+    def room(self) -> int:
+        trouble = self.cache.trouble
+        spare = self.door.budget.chars - self._spent
+        return spare - self.door.cost(notice(trouble)) if trouble else spare
+
+    def reserve(self, size: int) -> None:
+        self._spent += size
+
+    def suggest(self, op: str, *operands: str, **options: object) -> str:
+        """A call for the reply to name, by the table's names, with the caller's own options."""
+        return self.door.call(op, operands, {**options, **_without(self._kept, options)})
+
+    def ignore(self, *names: str) -> None:
+        """Say so, if the caller gave any of these options, which have no effect here."""
+        self.note_ignored(
+            [self.door.option(self.op, name) for name in names if name in self._given]
+        )
+
+    def note_ignored(self, spellings: Sequence[str]) -> None:
+        if spellings:
+            self._notes.append(notice(f"ignored here: {', '.join(spellings)[:200]}"))
+            self.reserve(self.door.cost(self._notes[-1]))
+
+    def page(
+        self,
+        doc: Document,
+        purpose: Purpose,
+        *,
+        room: int = 0,
+        style: Style | None = None,
+        label: str = "",
+        named: bool = False,
+    ) -> Page:
+        style = style or (Style.HASHED if self.door.hashed else Style.NUMBERED)
+        label = label or self.common.label
+        return Page(self.door, doc, room or self.room, purpose, style, self.suggest, label, named)
+
+    def say(self, text: str, error: bool = False) -> None:
+        (self.errors if error else self.text).append(text)
+        self._spent += self.door.cost(text)
+
+    def send(self, page: Page, file: File | None, error: bool = False) -> None:
+        """Add a page to the reply. With its ``file``, it will count once it has arrived."""
+        if page.header or page.rows:
+            self.say(page.text(), error)
+        if file and page.tells_anything:
+            self._sent.append(_Sent(page, file, file.sha, file.view.clock))
+
+    def refuse(self, refusal: Refusal, file: File | None = None, counts: bool = True) -> None:
+        """Add a refusal, and the lines of ``file`` that it names. They count as seen if ``counts``."""
+        refusal = refusal.with_traceback(None)  # its frames would keep a large file in memory
+        message = refusal.message
+        if refusal.override:
+            message += f", or pass {self.door.option(self.op, refusal.override)}"
+        if len(message) > self.room // 2 > 100:
+            message = f"{message[: self.room // 4]}…{message[-self.room // 4 :]}"
+        self.say("\n".join(self.door.failure(self.op, refusal, message)), error=True)
+        if file:
+            page = self.page(file, Purpose.GLANCE)
+            _show_remaps(page, refusal)
+            _show_current(page, refusal)
+            if page.rows:
+                page.head("now")
+            self.send(page, file if counts else None, error=True)
+
+
+def _without(options: Mapping[str, object], names: Iterable[str]) -> dict[str, object]:
+    return {name: value for name, value in options.items() if name not in names}
+
+
+def _refuse_shared_inodes(paths: Iterable[str]) -> None:
+    """The second name would wait for the first one's lock."""
+    seen = set()
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)
+            if status.st_ino and (status.st_dev, status.st_ino) in seen:
+                problem = "two of the paths are links to one file, or differ only in case"
+                raise Refusal(Fault.INVALID, f"{problem}; use one of them")
+            seen.add((status.st_dev, status.st_ino))
+
+
+def _show_remaps(page: Page, refusal: Refusal) -> None:
+    remaps = list(dict(refusal.remaps).items())
+    most = max(page.room // 120, 1)
+    if remaps:
+        page.add("Remaps:")
+    for name, index in remaps[:most]:
+        page.add(f"- {name} -> {page.anchor(index)}")
+    if len(remaps) > most:
+        page.add(notice(f"{len(remaps) - most} more remaps left out; send fewer edits"))
+
+
+def _show_current(page: Page, refusal: Refusal) -> None:
+    """The lines that the retry has to see, under what a small outside change removed there."""
+    view = page.doc.view
+    windows = RangeSet.of(
+        (max(start - 1, 0), min(stop + 1, view.now.size)) for start, stop in refusal.show
+    )
+    removed = {
+        change.start: split_lines(change.old)
+        for change in view.changes()
+        if max(change.stop - change.start, len(split_lines(change.old))) < _FEW_LINES
+    }
+    rows = []
+    for start, stop in windows.ranges():
+        for index in range(start, stop):
+            rows += [Row("-", removed=line) for line in removed.get(index, [])]
+            rows.append(Row("", index))
+    if left := page.add_or_leave(rows):
+        fetch = page.call(start=left[0] + 1, end=left[-1] + 1)
+        page.note(f"{count(len(left), 'more line')} to see; next: {fetch}")
