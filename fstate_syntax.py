@@ -16,7 +16,9 @@ import re
 import symtable
 import unicodedata
 import warnings
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
+
+from fstate_languages import Language, Scanner, language_of, mask, regex
 
 __all__: list[str] = []
 
@@ -36,14 +38,23 @@ _BLOCKS_WITH_MARKS = (
 )
 _JOINERS = "\u200c\u200d"  # invisible, inside Persian and Indic words
 
-_PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
 _JSON_SUFFIXES = (".json", ".ipynb")
+_MAX_MASKED_BYTES = 3_000_000  # about a second's work
 _MAX_PARSED_BYTES = 1024 * 1024  # parsing more Python takes seconds and hundreds of megabytes
 _MAX_LOCAL_HUNKS = 20  # from here on, one check of the whole file is the cheaper way
 _DEFINITION_WORDS = (b"def ", b"class ", b"async def ")
 _CONTINUATION_WORDS = (b"else", b"elif", b"except", b"finally", b")", b"]", b"}")
 _LONG_STRING_MARKS = (b'"""', b"'''", b"\\")  # what can carry a string past the end of its line
 _NO_CODE = 1000  # the indentation of a blank line or a comment: it ends no block
+
+_PAIRS = ("()", "[]", "{}")
+# A bracket, or whatever can hide one in some language. A string or a comment that holds no such
+# sign is passed over. Any other counts as its signs, so that changing it asks for the full check.
+_INERT_TEXT = r"""[^][(){}"'`\\\n]*"""
+_SIGN = (
+    rf"""(?<!")"{_INERT_TEXT}"(?!")|(?<!')'{_INERT_TEXT}'(?!')|(?://|\#\x20)[\w\x20.,:;-]*\r?\n"""
+    r"""|([][(){}"'`\\#]|/[/*]|\*/|<<|</?script|<\?|\?>)"""
+)
 
 
 def _suffix(path: str) -> str:
@@ -113,25 +124,35 @@ def syntax_warning(
 ) -> str:
     """A warning if the file was sound before these hunks and no longer is; otherwise ""."""
     changes = [_Hunk(*hunk) for hunk in hunks]
-    suffix = _suffix(path)
-    if suffix in _JSON_SUFFIXES:
-        find_fault = _json_fault
-    elif suffix in _PYTHON_SUFFIXES:
-        if _python_blocks_parse(old, new, changes):
-            return ""
-        find_fault = _python_fault
-    else:
-        return ""
+    language = language_of(path)
+    fault = ""
+    if _suffix(path) in _JSON_SUFFIXES:
+        fault = _new_json_fault(b"".join(old), b"".join(new), language)
+    elif language and language.scanner is Scanner.PYTHON:
+        if not _python_blocks_parse(old, new, changes):
+            fault = _new_fault(_python_fault, b"".join(old), b"".join(new))
+    elif language and language.brackets and not _hunks_keep_brackets(old, new, changes):
+        find_fault = functools.partial(_bracket_fault, language)
+        fault = _new_fault(find_fault, b"".join(old), b"".join(new))
+    return f"warning: no longer parses, {fault}" if fault else ""
 
-    fault = find_fault(b"".join(new))
-    if not fault or find_fault(b"".join(old)):
+
+def _new_fault(find_fault: Callable[[bytes], str], old: bytes, new: bytes) -> str:
+    fault = find_fault(new)
+    return fault if fault and not find_fault(old) else ""
+
+
+def _new_json_fault(old: bytes, new: bytes, language: Language | None) -> str:
+    fault = _json_fault(new)
+    if not fault or not _json_fault(old):
+        return fault
+    if language is None or not old.strip():
         return ""
-    return f"warning: no longer parses, {fault}"
+    # It may be JSON with comments, as tsconfig.json is.
+    return _new_fault(functools.partial(_bracket_fault, language), old, new)
 
 
 def _json_fault(source: bytes) -> str:
-    if len(source) >= _MAX_PARSED_BYTES:
-        return ""
     try:
         json.loads(source.decode(), parse_int=float)  # `int` refuses very long numbers
     except json.JSONDecodeError as error:
@@ -156,6 +177,53 @@ def _python_fault(source: bytes) -> str:
     except (RecursionError, MemoryError):
         return "nested too deeply"
     return ""
+
+
+def _bracket_fault(language: Language, source: bytes) -> str:
+    """The first bracket, outside comments and literals, that has no partner."""
+    if len(source) > _MAX_MASKED_BYTES:
+        return ""
+    text = "\n" + source.decode(errors="replace").replace("\r\n", "\n") + "\n"
+    code = mask(text, language)
+
+    def line(offset: int) -> int:
+        return text.count("\n", 0, offset)
+
+    openings: list[int] = []
+    for found in regex(f"[{re.escape(language.brackets)}]").finditer(code):
+        bracket = found[0]
+        if bracket in "([{":
+            openings.append(found.start())
+            continue
+        if not openings:
+            return f"line {line(found.start())}: unmatched '{bracket}'"
+        opening = openings.pop()
+        if code[opening] + bracket not in _PAIRS:
+            partner = f"'{code[opening]}' on line {line(opening)}"
+            return f"line {line(found.start())}: '{bracket}' does not match {partner}"
+    if openings:
+        return f"line {line(openings[-1])}: '{code[openings[-1]]}' was never closed"
+    return ""
+
+
+def _hunks_keep_brackets(old: list[bytes], new: list[bytes], hunks: list[_Hunk]) -> bool:
+    """The fast path: whether each hunk leaves as much open or closed as the lines it replaces."""
+    return all(
+        _loose_ends(old[hunk.old_start : hunk.old_stop])
+        == _loose_ends(new[hunk.new_start : hunk.new_stop])
+        for hunk in hunks
+    )
+
+
+def _loose_ends(lines: list[bytes]) -> list[str]:
+    """The brackets, quotes and comment marks that these lines do not pair among themselves."""
+    ends: list[str] = []
+    for sign in regex(_SIGN).findall(b"".join(lines).decode(errors="replace")):
+        if ends and ends[-1] + sign in _PAIRS:
+            ends.pop()
+        elif sign:
+            ends.append(sign)
+    return ends
 
 
 class _Block(NamedTuple):

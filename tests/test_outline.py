@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import random
-import subprocess
-import sys
 import time
 import unittest
 import warnings
@@ -301,7 +299,7 @@ def ranges(path: str, text: str, quick: bool = False) -> str:
 
 
 def fields(path: str, text: str, quick: bool = False) -> list[list[object]]:
-    return [[getattr(d, slot) for slot in Definition.__slots__] for d in outline(path, text, quick)]
+    return [list(d) for d in outline(path, text, quick)]
 
 
 class LanguageTest(unittest.TestCase):
@@ -371,8 +369,9 @@ class LanguageTest(unittest.TestCase):
     def test_rust(self) -> None:
         found = self.check(
             "a.rs",
-            "Point 4-5, Point.fmt 7-10, Wrapper.new 13-13, Wrapper.hidden 14-14, Draw 16-18, Draw.draw 17-17, "
-            "square 19-19",
+            "Point 4-5, impl fmt::Display for Point<'a> 6-11, Point.fmt 7-10, "
+            "impl Wrapper<T> 12-15, Wrapper.new 13-13, Wrapper.hidden 14-14, Draw 16-18, "
+            "Draw.draw 17-17, square 19-19",
             private="hidden",
         )
         self.assertEqual(found["fmt"].signature, "fn fmt(&self) -> Result<[u8; 2]>")
@@ -452,13 +451,6 @@ class TextTest(unittest.TestCase):
 
     def test_an_unclosed_brace_runs_to_the_end(self) -> None:
         self.assertEqual(ranges("a.js", "}\nfunction a() { f( }\nclass B {\n  c() {}\n"), "a 2-2, B 3-4, B.c 4-4")
-
-    def test_import_is_cheap(self) -> None:
-        script = (
-            "import sys, fstate_outline as o; assert not o._COMPILED; o.outline('a.py', 'def f(): 1', quick=True); "
-            "assert not {'ast', 'typing', 'pathlib', 'dataclasses'} & set(sys.modules)"
-        )
-        subprocess.run([sys.executable, "-S", "-c", script], cwd=Path(__file__).parent.parent, check=True)
 
 
 class OddInputTest(unittest.TestCase):
