@@ -18,7 +18,8 @@ import unicodedata
 import warnings
 from typing import Callable, NamedTuple, Sequence
 
-from fstate_languages import Language, Scanner, language_of, mask, regex
+from fstate_languages import Language, Scanner, language_of, regex
+from fstate_mask import mask
 
 __all__: list[str] = []
 

@@ -36,15 +36,23 @@ SUFFIXES = {
     "Shell": ".sh",
     "Markdown": ".md",
 }
-COLUMNS = "language,reference,files,definitions,found,right end,precision,ctags tags,confirmed tags,MB/s".split(",")
+COLUMNS = "language,reference,files,definitions,found,right end,precision,ctags tags,confirmed tags,MB/s".split(
+    ","
+)
 SKIPPED_FOLDERS = {"node_modules", "site-packages", "testdata", "dist"}
-LOOKED_UP_KINDS = set("alias class enum func function generator interface method struct type".split())
+LOOKED_UP_KINDS = set(
+    "alias class enum func function generator interface method struct type".split()
+)
 CTAGS_KINDS = LOOKED_UP_KINDS | set(
     "annotation module namespace singletonMethod trait typedef union "
     "chapter section subsection subsubsection l4subsection l5subsection".split()
 )
 EXTRA_KINDS = {"C#": {"property"}, "Rust": {"macro"}}
-OTHER_KINDS = {"C#": {"typedef"}, "PHP": {"alias", "namespace"}, "Ruby": {"alias"}}  # imports and second names
+OTHER_KINDS = {
+    "C#": {"typedef"},
+    "PHP": {"alias", "namespace"},
+    "Ruby": {"alias"},
+}  # imports and second names
 
 
 class Entry(NamedTuple):
@@ -64,7 +72,11 @@ def source_files(folders: list[str], language: str) -> Iterator[str]:
         for folder, subfolders, names in os.walk(top):
             subfolders[:] = sorted(set(subfolders) - SKIPPED_FOLDERS)
             paths = (os.path.join(folder, name) for name in sorted(names))
-            yield from (p for p in paths if p.endswith(tuple(SUFFIXES[language].split())) and os.path.isfile(p))
+            yield from (
+                p
+                for p in paths
+                if p.endswith(tuple(SUFFIXES[language].split())) and os.path.isfile(p)
+            )
 
 
 def read(path: str) -> str:
@@ -72,14 +84,20 @@ def read(path: str) -> str:
 
 
 def run(command: list[str], paths: list[str]) -> list[str]:
-    output = subprocess.check_output(command, input="\n".join(paths), encoding="utf-8", errors="replace")
+    output = subprocess.check_output(
+        command, input="\n".join(paths), encoding="utf-8", errors="replace"
+    )
     return output.split("\n")[:-1]
 
 
 def by_ctags(paths: list[str], kinds: set[str]) -> list[Entry]:
     options = "--quiet --options=NONE --output-format=json --fields=+neK --extras=-{anonymous} --sort=no -L - -f -"
     tags = map(json.loads, run(["ctags", *options.split()], paths))
-    return [Entry(t["path"], t["name"], t["line"], t.get("end", 0)) for t in tags if t.get("kind") in kinds]
+    return [
+        Entry(t["path"], t["name"], t["line"], t.get("end", 0))
+        for t in tags
+        if t.get("kind") in kinds
+    ]
 
 
 def by_program(command: list[str], paths: list[str]) -> tuple[list[str], list[Entry]]:
@@ -102,13 +120,18 @@ def by_ast(paths: list[str]) -> tuple[list[str], list[Entry]]:
         for node in ast.walk(tree):
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 entries.append(Entry(path, node.name, node.lineno, node.end_lineno or 0))
-    print(f"ast.parse alone: {sum(map(os.path.getsize, parsed)) / 1e6 / seconds:.1f} MB/s", file=sys.stderr)
+    print(
+        f"ast.parse alone: {sum(map(os.path.getsize, parsed)) / 1e6 / seconds:.1f} MB/s",
+        file=sys.stderr,
+    )
     return parsed, entries
 
 
 def without_blank_tail(section: Entry) -> Entry:
     """Ctags counts the blank lines before the next heading; outlines do not."""
-    return section._replace(end="\n".join(read(section.path).split("\n")[: section.end]).rstrip().count("\n") + 1)
+    return section._replace(
+        end="\n".join(read(section.path).split("\n")[: section.end]).rstrip().count("\n") + 1
+    )
 
 
 def reference(language: str, paths: list[str]) -> tuple[str, list[str], list[Entry]]:
@@ -119,8 +142,14 @@ def reference(language: str, paths: list[str]) -> tuple[str, list[str], list[Ent
         return ("go/ast", *by_program(["go", "run", str(ORACLES / "golang.go")], paths))
     if language == "Python":
         return ("ast", *by_ast(paths))
-    entries = by_ctags(paths, (CTAGS_KINDS | EXTRA_KINDS.get(language, set())) - OTHER_KINDS.get(language, set()))
-    return "ctags", paths, list(map(without_blank_tail, entries)) if language == "Markdown" else entries
+    entries = by_ctags(
+        paths, (CTAGS_KINDS | EXTRA_KINDS.get(language, set())) - OTHER_KINDS.get(language, set())
+    )
+    return (
+        "ctags",
+        paths,
+        list(map(without_blank_tail, entries)) if language == "Markdown" else entries,
+    )
 
 
 def share(part: int, whole: int) -> str:
@@ -138,13 +167,21 @@ def compare(language: str, paths: list[str], verbose: bool) -> list[str]:
     for entry in ours:
         ends[entry.key].add(entry.end)
     with_end = [entry for entry in truth if entry.end]
-    tags = [tag for tag in by_ctags(paths, LOOKED_UP_KINDS) if tag.name.isidentifier()] if judge != "ctags" else []
-    faults = [("missed", e) for e in truth if e.key not in ends] + [("extra", e) for e in ours if e.key not in known]
+    tags = (
+        [tag for tag in by_ctags(paths, LOOKED_UP_KINDS) if tag.name.isidentifier()]
+        if judge != "ctags"
+        else []
+    )
+    faults = [("missed", e) for e in truth if e.key not in ends] + [
+        ("extra", e) for e in ours if e.key not in known
+    ]
     faults += [("end", e) for e in with_end if e.end not in ends.get(e.key, {e.end})]
     faults += [("tag" if t.key in known else "tag-only", t) for t in tags if t.key not in ends]
     for fault, entry in faults if verbose else []:
         source = texts[entry.path].split("\n")[entry.line - 1].strip()[:100]
-        print(f"{fault} {entry.path}:{entry.line}-{entry.end} {entry.name}: {source}", file=sys.stderr)
+        print(
+            f"{fault} {entry.path}:{entry.line}-{entry.end} {entry.name}: {source}", file=sys.stderr
+        )
     count, confirmed = Counter(fault for fault, _ in faults), sum(tag.key in known for tag in tags)
     return [
         language,
@@ -163,7 +200,9 @@ def compare(language: str, paths: list[str], verbose: bool) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", metavar="FOLDER")
-    parser.add_argument("--language", action="append", choices=SUFFIXES, help="only this one; repeatable")
+    parser.add_argument(
+        "--language", action="append", choices=SUFFIXES, help="only this one; repeatable"
+    )
     parser.add_argument("--verbose", action="store_true", help="list every disagreement on stderr")
     args = parser.parse_args()
     print("| " + " | ".join(COLUMNS) + " |\n" + "| --- " * len(COLUMNS) + "|")

@@ -315,14 +315,25 @@ class LanguageTest(unittest.TestCase):
             "Shape 5-28, Shape.area 15-25, Shape.area.helper 19-19, Shape.__len__ 28-28, _greet 31-32, guarded 34-35",
             private="_greet",
         )
-        self.assertEqual((found["Shape"].line, found["helper"].depth, found["guarded"].depth), (10, 2, 0))
-        self.assertEqual(found["area"].signature, 'async def area(self, unit: str = "m:") -> dict[str, int]')
+        self.assertEqual(
+            (found["Shape"].line, found["helper"].depth, found["guarded"].depth), (10, 2, 0)
+        )
+        self.assertEqual(
+            found["area"].signature, 'async def area(self, unit: str = "m:") -> dict[str, int]'
+        )
         self.assertEqual(found["_greet"].signature, "def _greet(key=lambda x: x)")
         docs = [found[name].doc for name in ("Shape", "area", "__len__", "_greet", "guarded")]
-        self.assertEqual(docs, ["A shape.\n\nIt has an area.", "", "Raw\\n.", "Says hello,\ntwice.", "It's here."])
+        self.assertEqual(
+            docs,
+            ["A shape.\n\nIt has an area.", "", "Raw\\n.", "Says hello,\ntwice.", "It's here."],
+        )
 
     def test_python_scanner_agrees_with_ast(self) -> None:
-        for text in (PYTHON, Path(__file__).read_text("utf-8"), Path(random.__file__).read_text("utf-8")):
+        for text in (
+            PYTHON,
+            Path(__file__).read_text("utf-8"),
+            Path(random.__file__).read_text("utf-8"),
+        ):
             self.assertEqual(fields("a.py", text, quick=True), fields("a.py", text))
 
     def test_python_that_does_not_parse(self) -> None:
@@ -339,7 +350,9 @@ class LanguageTest(unittest.TestCase):
             private="#hidden walk",
         )
         self.assertEqual((found["Store"].line, found["Store"].doc), (8, "Keeps things."))
-        self.assertEqual(found["walk"].signature, "private async *walk(from: K): AsyncIterable<{ key: K }>")
+        self.assertEqual(
+            found["walk"].signature, "private async *walk(from: K): AsyncIterable<{ key: K }>"
+        )
         self.assertEqual(found["add"].signature, "export const add = <T,>(a: T, b: T): T =>")
 
     def test_jsx_text_is_not_a_string_or_regex(self) -> None:
@@ -353,7 +366,9 @@ class LanguageTest(unittest.TestCase):
         self.assertEqual(ranges("a.c", "void a() {}\nenum { B };\n"), "a 1-1")
 
     def test_a_quote_in_a_ruby_regex_opens_no_string(self) -> None:
-        self.assertEqual(ranges("a.rb", "def a\n  1 if /'/\nend\ndef b\n  'x'\nend\n"), "a 1-3, b 4-6")
+        self.assertEqual(
+            ranges("a.rb", "def a\n  1 if /'/\nend\ndef b\n  'x'\nend\n"), "a 1-3, b 4-6"
+        )
 
     def test_minified_javascript(self) -> None:
         text = "function a(){return/x/}class B{c(){}*d(){}}var e=1,f=x=>x;"
@@ -361,10 +376,14 @@ class LanguageTest(unittest.TestCase):
 
     def test_go(self) -> None:
         found = self.check(
-            "a.go", "List 8-10, ID 13-13, reader 14-16, List.Push 19-23, external 25-26", private="reader external"
+            "a.go",
+            "List 8-10, ID 13-13, reader 14-16, List.Push 19-23, external 25-26",
+            private="reader external",
         )
         self.assertEqual(found["Push"].signature, "func (l *List[T]) Push(v T) interface{}")
-        self.assertEqual((found["List"].doc, found["Push"].depth, found["ID"].depth), ("List holds items.", 0, 0))
+        self.assertEqual(
+            (found["List"].doc, found["Push"].depth, found["ID"].depth), ("List holds items.", 0, 0)
+        )
 
     def test_rust(self) -> None:
         found = self.check(
@@ -384,7 +403,9 @@ class LanguageTest(unittest.TestCase):
             "Account.Kind.code 12-12, Account.Pair 13-13",
             private="load",
         )
-        self.assertEqual(found["load"].signature, "private <R> Map<R, T[]> load(int a) throws IOException")
+        self.assertEqual(
+            found["load"].signature, "private <R> Map<R, T[]> load(int a) throws IOException"
+        )
 
     def test_csharp(self) -> None:
         found = self.check(
@@ -403,7 +424,8 @@ class LanguageTest(unittest.TestCase):
             private="name_of hidden",
         )
         self.assertEqual(
-            (found["name_of"].line, found["name_of"].signature), (7, "static const char * name_of(int id)")
+            (found["name_of"].line, found["name_of"].signature),
+            (7, "static const char * name_of(int id)"),
         )
         self.assertEqual(found["Box"].signature, "Box()")
 
@@ -417,7 +439,9 @@ class LanguageTest(unittest.TestCase):
         self.assertEqual((found["Cart"].doc, found["size"].signature), ("A cart.", "def size"))
 
     def test_php(self) -> None:
-        self.check("a.php", "Page 4-12, Page.load 6-10, Page.show 11-11, helper 13-13", private="load")
+        self.check(
+            "a.php", "Page 4-12, Page.load 6-10, Page.show 11-11, helper 13-13", private="load"
+        )
 
     def test_shell(self) -> None:
         found = self.check("a.sh", "build 3-11, _clean-up 12-15", private="_clean-up")
@@ -436,7 +460,11 @@ class TextTest(unittest.TestCase):
 
     def test_crlf_a_bom_and_no_final_newline_change_nothing(self) -> None:
         for path, text in SAMPLES.items():
-            self.assertEqual(fields(path, "\ufeff" + text.rstrip().replace("\n", "\r\n")), fields(path, text), path)
+            self.assertEqual(
+                fields(path, "\ufeff" + text.rstrip().replace("\n", "\r\n")),
+                fields(path, text),
+                path,
+            )
 
     def test_only_a_line_feed_ends_a_line(self) -> None:
         text = "x = 1\ry = '\u2028'\n\f\n\fdef a():\r    pass\ndef b():\n    pass\n"
@@ -450,26 +478,61 @@ class TextTest(unittest.TestCase):
         self.assertEqual(caught, [])
 
     def test_an_unclosed_brace_runs_to_the_end(self) -> None:
-        self.assertEqual(ranges("a.js", "}\nfunction a() { f( }\nclass B {\n  c() {}\n"), "a 2-2, B 3-4, B.c 4-4")
+        self.assertEqual(
+            ranges("a.js", "}\nfunction a() { f( }\nclass B {\n  c() {}\n"), "a 2-2, B 3-4, B.c 4-4"
+        )
 
 
 class OddInputTest(unittest.TestCase):
     def test_damaged_samples_give_ordered_ranges_inside_the_file(self) -> None:
         chance = random.Random(4)
-        scraps = [*"{}()[]<>\"'`/\\#@:;,=\n\r\f\t\0é\ud800", "/*", "${", '"""', "<<A", "def ", "class ", "\n\n"]
+        scraps = [
+            *"{}()[]<>\"'`/\\#@:;,=\n\r\f\t\0é\ud800",
+            "/*",
+            "${",
+            '"""',
+            "<<A",
+            "def ",
+            "class ",
+            "\n\n",
+        ]
         for _ in range(2500):
             path, text = chance.choice(list(SAMPLES.items()))
             for _ in range(chance.randint(1, 8)):
                 at = chance.randrange(len(text) + 1)
-                text = text[:at] + chance.choice(scraps) + text[at + chance.choice((0, 0, 1, 9, 200)) :]
+                text = (
+                    text[:at]
+                    + chance.choice(scraps)
+                    + text[at + chance.choice((0, 0, 1, 9, 200)) :]
+                )
             found = outline(path, text, quick=chance.random() < 0.5)
             self.assertEqual([d.start for d in found], sorted(d.start for d in found))
             for d in found:
-                self.assertTrue(1 <= d.start <= d.line <= d.end <= text.count("\n") + 1, (path, text, d.name))
-                self.assertTrue(d.name and d.qualified.endswith(d.name) and "\n" not in d.signature, (path, text))
+                self.assertTrue(
+                    1 <= d.start <= d.line <= d.end <= text.count("\n") + 1, (path, text, d.name)
+                )
+                self.assertTrue(
+                    d.name and d.qualified.endswith(d.name) and "\n" not in d.signature,
+                    (path, text),
+                )
 
     def test_repetition_takes_linear_time(self) -> None:
-        units = ["{", "(", "a<", "/*", "\\'", "`${", "=/[", " ", "a ", "a\n", "class a{", "def a(\n", "@a(\n", "#\n"]
+        units = [
+            "{",
+            "(",
+            "a<",
+            "/*",
+            "\\'",
+            "`${",
+            "=/[",
+            " ",
+            "a ",
+            "a\n",
+            "class a{",
+            "def a(\n",
+            "@a(\n",
+            "#\n",
+        ]
         units += ["private class A\n", "module A\nprivate (\n"]
         for path in SAMPLES:
             for unit in units:
@@ -480,7 +543,9 @@ class OddInputTest(unittest.TestCase):
     def test_deep_nesting_overflows_no_stack(self) -> None:
         self.assertEqual(len(outline("a.js", "function a() {" * 3000 + "}" * 3000)), 40)
         for terms in (49_000, 300_000):
-            self.assertEqual(ranges("a.py", "def a():\n    return " + "a+" * terms + "a\n"), "a 1-2")
+            self.assertEqual(
+                ranges("a.py", "def a():\n    return " + "a+" * terms + "a\n"), "a 1-2"
+            )
 
 
 if __name__ == "__main__":
