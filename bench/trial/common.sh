@@ -14,13 +14,21 @@ pip_install() {
             pluggy==1.7.0 Pygments==2.21.1 ruff==0.17.8 "$@"
 }
 
+# Leaves out the rows of dots.
 run_pytest() {
-    PYTHONPATH=src "$TOOLS/bin/python" -m pytest -q -p no:cacheprovider --tb=short "$@"
+    PYTHONPATH=src "$TOOLS/bin/python" -m pytest -q -p no:cacheprovider --tb=short "$@" 2>&1 |
+        sed '/\[ *[0-9]*%\]$/d'
 }
 
 # A set may replace this with what must happen once, after the checkout.
 prepare() {
     :
+}
+
+# restyle PATH
+# A set may replace this with a filter that gives upstream's text the repository's present format.
+restyle() {
+    cat
 }
 
 # colleague MESSAGE COMMAND...
@@ -38,7 +46,7 @@ colleague() {
         export GIT_DIR=$git_dir GIT_WORK_TREE=$PWD GIT_INDEX_FILE=$scratch/index
         git read-tree HEAD && git checkout-index --all
         (unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE && "$@")
-        git add --update
+        git add --all
         git -c user.name=Colleague -c user.email=colleague@example.com -c commit.gpgsign=false \
             commit --quiet --no-verify --allow-empty --message "$message"
     )
@@ -68,15 +76,16 @@ merge_upstream() {
 merge_file() {
     local commit=$1 path=$2 scratch on_conflict=()
     scratch=$(mktemp -d)
-    git -C "$UPSTREAM" show "$commit~1:$path" >"$scratch/base"
-    git -C "$UPSTREAM" show "$commit:$path" >"$scratch/theirs"
+    git -C "$UPSTREAM" show "$commit~1:$path" | restyle "$path" >"$scratch/base"
+    git -C "$UPSTREAM" show "$commit:$path" | restyle "$path" >"$scratch/theirs"
     cp "$path" "$scratch/merged"
-    if [[ $path == test* ]]; then on_conflict=(--union); fi
+    # --diff3 keeps each side whole, where git would interleave their common lines.
+    if [[ $path == test* ]]; then on_conflict=(--union --diff3); fi
     if git merge-file --quiet "${on_conflict[@]}" "$scratch"/{merged,base,theirs} &&
         { [[ $path != *.py ]] || "$PYTHON" -m ast "$scratch/merged" &>/dev/null; }; then
         cat "$scratch/merged" >"$path"
     else
-        echo "(Their change to $path clashed with yours, and was left out.)"
+        echo "(Their change to $path clashed with yours, and was left out.)" | tee -a "$SET/clashes"
     fi
     rm -rf "$scratch"
 }

@@ -16,9 +16,9 @@ format() {
 # The ignored file takes seconds to collect its 30,000 stress tests.
 tests() {
     run_pytest -x -k "not pager and not stress" --ignore tests/test_stream_lifecycle.py \
-        "$@" 2>&1 | tail -25
+        "$@" | tail -25
 }
 
 check() {
-    PYTHONPATH=src "$TOOLS/bin/python" -B "$SET/check.py"
+    tests && PYTHONPATH=src "$TOOLS/bin/python" -B "$SET/check.py"
 }
