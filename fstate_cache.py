@@ -618,7 +618,8 @@ def _view_rows(view: View) -> list[str]:
 
 
 def _undo_row(step: UndoStep) -> str:
-    batch = step.batch if step.mode is None else f"{step.batch}:{step.mode:o}"
+    mode = "" if step.mode is None else f"{step.mode:o}"
+    batch = f"{step.batch}:{mode}:{step.new_folders or ''}".rstrip(":")
     companions = [os.fsencode(path).hex() for path in step.companions]
     return _row("undo", step.before, step.after, batch, *companions)
 
@@ -681,9 +682,10 @@ def _parse_clipped(view: View, line_id: str, sent: str) -> None:
 
 
 def _parse_undo(view: View, before: str, after: str, batch: str, *companions: str) -> None:
-    batch, _, mode = batch.partition(":")
+    batch, mode, folders = f"{batch}::".split(":")[:3]
     paths = tuple(os.fsdecode(bytes.fromhex(path)) for path in companions)
-    view.history.undo.append(UndoStep(before, after, batch, paths, int(mode, 8) if mode else None))
+    old_mode = int(mode, 8) if mode else None
+    view.history.undo.append(UndoStep(before, after, batch, paths, old_mode, int(folders or 0)))
 
 
 def _parse_letters(view: View, number: str, *entries: str) -> None:

@@ -463,6 +463,10 @@ class Source:
     def mode(self) -> int | None:
         return stat.S_IMODE(self._status.st_mode) if self._status else None
 
+    @property
+    def folders_made(self) -> int:
+        return len(self._new_folders)
+
     def _lock(self, writing: bool) -> None:
         deadline = time.monotonic() + (EDIT_WAIT_SECONDS if writing else READ_WAIT_SECONDS)
         pause = 0.0002

@@ -61,7 +61,7 @@ class Door(ABC):
 
     @abstractmethod
     def call(self, op: str, operands: Sequence[str], options: dict[str, object]) -> str:
-        """A call to suggest. Options that the operation lacks, or that say nothing, are left out."""
+        """A call to suggest, without the options that the operation lacks or that say nothing."""
 
     def head(self, page: Page, summary: str, essential: bool = False) -> list[str]:
         """A page's header. The rows don't tell what an ``essential`` summary does."""
@@ -241,7 +241,7 @@ class Page:
         return spell(ranges, most)
 
     def show(self, start: int, stop: int, mark: str = "", focus: int | None = None) -> int:
-        """Add lines while they fit, and return the next. With a ``focus``, long ones are excerpts."""
+        """Add lines while they fit, and return the next. A ``focus`` makes long ones excerpts."""
         longest = self.capacity if focus is None else min(LONG_LINE, self.capacity)
         prefix = len(mark) + self._prefix_width(stop)
         while start < stop and not self.full:
@@ -335,7 +335,7 @@ class Page:
         return True
 
     def add_rows(self, rows: Sequence[Row], excerpts: bool = True) -> int:
-        """Add rows while they fit, and return how many did. Context is always an excerpt if long."""
+        """Add rows while they fit, and return how many did. Long context is always an excerpt."""
         done = 0
         while done < len(rows) and not self.full:
             mark, line, removed, focus = rows[done]
@@ -414,7 +414,7 @@ def diff_rows(
     most_removed: int | None = None,
     with_removed: bool = True,
 ) -> list[Row]:
-    """The rows for passages that are in order. More than ``most_removed`` lines are only counted."""
+    """The rows for passages that are in order. Over ``most_removed`` lines are only counted."""
     rows: list[Row] = []
     done = 0
     limits = [passage.start for passage in passages[1:]] + [len(lines)]

@@ -2,7 +2,7 @@
 
 Every operation starts alike: lock the file, read it, and move this conversation's view along if the
 bytes have changed. Anchors are stored before the lock is released. Delivery is stored later, by
-``Call.arrived``, which a door calls only once the reply is out: a lost reply must not count as read.
+``Call.arrived``, which a door calls once the reply is out: a lost reply must not count as read.
 """
 
 from __future__ import annotations
@@ -248,6 +248,7 @@ class File(Document):
         self.entry.observe(source.data, self.sha, text.encoding)
         self.view.enter(call.epoch)
         self.news = News.NONE
+        self._unlogged: Event | None = None  # the journal must keep in step with the stored view
         if (self.view.now.sha, self.view.now.encoding) != (self.sha, text.encoding):
             self._catch_up()
         self.spelled = os.path.normpath(call.workspace.spelled(name))
@@ -323,10 +324,16 @@ class File(Document):
                 for hunk in (diff(old.lines, lines) if old else hunks)
             ]
             file = LoggedFile(self.path, was.sha, self.sha, was.size, logged)
-            self._call.log(Event(Happening.OUTSIDE, "", [file]))
+            self._unlogged = Event(Happening.OUTSIDE, "", [file])
+
+    def _log_outside_change(self) -> None:
+        if self._unlogged:
+            self._call.log(self._unlogged)
+            self._unlogged = None
 
     def saved(self, text: Text | None, splices: Sequence[Splice], author: Author) -> None:
         """Follow a save of our own. With no ``text``, the file has gone."""
+        self._log_outside_change()
         old = self.text
         data = self.source.data
         self.text = text or Text(b"", "utf-8")
@@ -339,6 +346,7 @@ class File(Document):
             self.entry.keep_encoding(data)
 
     def store(self) -> None:
+        self._log_outside_change()
         self._memory.store(self.entry, self.view, self.source.data)
         needs = [self.view.now.sha, *self.view.history.needed_versions()]
         self.entry.save(self._memory.conversation, needs)
@@ -350,6 +358,8 @@ class Common(NamedTuple):
     encoding: str = ""
     label: str = ""
     reason: str = ""
+    anchors: bool = False
+    max_chars: int = 0
 
 
 class _Sent(NamedTuple):
@@ -508,7 +518,12 @@ class Call:
 
     def suggest(self, op: str, *operands: str, **options: object) -> str:
         """A call for the reply to name, by the table's names, with the caller's own options."""
-        return self.door.call(op, operands, {**options, **_without(self._kept, options)})
+        kept = {
+            name: value
+            for name, value in self._kept.items()
+            if name not in options and (op == self.op or name in Common._fields)
+        }
+        return self.door.call(op, operands, {**options, **kept})
 
     def ignore(self, *names: str) -> None:
         """Say so, if the caller gave any of these options, which have no effect here."""
@@ -547,7 +562,7 @@ class Call:
             self._sent.append(_Sent(page, file, file.sha, file.view.clock))
 
     def refuse(self, refusal: Refusal, file: File | None = None, counts: bool = True) -> None:
-        """Add a refusal, and the lines of ``file`` that it names. They count as seen if ``counts``."""
+        """Add a refusal, and the lines of ``file`` that it names, as seen if ``counts``."""
         refusal = refusal.with_traceback(None)  # its frames would keep a large file in memory
         message = refusal.message
         if refusal.override:
@@ -562,10 +577,6 @@ class Call:
             if page.rows:
                 page.head("now")
             self.send(page, file if counts else None, error=True)
-
-
-def _without(options: Mapping[str, object], names: Iterable[str]) -> dict[str, object]:
-    return {name: value for name, value in options.items() if name not in names}
 
 
 def _refuse_shared_inodes(paths: Iterable[str]) -> None:

@@ -234,6 +234,7 @@ class UndoStep(NamedTuple):
     batch: str  # shared by all the files of one save
     companions: tuple[str, ...] = ()  # real paths; following them reaches every file of the save
     mode: int | None = None  # the file's mode before, if the save changed that or removed the file
+    new_folders: int = 0  # how many of the folders above the file the save made
 
 
 class Delivery(NamedTuple):
