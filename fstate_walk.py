@@ -33,9 +33,9 @@ _INSTALLED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")  # held by an en
 _SEARCH_IGNORE_FILES = (".ignore", ".rgignore")  # weakest first
 _EXAMPLES = 2  # paths named for each reason
 _MAX_INCLUDE_DEPTH = 5  # git configuration files may include each other
-_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
+BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 _NOTHING = "(?!)"
-_CHARACTER_CLASSES = {
+POSIX_CLASSES = {
     "alnum": "A-Za-z0-9",
     "alpha": "A-Za-z",
     "blank": r" \t",
@@ -148,7 +148,7 @@ def read_bytes(path: str, skipped: Skipped) -> bytes | None:
     except OSError:
         skipped.add(Skip.UNREADABLE, path)
         return None
-    is_binary = b"\0" in head and not head.startswith(_BYTE_ORDER_MARKS)
+    is_binary = b"\0" in head and not head.startswith(BYTE_ORDER_MARKS)
     skipped.add(Skip.BINARY if is_binary else Skip.TOO_LARGE, path)
     return None
 
@@ -175,7 +175,7 @@ def texts_holding(
         data = read_bytes(path, skipped)
         if data is None:
             continue
-        if is_ascii and needle not in data and not data.startswith(_BYTE_ORDER_MARKS):
+        if is_ascii and needle not in data and not data.startswith(BYTE_ORDER_MARKS):
             if b"\0" in data:
                 skipped.add(Skip.BINARY, path)
             continue
@@ -207,7 +207,7 @@ class Rule(NamedTuple):
 def _bracket_member(found: re.Match[str]) -> str:
     named, low, high = found.groups("")
     if named:
-        return _CHARACTER_CLASSES.get(named, r"\x00")
+        return POSIX_CLASSES.get(named, r"\x00")
     return f"{re.escape(low)}-{re.escape(max(low, high))}"
 
 
