@@ -52,6 +52,8 @@ class Rule(NamedTuple):
     arguments     the `(` of a call, which must be given a function
     title         empty: that call's first argument is the name
     impl          the trait and type of a Rust `impl`
+    test          the `(` of a C++ test macro, whose arguments are another name for it
+    tag           the `struct tag` of a typedef, which is another name for it
     interface     the interface that a C# member names
     sigil         the `$` of a variable
     others        text that may declare more variables, each after a comma
@@ -150,7 +152,8 @@ _REGEX_TEXT = r"(?:[^/\\\[\n]+|\\.|\[(?:[^\]\\\n]+|\\.)*\]?)*/?"
 _ANNOTATION = r"@(?!interface\b)[\w$.]+(?:<>)?(?:\(\))?"
 _BLOCK_END = r";|(?<=\})"
 _LINE_END = r'(?<=[\w$)\]}>"!])(?<!=>)(?:\+\+|--)?(?=[^\S\n]*\n)'  # where a semicolon is implied
-LABEL = r"(?:case\s[^:]{1,99}|default(?!: function)|public|private|protected) :(?!:)"
+_FUNCTION_VALUE = r"function\b|async\b|(?:\(\)|\w+) =>"  # after a key that looks like a label
+LABEL = rf"(?:case\s[^:]{{1,99}}|default|public|private|protected) :(?!:| (?:{_FUNCTION_VALUE}))"
 ACCESS_LABEL = rf"\n{INDENT}(public|protected|private)(?=:|[^\S\n]*\n)"
 OTHER_VARIABLE = rf", [*&$]* {_NAME}(?= (?:[=,;\[]|\Z))"
 
@@ -210,7 +213,7 @@ _JS_KEYWORD = r"export|default|declare|abstract|async|const|let|var|return|modul
 _JS_LEAD = rf"(?:(?:{_JS_KEYWORD})\s ){{0,4}}"
 _JS_MODIFIER = r"public|private|protected|static|abstract|override|readonly|async|[gs]et"
 _JS_MODIFIERS = rf'(?:(?:{_JS_MODIFIER})\b (?=[\w$#*\["])){{0,5}}'
-_JS_KEY = rf'\*? (?P<name>#?{WORD}|\[\]|"{{1,200}}) [?!]? '
+_JS_KEY = rf'\*? (?P<name>#?{WORD}|\[\]|"{{1,200}})[?!]? '
 _JS_OWNER = rf"(?:(?:module\.)?exports\.|this\.)?(?P<owner>(?:{WORD}\.){{0,5}}?)(?:prototype\.)?"
 _JS_TARGET = rf"{_JS_LEAD}{_JS_OWNER}(?P<name>#?{WORD}) "
 _JS_EQUALS = r"(?::(?:[^=]|=>){1,300})?= "  # with the declared type before it
@@ -232,8 +235,10 @@ _JS_GIVES_DATA = either(
 _JS_WRAPPED = rf"(?!{_JS_GIVES_DATA}){_JS_CALLEE}{_JS_CALL}"
 # Inside a function most calls that take a callback give data, so only these count there.
 _JS_WRAPPER = r"(?:\w+\.)?(?:useCallback|memo|forwardRef|observer|debounce|throttle|memoize)\b"
-_JS_TEST = r"(?:Deno\.)?[fx]?(?:describe|it|test|suite|context|specify|bench)\b"
+_JS_TEST = r"(?:Deno\.|t\.(?=test))?[fx]?(?:describe|it|test|suite|context|specify|bench)\b"
 _JS_TEST_CALL = rf'(?:await )?{_JS_TEST}(?:\.\w+(?:<>)?(?:\(\)|"+)??){{0,3}}(?P<title>){_JS_CALL}'
+_JS_HOOK = rf"(?:test\.)?(?P<name>(?:before|after)(?:Each|All)?){_JS_CALL}"
+_JS_ROUTE = rf"(?:app|router)\.(?P<owner>get|post|put|patch|delete|all)(?P<title>){_JS_CALL}"
 TITLE_ARGUMENTS = r" (?P<title>[^,]{1,999}), (?:(?:\{\}|\[\]|[\w.]{1,99}) , )?"  # then options
 LABEL_ARGUMENT = r' (?:"+ , )?'
 FUNCTION_ARGUMENT = rf"(?:(?:{_JS_FUNCTION}|class\b)[^{{]{{0,300}}|{_JS_ARROW})"
@@ -270,6 +275,8 @@ _TYPESCRIPT = Language(
         Rule(Scope.TOP, rf"{_JS_TARGET}{_JS_EQUALS}(?:{_JS_CODE}|{_JS_WRAPPED})"),
         Rule(Scope.CODE, rf"{_JS_TARGET}{_JS_EQUALS}(?:{_JS_CODE}|(?={_JS_WRAPPER}){_JS_WRAPPED})"),
         Rule(_TOP_OR_CODE, _JS_TEST_CALL),
+        Rule(_TOP_OR_CODE, _JS_HOOK),
+        Rule(_TOP_OR_CODE, _JS_ROUTE),
     ),
     variables=(
         Rule(Scope.TOP, rf"{_JS_DECLARES}(?P<name>{WORD}|(?:\{{\}}|\[\])(?!{_JS_IMPORTED}))"),
@@ -345,7 +352,7 @@ _JAVA = Language(
     Scanner.BRACES,
     noise=either(SLASH_COMMENT, _TRIPLE, _DOUBLE, _SINGLE),
     private=_SAYS_PRIVATE,
-    statement_end=rf"{_BLOCK_END}(?! [,;=])",
+    statement_end=rf"{_BLOCK_END}(?! [,;=.?+|&])",
     decorator=_ANNOTATION,
     rules=(
         Rule(_TOP_OR_CODE, r"namespace\s (?P<name>[\w.]{1,200})"),
@@ -404,6 +411,7 @@ _C_ONLY_DECLARES = either(
     rf"{_C_TYPE_WORD}{WORD} ;",
     r"[^=]{0,999}\(\) (?:\w+ ){0,9}(?:;|= (?:0|default|delete) ;)",  # a prototype
 )
+_C_TEST_MACRO = r"(?P<name>(?:TYPED_)?TEST(?:_F|_P|_CASE)?|BOOST_AUTO_TEST_CASE|SCENARIO)"
 _C_INLINE_TYPE = r"[\w\s]{1,200}\{\} "
 _C = Language(
     Scanner.BRACES,
@@ -415,8 +423,13 @@ _C = Language(
     decorator=r"\[\]",
     rules=(
         Rule(Scope.TOP, rf'{_C_LEAD}(?:extern "+|{_C_NAMESPACE}) \{{', Scope.TOP),
-        Rule(Scope.TOP, rf"typedef\s[\w\s]{{1,200}}(?P<body>\{{\}}){_C_POINTER}{_NAME}", Scope.TOP),
+        Rule(
+            Scope.TOP,
+            rf"typedef\s(?P<tag>[\w\s]{{1,200}})(?P<body>\{{\}}){_C_POINTER}{_NAME}",
+            Scope.TOP,
+        ),
         Rule(_TOP_OR_CODE, rf"{_C_LEAD}{_C_TYPE}{_C_BASES}(?P<body>\{{)", Scope.TOP),
+        Rule(Scope.TOP, rf"{_C_TEST_MACRO} (?P<test>\(\)) \{{"),
         # A function. A constructor's body starts at the colon of its initialisers.
         Rule(
             Scope.TOP,
@@ -482,6 +495,7 @@ _SHELL = Language(
     rules=(
         Rule(
             _TOP_OR_CODE,
+            r"(?!(?:then|else|do)\s)"
             r"(?P<keyword>function\s )?(?P<name>[\w:.+@/-]{1,200}) (?(keyword)|\(\) )[{(]",
         ),
     ),
@@ -613,6 +627,7 @@ _SUFFIXES = {
     ".js .jsx .mjs .cjs .tsx": _JAVASCRIPT,
     ".ts .mts .cts": _TYPESCRIPT,
     ".vue .svelte": _COMPONENT,
+    ".html .htm": _COMPONENT._replace(is_outlined=False),
     ".go": _GO,
     ".rs": _RUST,
     ".java": _JAVA,

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import enum
 import re
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 from fstate_languages import (
     INDENT,
@@ -31,7 +31,7 @@ _FILLERS = {"//": REMARK, "/*": REMARK, "#": REMARK, "\\": " "}  # by how a toke
 _DIRECTIVE_FILLERS = {**_FILLERS, "#": " "}
 
 _JSX_NAME = r"[\w$.:-]*"
-_JSX_OPENING = r"<(?:(?<![\w$)\]<]<)|(?<=return<))(?=[A-Za-z_$>])"
+_JSX_OPENING = r"<(?:(?<![\w$)\]<]<)|(?<=return<))(?=[^\W\d]|[$>])"
 _JSX_TAG = rf"<(?P<name>{_JSX_NAME})(?:<[^<>]{{0,200}}(?:<[^<>]{{0,200}}>[^<>]{{0,200}}){{0,9}}>)?"
 _JSX_CLOSING_TAG = rf"</ (?P<name>{_JSX_NAME}) >"
 _JSX_ATTRIBUTES = rf"""(?:[\w$\s.:=-]+|"[^"]*"|'[^']*'|{SLASH_COMMENT})*"""
@@ -180,6 +180,9 @@ class _JavaScriptMasker:
         if self._text.startswith("{", self._at):
             self._open_braces()
             return
+        if self._text.startswith("=<", self._at - 1):  # an element as an attribute's value
+            self._open_tag()
+            return
         self._nesting.pop()
         if self._text.startswith("/>", self._at):
             self._fill(self._at + len("/>"))
@@ -204,15 +207,19 @@ class _Branch(NamedTuple):
 
     start: int
     end: int
-    test: str  # without a leading "!"; "" for `#else`
+    test: str  # in its positive form; "" for `#else`
     wanted: bool  # the value of the test that chooses this branch
     opened: int  # the braces that it opens, less those that it closes
 
 
-def _branch(directive: re.Match[str], opened: int) -> _Branch:
+def _branch(directive: re.Match[str], end: int, opened: int) -> _Branch:
     test = regex(r"\bdefined\b|[\s()]").sub("", directive["test"])
     is_negated = directive["word"].endswith("ndef") or test.startswith("!")
-    return _Branch(directive.end(), directive.end(), test.lstrip("!"), not is_negated, opened)
+    return _Branch(directive.end(), end, test.lstrip("!"), not is_negated, opened)
+
+
+def _net_braces(code: str) -> int:
+    return code.count("{") - code.count("}")
 
 
 def _without_rival_branches(text: str, code: str) -> str:
@@ -220,65 +227,82 @@ def _without_rival_branches(text: str, code: str) -> str:
     for neighbours_are_rivals in (False, True):
         pieces = []
         done = 0
-        for rival in sorted(_rival_branches(text, code, neighbours_are_rivals)):
+        for rival in sorted(_rival_branches(text, code, _Build(code, neighbours_are_rivals))):
             if rival.start >= done:
                 pieces += [code[done : rival.start], " " * (rival.end - rival.start)]
                 done = rival.end
         chosen = "".join(pieces) + code[done:]
-        if chosen.count("{") == chosen.count("}"):
+        if not _net_braces(chosen):
             return chosen
-    return code if code.count("{") == code.count("}") else chosen
+    return chosen if _net_braces(code) else code
 
 
-def _rival_branches(text: str, code: str, neighbours_are_rivals: bool) -> list[_Branch]:
-    """The unbalanced branches that one consistent setting of the tests leaves out.
+class _Build:
+    """One consistent setting of the tests, made up as they are met.
 
-    Two `#if`s in a row may also exclude each other by tests that look unrelated, as with
+    Two `#if`s in one block may also exclude each other by tests that look unrelated, as with
     `#ifdef WINDOWS` and `#ifdef UNIX`. `neighbours_are_rivals` takes them so.
     """
-    rivals: list[_Branch] = []
-    settings = {"0": False}
-    open_ifs: list[list[_Branch]] = []  # the last branch of each holds the depth at its start
-    previous = _Branch(0, 0, "", True, 0)
+
+    def __init__(self, code: str, neighbours_are_rivals: bool) -> None:
+        self._code = code
+        self._neighbours_are_rivals = neighbours_are_rivals
+        self._settings = {"0": False}
+        self._previous: _Branch | None = None
+
+    def choose(self, branches: list[_Branch]) -> _Branch | None:
+        """The branch of one `#if` that this build compiles."""
+        chosen = next(filter(self._allows, branches), None)
+        if chosen is None:
+            return None
+        is_rival = self._neighbours_are_rivals and self._repeats_the_previous(chosen)
+        self._previous = chosen
+        return None if is_rival else chosen
+
+    def _allows(self, branch: _Branch) -> bool:
+        if not branch.test:
+            return True
+        return self._settings.setdefault(branch.test, branch.wanted) == branch.wanted
+
+    def _repeats_the_previous(self, branch: _Branch) -> bool:
+        if self._previous is None or self._previous.opened != branch.opened:
+            return False
+        between = self._code[self._previous.end : branch.start]
+        return "{" not in between and "}" not in between
+
+
+class _OpenIf(NamedTuple):
+    """An `#if` whose `#endif` is still to come."""
+
+    depth: int  # of braces, where each of its branches starts
+    finished: list[_Branch]
+    directive: re.Match[str]  # that starts the present branch
+
+
+def _rival_branches(text: str, code: str, build: _Build) -> Iterator[_Branch]:
+    """The unbalanced branches that this build leaves out."""
+    open_ifs: list[_OpenIf] = []
     depth = 0
     counted = 0
     for directive in regex(_C_CONDITIONAL).finditer(text):
-        word = directive["word"]
-        if code[directive.start("word")] != " " or not (open_ifs or word.startswith("if")):
-            continue  # in a comment or a string, or stray
-        between = code[counted : directive.start()]
-        depth += between.count("{") - between.count("}")
+        if code[directive.start("word")] != " ":
+            continue  # in a comment or a string
+        depth += _net_braces(code[counted : directive.start()])
         counted = directive.start()
-        if word.startswith("if"):
-            open_ifs.append([])
-        else:
-            branch = open_ifs[-1].pop()
-            open_ifs[-1].append(branch._replace(end=counted, opened=depth - branch.opened))
-            depth = branch.opened
-        if word != "endif":
-            open_ifs[-1].append(_branch(directive, depth))
+        if directive["word"].startswith("if"):
+            open_ifs.append(_OpenIf(depth, [], directive))
             continue
-        branches = open_ifs.pop()
-        if not any(branch.opened for branch in branches):
+        if not open_ifs:
             continue
-        chosen = _choose(branches, settings)
-        if chosen and neighbours_are_rivals and _repeats(code, previous, chosen):
-            previous = chosen
-            chosen = None
-        rivals += [branch for branch in branches if branch.opened and branch is not chosen]
-        if chosen:
-            previous = chosen
-            depth += chosen.opened
-    return rivals
 
-
-def _choose(branches: list[_Branch], settings: dict[str, bool]) -> _Branch | None:
-    """The first branch that the settings allow. A test met for the first time is set to suit."""
-    for branch in branches:
-        if not branch.test or settings.setdefault(branch.test, branch.wanted) == branch.wanted:
-            return branch
-    return None
-
-
-def _repeats(code: str, earlier: _Branch, later: _Branch) -> bool:
-    return earlier.opened == later.opened and code[earlier.end : later.start].isspace()
+        current = open_ifs.pop()
+        branches = current.finished
+        branches.append(_branch(current.directive, counted, depth - current.depth))
+        depth = current.depth
+        if directive["word"] != "endif":
+            open_ifs.append(current._replace(directive=directive))
+        elif unbalanced := [branch for branch in branches if branch.opened]:
+            chosen = build.choose(branches)
+            yield from (branch for branch in unbalanced if branch is not chosen)
+            if chosen:
+                depth += chosen.opened

@@ -12,6 +12,7 @@ import bisect
 import collections
 import difflib
 import enum
+import functools
 import itertools
 import operator
 from typing import Iterable, NamedTuple
@@ -86,6 +87,11 @@ def named_places(path: str, text: str) -> list[Definition]:
     language = language_of(path)
     if language is None or len(text) > MAX_CHARS:
         return []
+    return list(_places(text, language))
+
+
+@functools.lru_cache(maxsize=1)  # a patch or a show asks about one file many times in a row
+def _places(text: str, language: Language) -> tuple[Definition, ...]:
     source = _Source(text, language)
     places: list[Definition] = []
     for each in _definitions(source, _scanned_spans(source.masked, with_variables=True)):
@@ -93,7 +99,7 @@ def named_places(path: str, text: str) -> list[Definition]:
             places.append(each)
         elif each.line == each.whole.line and each.whole not in places[-1:]:
             places.append(each.whole)
-    return places
+    return tuple(places)
 
 
 def _scanned_spans(source: Masked, with_variables: bool) -> Iterable[Span]:
@@ -104,7 +110,7 @@ def _scanned_spans(source: Masked, with_variables: bool) -> Iterable[Span]:
 
 def name_parts(name: str) -> list[str]:
     """The one normaliser: `A::b`, `A.b`, `A#b` and `A.b()` all give ["A", "b"]."""
-    name = name.replace("()", "").replace("`", "")
+    name = name.replace("()", "").replace("`", "").replace('"', "")
     if name.startswith("<"):  # Rust's `<Type as Trait>::method`
         name = regex(r"<(.{1,200}?)\sas\s(.{1,200})>(?=::)").sub(r"\1.\2", name)
     if "[" in name:  # `steps[0]` is `steps.0`
@@ -136,6 +142,8 @@ def lookup(path: str, text: str, name: str) -> list[Definition]:
 def _fit(place: Definition, name: str, parts: list[str]) -> _Fit:
     if place.qualified == name:
         return _Fit.AS_TYPED
+    if place.kind is Kind.HEADING and name.startswith("#") and place.signature == name:
+        return _Fit.AS_TYPED
     spellings = [name_parts(each) for each in (place.qualified, *place.aliases)]
     if not parts or not any(spelling[-len(parts) :] == parts for spelling in spellings):
         return _Fit.NONE
@@ -150,18 +158,32 @@ def _fit(place: Definition, name: str, parts: list[str]) -> _Fit:
 
 def nearest(path: str, text: str, name: str) -> list[Definition]:
     """A few places to suggest for a name that names none, best first."""
+    places = named_places(path, text)
     by_name = collections.defaultdict(list)
-    for place in named_places(path, text):
+    for place in places:
         by_name[place.name.lower()].append(place)
     whole = name[:80].lower()
     last = "".join(name_parts(whole)[-1:])
     close = difflib.get_close_matches(last, by_name, _MAX_SUGGESTIONS)
     if whole != last:  # a title may have dots of its own
         close += difflib.get_close_matches(whole, by_name, _MAX_SUGGESTIONS)
+    found = [place for each in close for place in by_name[each]]
+    found.sort(key=lambda place: -_likeness(whole, place))
+
+    # Then those that hold it: a longer title, or the tables under TOML's unwritten `[tool]`.
+    if len(whole) > 2:
+        found += [place for place in places if whole in place.name.lower()]
+        found += [place for place in places if place.qualified.lower().startswith(whole + ".")]
     if len(last) > 2:
-        close += [each for each in by_name if last in each]
-    places = [place for each in dict.fromkeys(close) for place in by_name[each]]
-    return places[:_MAX_SUGGESTIONS]
+        found += [place for place in places if last in place.name.lower()]
+    return list(dict.fromkeys(found))[:_MAX_SUGGESTIONS]
+
+
+def _likeness(name: str, place: Definition) -> float:
+    """Compares as many parts as the name has, so that `B.rnu` suggests `B.run` before `A.run`."""
+    parts = name_parts(name)
+    tail = name_parts(place.qualified.lower())[-len(parts) :]
+    return difflib.SequenceMatcher(None, ".".join(parts), ".".join(tail)[:MAX_LABEL]).ratio()
 
 
 # From spans to definitions
@@ -182,12 +204,22 @@ class _Source:
     def line_of(self, offset: int) -> int:
         return bisect.bisect_right(self._line_starts, offset)
 
-    def starts_its_line(self, offset: int, line: int) -> bool:
-        return skip(" ", self.code, self._line_starts[line - 1]) >= offset
+    def own_line_start(self, offset: int, line: int) -> int | None:
+        """Where its line starts, or a comment that runs into that line. None if code precedes."""
+        start = self._line_starts[line - 1]
+        if skip(" ", self.code, start) < offset:
+            return None
+        if self.code[start - 1] != REMARK:
+            return start
+        start = self.code.rfind("\n", 0, start) + 1
+        return start if skip(" ", self.code, start) >= offset else None
 
     def ends_its_line(self, offset: int, line: int) -> bool:
+        """Whether nothing follows on its line, but for a comment that ends there too."""
         line_break = self._line_starts[line] - 1
-        return skip(r"[\s;,]{0,999}", self.code, offset) >= line_break
+        if self.code[line_break] == REMARK:
+            return False
+        return offset >= line_break or skip(r"[\s;,]{0,999}", self.code, offset) >= line_break
 
     def signature(self, span: Span) -> str:
         """The text from its head to its body, on one line and without comments."""
@@ -213,20 +245,20 @@ class _Source:
             return None
         return self.line_of(found.start("literal")), self.line_of(found.end("literal") - 1)
 
-    def comment_above(self, start: int, floor: int) -> tuple[int, str]:
+    def comment_above(self, line_start: int, start: int, floor: int) -> tuple[int, str]:
         """The offset and text of the comment lines directly above `start`, and after `floor`."""
-        top = bottom = self.code.rfind("\n", 0, start)
+        top = bottom = line_start - 1
         while top > floor:
             above = self.code.rfind("\n", 0, top)
             row = self.code[above + 1 : top]
             if REMARK not in row or not row.isspace():
                 break
             indent = row.index(REMARK)
-            if self._speaks_of_other_code(above + 1 + indent, indent > start - bottom - 1):
+            if self._speaks_of_other_code(above + 1 + indent, indent > start - line_start):
                 break
             top = above
         if top == bottom:
-            return start, ""
+            return line_start, ""
         return top + 1, regex(patterns.COMMENT_MARKER).sub("\n", self.text[top:bottom])
 
     def _speaks_of_other_code(self, comment: int, is_indented_further: bool) -> bool:
@@ -286,8 +318,11 @@ def _definitions(source: _Source, spans: Iterable[Span]) -> list[Definition]:
 
 def _as_parent(span: Span, parent: _Parent, signature: str) -> _Parent:
     path = span.owner if span.role is Role.IMPL else dotted(span.owner, span.name)
-    aliases = [dotted(alias, path) for alias in parent.aliases]
-    aliases += [dotted(parent.qualified, alias) for alias in span.aliases]
+    aliases = []
+    for alias in parent.aliases:
+        aliases.append(dotted(alias, path))
+    for alias in span.aliases:
+        aliases.append(dotted(parent.qualified, alias))
     depth = parent.depth + 1 if span.name else parent.depth
     qualified = dotted(parent.qualified, path)
     return _Parent(span.end, qualified, tuple(aliases), depth, signature[:MAX_LABEL])
@@ -302,12 +337,14 @@ def _definition(
 
     top = start
     comment = ""
-    is_first = source.starts_its_line(span.start, start)
-    if is_first:
-        comment_at, comment = source.comment_above(span.start, previous_end)
+    line_start = source.own_line_start(span.start, start)
+    if line_start is not None:
+        comment_at, comment = source.comment_above(line_start, span.start, previous_end)
         top = source.line_of(comment_at)
     doc = (span.doc or comment).strip()
-    is_alone = is_first and source.ends_its_line(span.end, end)
+    is_alone = span.kind is Kind.HEADING or (
+        line_start is not None and source.ends_its_line(span.end, end)
+    )
 
     qualified = own.qualified
     aliases = own.aliases

@@ -254,6 +254,10 @@ class _BraceScanner:
             return self._around_a_function(span, statement)
         if "impl" in groups:
             return _impl_span(span, statement.written(self._text, "impl"))
+        if "test" in groups:
+            return span._replace(aliases=(_test_name(statement.written(self._text, "test")),))
+        if "tag" in groups:
+            return span._replace(aliases=tuple(groups["tag"].split()[1:]))
         if "interface" in groups:
             return span._replace(aliases=(dotted(groups["interface"], span.name),))
         return span
@@ -270,8 +274,10 @@ class _BraceScanner:
 
     def _name(self, statement: _Statement) -> str:
         name = statement.groups.get("name", "")
-        if name.startswith(('"', "[", "(")):  # a quoted key, a computed key or a function pointer
-            name = statement.written(self._text, "name")[:MAX_LABEL].strip("\"'(*)")
+        if name.startswith(('"', "[")):  # a quoted or a computed key
+            name = statement.written(self._text, "name")[:MAX_LABEL].strip("\"'")
+        elif name == "()":  # a function pointer, as in `(CALLBACK *name)`
+            name = statement.written(self._text, "name")[:MAX_LABEL].rpartition("*")[2].strip("()")
         return " ".join(name.replace("::", ".").split())
 
     def _owner(self, statement: _Statement) -> str:
@@ -348,6 +354,13 @@ class _BraceScanner:
         return [self._name(statement), *others]
 
 
+def _test_name(arguments: str) -> str:
+    """`(Suite, Case)` gives `Suite.Case`, and `("a title", "[tag]")` gives the title."""
+    if '"' in arguments:
+        return _title(arguments.split('"')[1])
+    return ".".join(regex(WORD).findall(arguments))
+
+
 def _impl_span(span: Span, header: str) -> Span:
     """A Rust `impl`. Its methods can be named by their type, by their trait, or by its header."""
     header = " ".join(header[:MAX_LABEL].split())
@@ -358,6 +371,8 @@ def _impl_span(span: Span, header: str) -> Span:
         short_header = f"{bare_trait} for {span.owner}"
         by_trait = [dotted(span.owner, bare_trait), dotted(span.owner, trait)]
         aliases = [*by_trait, *aliases, header, short_header, f"impl {short_header}"]
+    elif "<" in header:
+        aliases.insert(0, header)
     return span._replace(
         name=f"impl {header}", role=Role.IMPL, aliases=tuple(dict.fromkeys(aliases))
     )
@@ -377,14 +392,18 @@ def _macros(source: Masked) -> Iterator[Span]:
 def _unbracketed(pattern: str, code: str, at: int) -> int:
     """Where `pattern` next matches outside brackets. A definition ends an unclosed one."""
     search = regex(pattern).search
+    starts_a_definition = regex(patterns.PYTHON_NEXT_DEFINITION).match
     depth = 0
     found = search(code, at)
     while found:
-        count = code[at : found.start()].count
+        stop = found.start()
+        if starts_a_definition(code, stop):
+            return stop
+        count = code[at:stop].count
         depth += count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
-        at = found.start()
-        if depth <= 0 or regex(patterns.PYTHON_NEXT_DEFINITION).match(code, at):
-            return at
+        if depth <= 0:
+            return stop
+        at = stop
         found = search(code, at + 1)
     return len(code)
 

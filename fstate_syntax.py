@@ -133,8 +133,7 @@ def syntax_warning(
         if not _python_blocks_parse(old, new, changes):
             fault = _new_fault(_python_fault, b"".join(old), b"".join(new))
     elif language and language.brackets and not _hunks_keep_brackets(old, new, changes):
-        find_fault = functools.partial(_bracket_fault, language)
-        fault = _new_fault(find_fault, b"".join(old), b"".join(new))
+        fault = _new_bracket_fault(b"".join(old), b"".join(new), language)
     return f"warning: no longer parses, {fault}" if fault else ""
 
 
@@ -150,7 +149,16 @@ def _new_json_fault(old: bytes, new: bytes, language: Language | None) -> str:
     if language is None or not old.strip():
         return ""
     # It may be JSON with comments, as tsconfig.json is.
-    return _new_fault(functools.partial(_bracket_fault, language), old, new)
+    return _new_bracket_fault(old, new, language)
+
+
+def _new_bracket_fault(old: bytes, new: bytes, language: Language) -> str:
+    fault = _bracket_fault(language, new)
+    if not fault or not _bracket_fault(language, old):
+        return fault
+    # Parentheses may be uneven in a sound file, as when each branch of an `#if` opens one.
+    only_braces = language._replace(brackets="{}")
+    return _new_fault(functools.partial(_bracket_fault, only_braces), old, new)
 
 
 def _json_fault(source: bytes) -> str:

@@ -1,58 +1,62 @@
-"""Compare outlines with each language's own parser and with Universal Ctags, and print a Markdown table.
+"""Compare outlines with each language's own parser or Universal Ctags, as a Markdown table.
 
-Needs `ctags` (with JSON output) on PATH; for Go, `go`; for TypeScript and JavaScript, `node` with
-typescript 5.x on NODE_PATH. Python is scanned (`quick=True`) and compared with this interpreter's `ast`.
+Go needs `go`; TypeScript and JavaScript need `node`, with typescript 5.x on NODE_PATH; YAML needs
+PyYAML; TOML needs Python 3.11. Python is scanned and compared with this interpreter's `ast`. The
+other languages need `ctags`, with JSON output.
 """
 
 from __future__ import annotations
 
 import argparse
 import ast
+import collections
+import functools
 import json
 import os
 import re
 import subprocess
 import sys
 import time
-from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from fstate_outline import outline  # noqa: E402
+from fstate_outline import named_places, outline, supports  # noqa: E402
 
 ORACLES = Path(__file__).resolve().parent / "oracles"
 SUFFIXES = {
-    "TypeScript": ".ts .tsx",
-    "JavaScript": ".js",
-    "Go": ".go",
-    "Python": ".py",
-    "Rust": ".rs",
-    "Java": ".java",
-    "C#": ".cs",
-    "C/C++": ".c .h .cc .cpp .hpp",
-    "Ruby": ".rb",
-    "PHP": ".php",
-    "Shell": ".sh",
-    "Markdown": ".md",
+    "TypeScript": (".ts", ".tsx"),
+    "JavaScript": (".js", ".jsx", ".mjs"),
+    "Go": (".go",),
+    "Python": (".py",),
+    "Rust": (".rs",),
+    "Java": (".java",),
+    "C#": (".cs",),
+    "C/C++": (".c", ".h", ".cc", ".cpp", ".hpp"),
+    "Ruby": (".rb",),
+    "PHP": (".php",),
+    "Shell": (".sh",),
+    "Markdown": (".md",),
+    "JSON": (".json",),
+    "YAML": (".yml", ".yaml"),
+    "TOML": (".toml",),
 }
-COLUMNS = "language,reference,files,definitions,found,right end,precision,ctags tags,confirmed tags,MB/s".split(
-    ","
-)
-SKIPPED_FOLDERS = {"node_modules", "site-packages", "testdata", "dist"}
-LOOKED_UP_KINDS = set(
-    "alias class enum func function generator interface method struct type".split()
-)
-CTAGS_KINDS = LOOKED_UP_KINDS | set(
-    "annotation module namespace singletonMethod trait typedef union "
+COLUMNS = ("language", "reference", "files", "places", "found", "right end", "precision", "MB/s")
+SKIPPED_FOLDERS = {".git", "node_modules", "site-packages", "testdata", "dist"}
+
+CTAGS = "ctags --quiet --options=NONE --output-format=json --fields=+neK --extras=-{anonymous} -L -"
+CTAGS_KINDS = set(
+    "alias annotation class enum func function generator interface method module namespace "
+    "singletonMethod struct trait type typedef union "
     "chapter section subsection subsubsection l4subsection l5subsection".split()
 )
 EXTRA_KINDS = {"C#": {"property"}, "Rust": {"macro"}}
-OTHER_KINDS = {
-    "C#": {"typedef"},
-    "PHP": {"alias", "namespace"},
-    "Ruby": {"alias"},
-}  # imports and second names
+# Imports and second names, which define nothing.
+OTHER_KINDS = {"C#": {"typedef"}, "PHP": {"alias", "namespace"}, "Ruby": {"alias"}}
+# Definitions of ours that ctags has no notion of: a Rust `impl`'s header, and Ruby's test blocks.
+UNKNOWN_TO_CTAGS = re.compile(
+    r"(unsafe )?impl\b|(RSpec\.)?(describe|context|it|test|specify|feature|scenario)[ (]"
+)
 
 
 class Entry(NamedTuple):
@@ -63,24 +67,28 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str, int]:
-        """Tools spell `a::b`, `a.b` and `operator +` differently, so only the last part of a name counts."""
+        """Tools spell `a::b`, `a.b` and `operator +` differently, so only a name's end counts."""
         return self.path, re.split(r"::|\.|\\", self.name.replace(" ", ""))[-1], self.line
 
 
-def source_files(folders: list[str], language: str) -> Iterator[str]:
+class Reference(NamedTuple):
+    judge: str
+    paths: list[str]  # those that it could parse
+    entries: list[Entry]
+
+
+def source_files(folders: list[str], suffixes: tuple[str, ...]) -> Iterator[str]:
     for top in folders:
         for folder, subfolders, names in os.walk(top):
             subfolders[:] = sorted(set(subfolders) - SKIPPED_FOLDERS)
-            paths = (os.path.join(folder, name) for name in sorted(names))
-            yield from (
-                p
-                for p in paths
-                if p.endswith(tuple(SUFFIXES[language].split())) and os.path.isfile(p)
-            )
+            for name in sorted(names):
+                path = os.path.join(folder, name)
+                if name.endswith(suffixes) and os.path.isfile(path):
+                    yield path
 
 
 def read(path: str) -> str:
-    return Path(path).read_bytes().decode("utf-8", "replace")
+    return Path(path).read_bytes().decode("utf-8-sig", "replace")
 
 
 def run(command: list[str], paths: list[str]) -> list[str]:
@@ -90,66 +98,123 @@ def run(command: list[str], paths: list[str]) -> list[str]:
     return output.split("\n")[:-1]
 
 
-def by_ctags(paths: list[str], kinds: set[str]) -> list[Entry]:
-    options = "--quiet --options=NONE --output-format=json --fields=+neK --extras=-{anonymous} --sort=no -L - -f -"
-    tags = map(json.loads, run(["ctags", *options.split()], paths))
-    return [
-        Entry(t["path"], t["name"], t["line"], t.get("end", 0))
-        for t in tags
-        if t.get("kind") in kinds
-    ]
+def without_blank_tail(path: str, end: int) -> int:
+    """A section or a block of text takes in the blank lines after it; our places do not."""
+    return "\n".join(read(path).split("\n")[:end]).rstrip().count("\n") + 1
 
 
-def by_program(command: list[str], paths: list[str]) -> tuple[list[str], list[Entry]]:
+def by_ctags(language: str, paths: list[str]) -> Reference:
+    kinds = (CTAGS_KINDS | EXTRA_KINDS.get(language, set())) - OTHER_KINDS.get(language, set())
+    entries = []
+    for tag in map(json.loads, run([*CTAGS.split(), "--sort=no", "-f", "-"], paths)):
+        if tag.get("kind") not in kinds:
+            continue
+        end = tag.get("end", 0)
+        if end and language == "Markdown":
+            end = without_blank_tail(tag["path"], end)
+        entries.append(Entry(tag["path"], tag["name"], tag["line"], end))
+    return Reference("ctags", paths, entries)
+
+
+def by_program(judge: str, command: list[str], paths: list[str]) -> Reference:
     rows = [line.split("\t") for line in run(command, paths)]
     unparsed = {row[0] for row in rows if len(row) == 1}
     entries = [Entry(row[0], row[1], int(row[2]), int(row[3])) for row in rows if len(row) == 4]
-    return [path for path in paths if path not in unparsed], entries
+    return Reference(judge, [path for path in paths if path not in unparsed], entries)
 
 
-def by_ast(paths: list[str]) -> tuple[list[str], list[Entry]]:
-    parsed, entries, seconds = [], [], 0.0
+def by_parser(judge: str, parse: Callable[[str], Iterator[Entry]], paths: list[str]) -> Reference:
+    reference = Reference(judge, [], [])
     for path in paths:
-        source, began = Path(path).read_bytes(), time.process_time()
         try:
-            tree = ast.parse(source)
+            entries = list(parse(path))
         except (SyntaxError, ValueError):
             continue
-        seconds += time.process_time() - began
-        parsed.append(path)
-        for node in ast.walk(tree):
-            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-                entries.append(Entry(path, node.name, node.lineno, node.end_lineno or 0))
-    print(
-        f"ast.parse alone: {sum(map(os.path.getsize, parsed)) / 1e6 / seconds:.1f} MB/s",
-        file=sys.stderr,
-    )
-    return parsed, entries
+        reference.paths.append(path)
+        reference.entries.extend(entries)
+    return reference
 
 
-def without_blank_tail(section: Entry) -> Entry:
-    """Ctags counts the blank lines before the next heading; outlines do not."""
-    return section._replace(
-        end="\n".join(read(section.path).split("\n")[: section.end]).rstrip().count("\n") + 1
-    )
+def python_entries(path: str) -> Iterator[Entry]:
+    for node in ast.walk(ast.parse(Path(path).read_bytes())):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            yield Entry(path, node.name, node.lineno, node.end_lineno or 0)
 
 
-def reference(language: str, paths: list[str]) -> tuple[str, list[str], list[Entry]]:
-    """Who judges this language, the files it could parse, and the definitions it found."""
-    if language in ("TypeScript", "JavaScript"):
-        return ("typescript", *by_program(["node", str(ORACLES / "typescript.js")], paths))
-    if language == "Go":
-        return ("go/ast", *by_program(["go", "run", str(ORACLES / "golang.go")], paths))
-    if language == "Python":
-        return ("ast", *by_ast(paths))
-    entries = by_ctags(
-        paths, (CTAGS_KINDS | EXTRA_KINDS.get(language, set())) - OTHER_KINDS.get(language, set())
-    )
-    return (
-        "ctags",
-        paths,
-        list(map(without_blank_tail, entries)) if language == "Markdown" else entries,
-    )
+def yaml_entries(path: str) -> Iterator[Entry]:
+    """Keys with their lines. JSON is read as YAML too, since `json` reports no positions."""
+    import yaml
+
+    def last_line(node: Any) -> int:
+        while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+            node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+        if node.end_mark.column:
+            return int(node.end_mark.line) + 1
+        return without_blank_tail(path, node.end_mark.line)
+
+    try:
+        nodes = list(yaml.compose_all(read(path)))
+    except yaml.YAMLError as error:
+        raise ValueError(path) from error
+    seen = set()  # an alias gives its anchor's node again
+    for node in nodes:
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                nodes.append(value)
+                line = key.start_mark.line + 1
+                yield Entry(path, str(key.value), line, max(line, last_line(value)))
+
+
+def toml_entries(path: str) -> Iterator[Entry]:
+    """`tomllib` reports no positions: a statement ends where the text so far parses again."""
+    import tomllib
+
+    text = read(path)
+    tomllib.loads(text)
+    statement = ""
+    for number, row in enumerate(text.split("\n"), 1):
+        statement += row + "\n"
+        try:
+            parsed = tomllib.loads(statement)
+        except tomllib.TOMLDecodeError:
+            continue
+        if parsed:
+            written = statement.strip()
+            is_table = written.startswith("[")
+            name = re.match(r"""\[*((?:"[^"]*"|'[^']*'|[^]="'])+)""", written)[1].strip(" \"'")
+            first = number - statement.count("\n") + 1
+            yield Entry(path, re.split(r"""\.["']""", name)[-1], first, 0 if is_table else number)
+        statement = ""
+
+
+TYPESCRIPT = functools.partial(by_program, "typescript", ["node", str(ORACLES / "typescript.cjs")])
+REFERENCES = {
+    "TypeScript": TYPESCRIPT,
+    "JavaScript": TYPESCRIPT,
+    "Go": functools.partial(by_program, "go/ast", ["go", "run", str(ORACLES / "golang.go")]),
+    "Python": functools.partial(by_parser, "ast", python_entries),
+    "JSON": functools.partial(by_parser, "PyYAML", yaml_entries),
+    "YAML": functools.partial(by_parser, "PyYAML", yaml_entries),
+    "TOML": functools.partial(by_parser, "tomllib", toml_entries),
+}
+
+
+def our_entries(path: str, text: str, judge: str) -> Iterator[Entry]:
+    """Our places, less those of a kind that the judge doesn't report."""
+    places = outline(path, text, quick=True) if supports(path) else named_places(path, text)
+    for place in places:
+        if judge == "ctags" and UNKNOWN_TO_CTAGS.match(place.signature):
+            continue
+        is_item = place.name.isdigit() and place.signature.startswith(("-", "{"))
+        is_inline = place.shares_lines or is_item
+        if (judge == "PyYAML" and is_item) or (judge == "tomllib" and is_inline):
+            continue
+        yield Entry(path, place.name, place.line, place.end)
 
 
 def share(part: int, whole: int) -> str:
@@ -158,57 +223,58 @@ def share(part: int, whole: int) -> str:
 
 
 def compare(language: str, paths: list[str], verbose: bool) -> list[str]:
-    judge, paths, truth = reference(language, paths)
-    texts, began = {path: read(path) for path in paths}, time.process_time()
-    outlines = {path: outline(path, text, quick=True) for path, text in texts.items()}
-    speed = sum(map(os.path.getsize, paths)) / 1e6 / (time.process_time() - began)
-    ours = [Entry(path, d.name, d.line, d.end) for path, found in outlines.items() for d in found]
-    ends, known = defaultdict(set), {entry.key for entry in truth}
+    judge, paths, truth = REFERENCES.get(language, functools.partial(by_ctags, language))(paths)
+    texts = {path: read(path) for path in paths}
+    began = time.process_time()
+    ours = [entry for path in paths for entry in our_entries(path, texts[path], judge)]
+    seconds = time.process_time() - began
+
+    ends = collections.defaultdict(set)
     for entry in ours:
         ends[entry.key].add(entry.end)
+    known = {entry.key for entry in truth}
     with_end = [entry for entry in truth if entry.end]
-    tags = (
-        [tag for tag in by_ctags(paths, LOOKED_UP_KINDS) if tag.name.isidentifier()]
-        if judge != "ctags"
-        else []
-    )
-    faults = [("missed", e) for e in truth if e.key not in ends] + [
-        ("extra", e) for e in ours if e.key not in known
-    ]
-    faults += [("end", e) for e in with_end if e.end not in ends.get(e.key, {e.end})]
-    faults += [("tag" if t.key in known else "tag-only", t) for t in tags if t.key not in ends]
-    for fault, entry in faults if verbose else []:
-        source = texts[entry.path].split("\n")[entry.line - 1].strip()[:100]
-        print(
-            f"{fault} {entry.path}:{entry.line}-{entry.end} {entry.name}: {source}", file=sys.stderr
-        )
-    count, confirmed = Counter(fault for fault, _ in faults), sum(tag.key in known for tag in tags)
+    faults = {
+        "missed": [entry for entry in truth if entry.key not in ends],
+        "end": [entry for entry in with_end if entry.end not in ends.get(entry.key, ())],
+        "extra": [entry for entry in ours if entry.key not in known],
+    }
+    if verbose:
+        report(faults, texts)
     return [
         language,
         judge,
         f"{len(paths):,}",
         f"{len(truth):,}",
-        share(len(truth) - count["missed"], len(truth)),
-        share(sum(entry.end in ends.get(entry.key, ()) for entry in with_end), len(with_end)),
-        share(len(ours) - count["extra"], len(ours)),
-        share(len(tags) - count["tag"] - count["tag-only"], len(tags)),
-        share(confirmed - count["tag"], confirmed),
-        f"{speed:.1f}",
+        share(len(truth) - len(faults["missed"]), len(truth)),
+        share(len(with_end) - len(faults["end"]), len(with_end)),
+        share(len(ours) - len(faults["extra"]), len(ours)),
+        f"{sum(map(os.path.getsize, paths)) / 1e6 / seconds:.1f}",
     ]
+
+
+def report(faults: dict[str, list[Entry]], texts: dict[str, str]) -> None:
+    for fault, entries in faults.items():
+        for path, name, line, end in entries:
+            source = texts[path].split("\n")[line - 1].strip()[:100]
+            print(f"{fault} {path}:{line}-{end} {name}: {source}", file=sys.stderr)
+
+
+def print_row(cells: list[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", metavar="FOLDER")
-    parser.add_argument(
-        "--language", action="append", choices=SUFFIXES, help="only this one; repeatable"
-    )
-    parser.add_argument("--verbose", action="store_true", help="list every disagreement on stderr")
-    args = parser.parse_args()
-    print("| " + " | ".join(COLUMNS) + " |\n" + "| --- " * len(COLUMNS) + "|")
-    for language in args.language or SUFFIXES:
-        if paths := list(source_files(args.folders, language)):
-            print("| " + " | ".join(compare(language, paths, args.verbose)) + " |", flush=True)
+    parser.add_argument("--language", action="append", choices=SUFFIXES, help="repeatable")
+    parser.add_argument("--verbose", action="store_true", help="list each disagreement on stderr")
+    options = parser.parse_args()
+    print_row(list(COLUMNS))
+    print_row(["---"] * len(COLUMNS))
+    for language in options.language or SUFFIXES:
+        if paths := list(source_files(options.folders, SUFFIXES[language])):
+            print_row(compare(language, paths, options.verbose))
 
 
 if __name__ == "__main__":
