@@ -207,8 +207,8 @@ def report(options: argparse.Namespace) -> None:
     if not options.write:
         return
     page = ROOT / "docs/benchmarks.md"
-    section = re.compile(r"(?<=<!-- trial -->\n).*?(?=<!-- end -->)", re.S)
-    text, found = section.subn(lambda _: table, page.read_text("utf-8"))
+    section = re.compile(r"(<!-- trial -->\n).*?(<!-- end -->)", re.S)
+    text, found = section.subn(lambda marks: marks[1] + table + marks[2], page.read_text("utf-8"))
     if not found:
         sys.exit(f"{page} needs the lines <!-- trial --> and <!-- end -->.")
     page.write_text(text, "utf-8")
