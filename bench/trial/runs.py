@@ -202,7 +202,10 @@ class Server:
         )
         self.last_id = 0
         client = {"name": "trial", "version": "1"}
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        about = self.request(
+            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client
+        )
+        self.instructions: str = about.get("instructions", "")
         self.send(method="notifications/initialized")
 
     def send(self, **message: Any) -> None:
@@ -225,7 +228,8 @@ class Server:
         """What a host gives its model."""
         keys = ("name", "description", "inputSchema")
         tools = [{key: tool[key] for key in keys} for tool in self.request("tools/list")["tools"]]
-        return json.dumps(tools, separators=(",", ":"), ensure_ascii=False)
+        listing = json.dumps(tools, separators=(",", ":"), ensure_ascii=False)
+        return f"{self.instructions}\n{listing}".lstrip()
 
     def call(self, params: dict[str, Any]) -> dict[str, Any]:
         try:
