@@ -1,0 +1,740 @@
+r"""Patch text to records, in three dialects. No I/O.
+
+The first row fixes the dialect: ``*** Begin Patch`` is OpenAI's, ``diff`` or ``---`` a unified
+diff, and any other ``***`` row ours. Our keywords and ``...`` mean something only in ours.
+
+No row is ignored: it becomes part of a record, or the patch is refused with that row's number and
+the remedy. A spelling with one clear meaning is accepted even where the manual doesn't offer it.
+Rows count from 1, and so do hunks, across the whole patch.
+"""
+
+from __future__ import annotations
+
+import codecs
+import enum
+import re
+from typing import Callable, NamedTuple
+
+from fstate_file import Fault, Refusal
+from fstate_place import Place, parse_place
+
+__all__: list[str] = []
+
+MAX_PATCH_BYTES = 8 * 1024 * 1024
+MAX_HUNKS = 10_000
+MAX_FILES = 2_000  # that one patch may change, those of a rename included
+MAX_PAIRS = 200
+
+ELLIPSIS = b"..."
+_NO_FILE = "/dev/null"
+_NUMBERS = r"-(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))?(?: ?@@.*)?"
+_QUOTED = r""""[^"]*"|'[^']*'"""
+_GIT_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_GIT_HEADER = (
+    r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
+    r"|(?:dis)?similarity index|---|\+\+\+) (.*)"
+)
+
+
+class Dialect(enum.Enum):
+    OURS = enum.auto()
+    UNIFIED = enum.auto()
+    OPENAI = enum.auto()
+
+
+class Mark(enum.Enum):
+    CONTEXT = " "
+    OLD = "-"
+    NEW = "+"
+
+
+class Verb(enum.Enum):
+    TEXT = "in"  # the rows say where, within ``place`` if there is one
+    REPLACE = "replace"
+    BEFORE = "before"
+    AFTER = "after"
+    END = "end"
+    INDENT = "indent"
+    DEDENT = "dedent"
+    MOVE = "move"
+
+
+class Action(enum.Enum):
+    """What a section does with its file."""
+
+    EDIT = enum.auto()  # or create, if the file is missing and only gains rows
+    CREATE = enum.auto()
+    DELETE = enum.auto()
+    COPY = enum.auto()
+
+
+class Row(NamedTuple):
+    mark: Mark
+    text: bytes  # UTF-8, without the mark and the ending
+    ending: bytes = b"\n"  # as sent; empty if ``\ No newline`` follows
+    may_skip: bool = False  # a ``...`` between two old rows
+
+
+class Target(NamedTuple):
+    """Where a move lands."""
+
+    verb: Verb  # BEFORE, AFTER or END
+    place: Place
+
+
+class Hunk(NamedTuple):
+    number: int
+    path: str  # the file that it applies to
+    verb: Verb = Verb.TEXT
+    rows: tuple[Row, ...] = ()
+    place: Place | None = None
+    target: Target | None = None
+    stated_start: int | None = None  # where a unified header puts the old rows, from 0
+    landmarks: tuple[bytes, ...] = ()  # lines to search past, from ``@@ text``
+    at_end: bool = False  # ``*** End of File``
+    loose_blanks: int = 0  # empty rows after the last one: context, or only a separator
+
+    @property
+    def old_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.mark is not Mark.NEW]
+
+    @property
+    def new_texts(self) -> list[bytes]:
+        return [row.text for row in self.rows if row.mark is Mark.NEW]
+
+
+class Section(NamedTuple):
+    """The rows under one file's header."""
+
+    row: int
+    path: str
+    action: Action = Action.EDIT
+    hunks: tuple[Hunk, ...] = ()
+    new_path: str = ""  # where it is moved or copied to
+    executable: bool | None = None  # None leaves the mode alone
+    blob: str = ""  # how git's id for the old bytes begins
+
+
+class Rename(NamedTuple):
+    row: int
+    pairs: dict[str, str]  # old word: new word
+    paths: tuple[str, ...]
+
+
+class Patch(NamedTuple):
+    dialect: Dialect
+    sections: list[Section]
+    renames: list[Rename]
+
+    @property
+    def hunks(self) -> list[Hunk]:
+        return [hunk for section in self.sections for hunk in section.hunks]
+
+    @property
+    def paths(self) -> list[str]:
+        """Each file that a section or hunk names, as typed, in order."""
+        names = []
+        for section in self.sections:
+            names += [section.path, section.new_path]
+            for hunk in section.hunks:
+                names.append(hunk.path)
+                if hunk.target:
+                    names.append(hunk.target.place.path)
+        return [name for name in dict.fromkeys(names) if name]
+
+
+def parse_patch(text: str, exists: Callable[[str], bool]) -> Patch:
+    """Read a patch. ``exists`` says whether a path, as typed, is a file or folder."""
+    reader = _Reader(text)
+    first = reader.row
+    if first.rstrip() == "*** Begin Patch":
+        patch = _StarredParser(reader, Dialect.OPENAI, exists).parse()
+    elif first.startswith("***"):
+        patch = _StarredParser(reader, Dialect.OURS, exists).parse()
+    elif first.startswith(("diff ", "--- ")):
+        patch = _UnifiedParser(reader, exists).parse()
+    else:
+        raise reader.error("begin with `*** PATH`, `diff --git`, `--- PATH` or `*** Begin Patch`")
+    if not patch.sections and not patch.renames:
+        raise Refusal(Fault.INVALID, "the patch names no file; begin with `*** PATH`")
+    if len(patch.paths) > MAX_FILES:
+        raise Refusal(Fault.TOO_LARGE, f"the patch names over {MAX_FILES} files; split it")
+    return patch
+
+
+class _Reader:
+    """The patch's rows, one at a time."""
+
+    def __init__(self, text: str) -> None:
+        _check_text(text)
+        rows = text.lstrip("\ufeff").split("\n")
+        filled = [index for index, row in enumerate(rows) if row.strip()]
+        if not filled:
+            raise Refusal(Fault.INVALID, "the patch is empty; begin with `*** PATH`")
+        self._index = filled[0]
+        if rows[self._index].endswith("\r"):  # the shell's doing: no dialect ends a header so
+            rows = [_without_return(row) for row in rows]
+        if rows[self._index].startswith("```") and rows[filled[-1]].rstrip() == "```":
+            del rows[filled[-1] :]
+            self._index += 1
+        elif not rows[-1]:
+            del rows[-1]
+        self._rows = rows
+        self._hunks = 0
+
+    @property
+    def done(self) -> bool:
+        return self._index >= len(self._rows)
+
+    @property
+    def number(self) -> int:
+        return self._index + 1
+
+    @property
+    def row(self) -> str:
+        return self.ahead(0)
+
+    def ahead(self, distance: int) -> str:
+        index = self._index + distance
+        return self._rows[index] if index < len(self._rows) else ""
+
+    def take(self) -> str:
+        row = self.row
+        self._index += 1
+        return row
+
+    def skip_blanks(self) -> None:
+        while not self.done and self.row in ("", "\r"):
+            self.take()
+
+    def count_hunk(self) -> int:
+        self._hunks += 1
+        if self._hunks > MAX_HUNKS:
+            raise Refusal(Fault.TOO_LARGE, f"the patch has over {MAX_HUNKS} hunks; split it")
+        return self._hunks
+
+    def error(self, remedy: str, number: int = 0, fault: Fault = Fault.INVALID) -> Refusal:
+        """A refusal of the row with this number, or else of the present one."""
+        number = number or self.number
+        row = self.ahead(number - self.number)
+        return Refusal(fault, f"patch row {number}, {row[:60]!r}: {remedy}")
+
+
+def _check_text(text: str) -> None:
+    try:
+        too_large = len(text) > MAX_PATCH_BYTES or len(text.encode()) > MAX_PATCH_BYTES
+    except UnicodeEncodeError as error:
+        number = text.count("\n", 0, error.start) + 1
+        raise Refusal(
+            Fault.INVALID, f"patch row {number} is not UTF-8; send UTF-8, whatever the file's is"
+        ) from None
+    if too_large:
+        raise Refusal(Fault.TOO_LARGE, "the patch is over the limit of 8 MB; split it")
+
+
+def _without_return(row: str) -> str:
+    return row[:-1] if row.endswith("\r") else row
+
+
+class _Body:
+    """A hunk's rows, as they are read."""
+
+    def __init__(self, reader: _Reader) -> None:
+        self._reader = reader
+        self.rows: list[Row] = []
+        self.loose_blanks = 0
+        self.unmarked: list[int] = []  # indexes of the rows that came with no mark
+
+    def take(self) -> None:
+        """Move the reader's present row here."""
+        row = self._reader.row
+        text = _without_return(row)
+        if not text:
+            self.loose_blanks += 1
+        elif row.startswith("\\ "):
+            self._end_without_newline()
+        elif row[0] in " -+":
+            ending = b"\n" if text == row else b"\r\n"
+            self._append(Row(Mark(row[0]), text[1:].encode(), ending))
+        else:
+            raise self._reader.error("begin each row of a hunk with a space (context), - or +")
+        self._reader.take()
+
+    def take_ellipsis(self) -> None:
+        self._append(Row(Mark.CONTEXT, ELLIPSIS))
+        self.unmarked.append(len(self.rows) - 1)
+        self._reader.take()
+
+    def _append(self, row: Row) -> None:
+        for _ in range(self.loose_blanks):
+            self.unmarked.append(len(self.rows))
+            self.rows.append(Row(Mark.CONTEXT, b""))
+        self.loose_blanks = 0
+        self.rows.append(row)
+
+    def _end_without_newline(self) -> None:
+        if not self.rows or not self.rows[-1].ending:
+            raise self._reader.error("put it straight after the row that has no newline")
+        last = self.rows[-1]
+        # With no newline after it, a carriage return is content.
+        self.rows[-1] = Row(last.mark, last.text + last.ending[:-1], b"")
+
+    def as_new_rows(self) -> tuple[Row, ...] | None:
+        """All the rows as additions, if none but empty ones lack a ``+``."""
+        unmarked = set(self.unmarked)
+        for index, row in enumerate(self.rows):
+            if row.mark is not Mark.NEW and (row.text or index not in unmarked):
+                return None
+        return tuple(Row(Mark.NEW, row.text, row.ending) for row in self.rows)
+
+
+class _StarredParser:
+    """Our dialect and OpenAI's, which share their ``***`` rows."""
+
+    def __init__(self, reader: _Reader, dialect: Dialect, exists: Callable[[str], bool]) -> None:
+        self._reader = reader
+        self._dialect = dialect
+        self._exists = exists
+        self._renames: list[Rename] = []
+
+    def parse(self) -> Patch:
+        reader = self._reader
+        sections = []
+        is_open = False
+        while not reader.done:
+            if not reader.row.startswith("***"):
+                raise reader.error("name its file first, with `*** PATH`")
+            title = reader.row[3:].strip()
+            if title in ("Begin Patch", "End Patch"):
+                is_open = title == "Begin Patch"
+                reader.take()
+            elif self._dialect is Dialect.OURS and title.split(" ")[0] == "rename":
+                self._add_rename(title[len("rename") :])
+            else:
+                sections.append(self._section(title))
+            reader.skip_blanks()
+        if is_open:
+            raise reader.error(
+                "the patch stops here; close it with `*** End Patch`", reader.number - 1
+            )
+        return Patch(self._dialect, sections, self._renames)
+
+    def _add_rename(self, words: str) -> None:
+        pairs: dict[str, str] = {}
+        paths = []
+        earlier = {old: new for rename in self._renames for old, new in rename.pairs.items()}
+        for word in re.findall(rf"{_QUOTED}|\S+", words):
+            old, equals, new = word.partition("=")
+            if word[0] in "\"'" or not equals:
+                paths.append(_unquoted(word))
+            elif not old or not new or old == new or "=" in new:
+                raise self._reader.error(
+                    f"write {word[:60]!r} as OLD=NEW, with two different words"
+                )
+            elif pairs.setdefault(old, new) != new or earlier.get(old, new) != new:
+                raise self._reader.error(f"{old} is given two new names; keep one")
+        if not pairs:
+            raise self._reader.error("write `*** rename OLD=NEW [PATH...]`")
+        if len(pairs) + len(earlier) > MAX_PAIRS:
+            raise self._reader.error(f"over {MAX_PAIRS} pairs; split it", fault=Fault.TOO_LARGE)
+        self._renames.append(Rename(self._reader.number, pairs, tuple(paths or ["."])))
+        self._reader.take()
+
+    def _section(self, title: str) -> Section:
+        reader = self._reader
+        row = reader.number
+        action, path = self._file_header(title)
+        reader.take()
+        hunks = []
+        new_path = ""
+        while not reader.done:
+            if reader.row.startswith("*** Move to:") and action is Action.EDIT and not new_path:
+                new_path = self._path(reader.row.partition(":")[2])
+                reader.take()
+            elif reader.row.startswith("***"):
+                break
+            elif reader.row in ("", "\r"):
+                reader.take()
+            elif action is Action.DELETE:
+                raise reader.error("a deleted file takes no rows; name the next with `*** PATH`")
+            else:
+                hunks.append(self._hunk(path))
+        if action is Action.CREATE and any(hunk.old_rows or hunk.place for hunk in hunks):
+            raise reader.error("begin each row of a new file with +", row)
+        return Section(row, path, action, tuple(hunks), new_path)
+
+    def _file_header(self, title: str) -> tuple[Action, str]:
+        keyword, _, rest = title.partition(":")
+        actions = {
+            "Add File": Action.CREATE,
+            "Update File": Action.EDIT,
+            "Delete File": Action.DELETE,
+        }
+        if keyword in actions:
+            return actions[keyword], self._path(rest)
+        if keyword in ("Move to", "End of File"):
+            raise self._reader.error("put it under the `*** PATH` of a file that exists")
+        if self._dialect is Dialect.OPENAI:
+            raise self._reader.error(
+                "write `*** Update File: PATH`, `Add File` or `Delete File`;"
+                " or drop `*** Begin Patch`, to use fstate's own rows"
+            )
+        return Action.EDIT, self._path(title)
+
+    def _path(self, text: str) -> str:
+        path = text.strip()
+        if not path:
+            raise self._reader.error("the path is missing")
+        if re.fullmatch(_QUOTED, path) and not self._exists(path):
+            return path[1:-1]
+        return path
+
+    def _hunk(self, path: str) -> Hunk:
+        reader = self._reader
+        row = reader.number
+        hunk = Hunk(reader.count_hunk(), path)
+        if reader.row.startswith("@@"):
+            hunk = self._header(hunk)
+            reader.take()
+        # Headers stack, to narrow the search step by step.
+        while reader.row.startswith("@@") and hunk.verb is Verb.TEXT:
+            hunk = self._header(hunk)
+            if hunk.verb is not Verb.TEXT:
+                raise reader.error("it has no rows; add - and + rows, or drop it", row)
+            reader.take()
+        body = _Body(reader)
+        while not reader.done and not reader.row.startswith(("@@", "***")):
+            if self._dialect is Dialect.OURS and reader.row.rstrip() == "...":
+                body.take_ellipsis()
+            else:
+                body.take()
+        at_end = reader.row.rstrip() == "*** End of File"
+        if at_end:
+            reader.take()
+        hunk = hunk._replace(at_end=at_end, loose_blanks=body.loose_blanks)
+        try:
+            return self._with_rows(hunk, body)
+        except Refusal as refusal:
+            raise reader.error(refusal.message, row) from None
+
+    def _with_rows(self, hunk: Hunk, body: _Body) -> Hunk:
+        rows = body.as_new_rows()
+        if rows is None:
+            rows = _with_skips(body) if self._dialect is Dialect.OURS else tuple(body.rows)
+        hunk = hunk._replace(rows=rows)
+        _check_rows(hunk, self._dialect)
+        return hunk
+
+    def _header(self, hunk: Hunk) -> Hunk:
+        """The hunk, with what the present ``@@`` row says."""
+        text = self._reader.row[2:].strip()
+        numbers = re.fullmatch(_NUMBERS, text)
+        if numbers:
+            return hunk._replace(stated_start=_stated_start(numbers))
+        if text.endswith("@@"):
+            text = text[:-2].rstrip()
+        if not text:
+            return hunk
+        if self._dialect is Dialect.OURS:
+            try:
+                directed = self._directive(hunk, text)
+            except Refusal as refusal:
+                raise self._reader.error(refusal.message) from None
+            if directed:
+                return directed
+        return hunk._replace(landmarks=(*hunk.landmarks, text.encode()))
+
+    def _directive(self, hunk: Hunk, text: str) -> Hunk | None:
+        """The hunk under one of our own headers, or None if this is no such header."""
+        keyword, _, rest = text.partition(" ")
+        rest = rest.strip()
+        if text == "end":
+            return hunk._replace(verb=Verb.END)
+        if keyword == "move":
+            rest, target = self._split_move(rest, hunk.path)
+            hunk = hunk._replace(target=target)
+        if keyword in ("indent", "dedent", "move"):
+            hunk = hunk._replace(verb=Verb(keyword))
+            if rest.startswith("in "):
+                rest = rest[len("in ") :].strip()
+            return self._at(hunk, rest) if rest else hunk
+        if keyword in ("in", "before", "after", "replace"):
+            return self._at(hunk._replace(verb=Verb(keyword)), rest)
+        if re.match(r"""[0-9"':]|\S+(?:::|:[0-9])""", text):
+            return self._at(hunk._replace(verb=Verb.REPLACE), text)
+        return None
+
+    def _at(self, hunk: Hunk, text: str) -> Hunk:
+        place = self._place(text, hunk.path)
+        return hunk._replace(place=place, path=place.path)
+
+    def _place(self, text: str, current_path: str) -> Place:
+        place = parse_place(_unquoted(text), self._exists)
+        if not (place.name or place.first or place.tail):
+            raise Refusal(Fault.INVALID, "give a place: ::name, or lines as 12-15@TAG")
+        return place._replace(path=place.path or current_path)
+
+    def _split_move(self, text: str, current_path: str) -> tuple[str, Target]:
+        """What moves, and where to. A heading's name may itself hold the word "to"."""
+        masked = re.sub(r'"[^"]*"', lambda quoted: "_" * len(quoted[0]), text)
+        beside = re.search(r"(?:^| )to (before|after) ", masked)
+        if beside:
+            place = self._place(text[beside.end() :].strip(), current_path)
+            return text[: beside.start()].strip(), Target(Verb(beside[1]), place)
+        to_end = re.match(r"(.* |)to (?:end of )?(?=\S)", masked)
+        if to_end:
+            name = text[to_end.end() :]
+            place = parse_place(current_path if name == "end" else _unquoted(name), self._exists)
+            if place == Place(place.path):
+                return text[: to_end.end(1)].strip(), Target(Verb.END, place)
+        raise Refusal(Fault.INVALID, "end it with `to FILE`, `to before PLACE` or `to after PLACE`")
+
+
+def _unquoted(text: str) -> str:
+    """Without the quotes around a whole place, or around its path. A backslash escapes nothing."""
+    quoted = re.match(_QUOTED, text)
+    return quoted[0][1:-1] + text[quoted.end() :] if quoted else text
+
+
+def _stated_start(numbers: re.Match[str]) -> int:
+    """With no old rows, a unified header names the line before them."""
+    first = int(numbers[1])
+    return first if numbers[2] == "0" else max(first - 1, 0)
+
+
+def _with_skips(body: _Body) -> tuple[Row, ...]:
+    """The rows, with each ``...`` that stands between two old rows marked as such."""
+    rows = list(body.rows)
+    old = [index for index, row in enumerate(rows) if row.mark is not Mark.NEW]
+    for before, index, after in zip(old, old[1:], old[2:]):
+        if rows[index].text != ELLIPSIS:
+            continue
+        mark = rows[index].mark
+        if index in body.unmarked:
+            mark = rows[before].mark
+            if mark is not rows[after].mark:
+                raise Refusal(
+                    Fault.INVALID, "write its `...` as `-...` to delete, or ` ...` to keep"
+                )
+        rows[index] = Row(mark, ELLIPSIS, may_skip=True)
+    return tuple(rows)
+
+
+def _check_rows(hunk: Hunk, dialect: Dialect) -> None:
+    """Refuse rows that the hunk's verb has no use for, and a hunk that lacks those it needs."""
+    remedy = _ROW_CHECKS.get(hunk.verb, _check_carried)(hunk, dialect)
+    if remedy:
+        raise Refusal(Fault.INVALID, remedy)
+
+
+def _check_text_rows(hunk: Hunk, dialect: Dialect) -> str:
+    # In OpenAI's form, context alone moves the search on.
+    changes = any(row.mark is not Mark.CONTEXT for row in hunk.rows)
+    if not changes and not (hunk.rows and dialect is Dialect.OPENAI):
+        return "it changes nothing; add - or + rows. To delete a definition, write `@@ ::name`"
+    if hunk.place and not hunk.old_rows:
+        return "add a context row to say where, or use `@@ after PLACE`"
+    if hunk.landmarks and not hunk.old_rows and dialect is Dialect.OURS:
+        return "write `@@ ::name`, `@@ 12-15@TAG`, `@@ after PLACE`, `@@ end`, or `@@` with context"
+    return ""
+
+
+def _check_replacement(hunk: Hunk, dialect: Dialect) -> str:
+    if hunk.rows and all(row.mark is Mark.CONTEXT for row in hunk.rows):
+        return "begin each new row with +"
+    return ""
+
+
+def _check_insertion(hunk: Hunk, dialect: Dialect) -> str:
+    if hunk.old_rows or not hunk.rows:
+        return f"`{hunk.verb.value}` takes + rows, and no others; for context, use `@@` alone"
+    return ""
+
+
+def _check_carried(hunk: Hunk, dialect: Dialect) -> str:
+    if not hunk.place and not hunk.old_rows:
+        return f"say what to {hunk.verb.value}: a place, or the rows -first, -..., -last"
+    if hunk.verb is Verb.MOVE and hunk.new_texts:
+        return "a move takes no + rows; insert them with a hunk of their own"
+    return ""
+
+
+_ROW_CHECKS = {
+    Verb.TEXT: _check_text_rows,
+    Verb.REPLACE: _check_replacement,
+    Verb.BEFORE: _check_insertion,
+    Verb.AFTER: _check_insertion,
+    Verb.END: _check_insertion,
+}
+
+
+class _UnifiedParser:
+    """A unified diff, with git's extended headers."""
+
+    def __init__(self, reader: _Reader, exists: Callable[[str], bool]) -> None:
+        self._reader = reader
+        self._exists = exists
+
+    def parse(self) -> Patch:
+        sections = []
+        while not self._reader.done:
+            sections.append(self._section())
+            self._reader.skip_blanks()
+        return Patch(Dialect.UNIFIED, sections, [])
+
+    def _section(self) -> Section:
+        reader = self._reader
+        row = reader.number
+        if not reader.row.startswith(("diff ", "--- ")):
+            raise reader.error("expected `diff --git`, `--- PATH` or `@@`")
+        headers = self._headers()
+        section = self._named(row, headers)
+        hunks = []
+        while reader.row.startswith("@@"):
+            hunks.append(self._hunk(section))
+        changes_mode = section.executable is not None
+        if not (hunks or section.new_path or changes_mode) and section.action is Action.EDIT:
+            raise reader.error("this file has no hunk; begin one with `@@`", row)
+        if section.action is Action.CREATE and any(hunk.old_rows for hunk in hunks):
+            raise reader.error("begin each row of a new file with +", row)
+        return section._replace(hunks=tuple(hunks))
+
+    def _headers(self) -> dict[str, str]:
+        """The rows before a file's first hunk, by their keyword."""
+        reader = self._reader
+        headers = {}
+        if reader.row.startswith("diff "):
+            headers["diff"] = reader.take()
+        while "+++" not in headers:
+            if reader.row.startswith(("Binary files ", "GIT binary patch")):
+                raise reader.error("a binary file can't be patched; use git", fault=Fault.BINARY)
+            header = re.fullmatch(_GIT_HEADER, reader.row)
+            if not header:
+                break
+            if header[1].endswith(("index", "mode")) and header[2].endswith(("120000", "160000")):
+                raise reader.error("a symlink or submodule can't be patched; use git")
+            headers[header[1]] = header[2]
+            reader.take()
+        if ("---" in headers) != ("+++" in headers):
+            raise reader.error("expected `--- PATH`, then `+++ PATH`")
+        return headers
+
+    def _named(self, row: int, headers: dict[str, str]) -> Section:
+        """The section that these headers describe, without its hunks."""
+        mode = headers.get("new mode") or headers.get("new file mode")
+        section = Section(
+            row,
+            "",
+            executable=mode.endswith("755") if mode else None,
+            blob=headers.get("index", "").partition("..")[0],
+        )
+        for word, action in (("rename", Action.EDIT), ("copy", Action.COPY)):
+            if f"{word} from" in headers and f"{word} to" in headers:
+                return section._replace(
+                    path=_git_name(headers[f"{word} from"]),
+                    new_path=_git_name(headers[f"{word} to"]),
+                    action=action,
+                )
+        old, new = _names(headers)
+        if old == _NO_FILE or "new file mode" in headers:
+            section = section._replace(path=new, action=Action.CREATE)
+        elif new == _NO_FILE or "deleted file mode" in headers:
+            section = section._replace(path=old, action=Action.DELETE)
+        elif old == new or (self._exists(new) and not self._exists(old)):
+            section = section._replace(path=new)
+        if section.path in ("", _NO_FILE):
+            raise self._reader.error(
+                "give --- and +++ the same path, or add `rename from` and `rename to` rows", row
+            )
+        return section
+
+    def _hunk(self, section: Section) -> Hunk:
+        reader = self._reader
+        row = reader.number
+        numbers = re.fullmatch(_NUMBERS, reader.take()[2:].strip())
+        body = _Body(reader)
+        while not reader.done and not reader.row.startswith(("@@", "diff ")):
+            if self._at_file_header() and not _ends_with_this_pair(body, numbers, reader):
+                break
+            if reader.row.rstrip() == "*** End Patch":
+                reader.take()
+                break
+            body.take()
+        if all(row.mark is Mark.CONTEXT for row in body.rows):
+            raise reader.error("it changes nothing; add - or + rows", row)
+        rows = body.as_new_rows() if section.action is Action.CREATE else None
+        return Hunk(
+            reader.count_hunk(),
+            section.path,
+            rows=rows or tuple(body.rows),
+            stated_start=_stated_start(numbers) if numbers else None,
+            loose_blanks=body.loose_blanks,
+        )
+
+    def _at_file_header(self) -> bool:
+        reader = self._reader
+        return (
+            reader.row.startswith("--- ")
+            and reader.ahead(1).startswith("+++ ")
+            and reader.ahead(2).startswith("@@")
+        )
+
+
+def _ends_with_this_pair(body: _Body, numbers: re.Match[str] | None, reader: _Reader) -> bool:
+    """Whether ``--- x`` and ``+++ y`` are a hunk's last rows, which turn ``-- x`` into ``++ y``.
+
+    Nothing but the counts can tell them from the next file's header.
+    """
+    old, new = _names({"---": reader.row[4:], "+++": reader.ahead(1)[4:]})
+    if not numbers or old == new or _NO_FILE in (old, new):
+        return False
+    old_count = sum(row.mark is not Mark.NEW for row in body.rows)
+    new_count = sum(row.mark is not Mark.OLD for row in body.rows)
+    return old_count + 1 == int(numbers[2] or 1) and new_count + 1 == int(numbers[3] or 1)
+
+
+def _names(headers: dict[str, str]) -> tuple[str, str]:
+    """The old and the new path, without prefixes such as ``a/`` and ``b/``."""
+    on_diff_row = _diff_row_names(headers.get("diff", ""))
+    if "---" not in headers:
+        return _without_prefixes(*on_diff_row)
+    old = _git_name(headers["---"])
+    new = _git_name(headers["+++"])
+    if _NO_FILE not in (old, new):
+        return _without_prefixes(old, new)
+    name = new if old == _NO_FILE else old
+    if name in on_diff_row:
+        name = _without_prefixes(*on_diff_row)[1]
+    elif name.startswith(("a/", "b/")):
+        name = name[2:]
+    return (old, name) if old == _NO_FILE else (name, new)
+
+
+def _diff_row_names(row: str) -> tuple[str, str]:
+    """The two names after ``diff --git``. Unless it is a rename, they are of one length."""
+    if not row.startswith("diff --git "):
+        return "", ""
+    names = row[len("diff --git ") :]
+    middle = len(names) // 2
+    return _git_name(names[:middle]), _git_name(names[middle + 1 :])
+
+
+def _without_prefixes(old: str, new: str) -> tuple[str, str]:
+    old_prefix, _, old_rest = old.partition("/")
+    new_prefix, _, new_rest = new.partition("/")
+    is_pair = old_rest == new_rest or (old_prefix, new_prefix) == ("a", "b")
+    if old_rest and old_prefix != new_prefix and is_pair:
+        return old_rest, new_rest
+    return old, new
+
+
+def _git_name(text: str) -> str:
+    """A header's path, without a timestamp. Git quotes an unusual one as C would."""
+    quoted = re.match(_GIT_QUOTED, text)
+    if not quoted:
+        return text.partition("\t")[0].rstrip("\r")
+    try:
+        raw = codecs.decode(quoted[0][1:-1].encode(), "unicode_escape").encode("latin-1")
+    except UnicodeError:
+        return quoted[0]
+    return raw.decode("utf-8", "surrogateescape")
