@@ -17,7 +17,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 from fstate_file import Fault, Refusal, split_lines
 from fstate_outline import Definition, has_places, lookup, named_places, nearest
-from fstate_patch import ELLIPSIS, Dialect, Hunk, Mark, Row
+from fstate_patch import ELLIPSIS, FOLD_NOTICE, Dialect, Hunk, Mark, Row
 from fstate_place import Place
 from fstate_views import Change, Range
 from hledit_core import NEVER_PRINTED, Anchor, Document, locate, no_match, verify, with_lf
@@ -173,7 +173,9 @@ class RowFinder:
             return stated
         if stated is not None:
             problem = "a line number alone proves nothing; add a context row"
-            raise Refusal(Fault.INVALID, problem, show=[(max(stated - 1, 0), min(stated + 1, size))])
+            raise Refusal(
+                Fault.INVALID, problem, show=[(max(stated - 1, 0), min(stated + 1, size))]
+            )
         if hunk.landmarks:
             return self._only(self._landmarks(hunk), "its @@ line occurs") + 1
         if hunk.at_end or self._dialect is Dialect.OPENAI:
@@ -197,7 +199,8 @@ class RowFinder:
         found = self._lines.matches(rows, start, stop)
         if ends_the_file:
             found = (match for match in found if match.stop == size)
-        can_choose = self._dialect is not Dialect.OURS or hunk.landmarks or hunk.loose_blanks
+        has_hint = hunk.landmarks or hunk.loose_blanks or hunk.stated_start is not None
+        can_choose = has_hint or self._dialect is not Dialect.OURS
         candidates = list(islice(found, None if can_choose else _LISTED + 1))
         if not candidates and scope:
             # Context claims nothing, so it may reach out of the place.
@@ -296,6 +299,8 @@ class RowFinder:
             return Refusal(Fault.INVALID, problem, show=[elsewhere.spans[0]])
         if self._dialect is Dialect.OURS and ELLIPSIS in (rows[0].text, rows[-1].text):
             return Refusal(Fault.INVALID, "a `...` needs a - or context row on each side")
+        if any(re.fullmatch(FOLD_NOTICE, row.text) for row in rows):
+            return Refusal(Fault.INVALID, "a fold notice is no line of the file; put `...` for it")
         for run in _runs(rows):
             first = next(self._lines.starts(run, start, stop), None)
             if first is None:
@@ -396,6 +401,13 @@ class PlaceFinder:
         while stop > definition.line and is_blank(self._texts[stop - 1]):
             stop -= 1
         return definition.top - 1, stop
+
+    def are_definitions(self, start: int, stop: int) -> bool:
+        """Whether these lines begin with one definition and end with one."""
+        begins = any(start + 1 in (each.top, each.start) for each in self.definitions)
+        return begins and any(
+            self.lines_of(each)[1] == stop and each.start > start for each in self.definitions
+        )
 
     def _by_name(self, name: str) -> Located:
         found = lookup(self._path, self._source, name)

@@ -13,7 +13,7 @@ from __future__ import annotations
 import codecs
 import enum
 import re
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, Sequence
 
 from fstate_file import Fault, Refusal
 from fstate_place import Place, parse_place
@@ -26,6 +26,9 @@ MAX_FILES = 2_000  # that one patch may change, those of a rename included
 MAX_PAIRS = 200
 
 ELLIPSIS = b"..."
+FOLD_NOTICE = rb"\s*-- \d+(?:-\d+)? (?:docstring|body|folded)\b.*--\s*"
+_FENCE = r"(`{3,}|~{3,})[\w-]*"
+_HEREDOC = r"""[\w ./-]*patch[\w -]*<<-? ?['"]?(\w+)['"]?"""
 _NO_FILE = "/dev/null"
 _NUMBERS = r"-(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))?(?: ?@@.*)?"
 _QUOTED = r""""[^"]*"|'[^']*'"""
@@ -59,6 +62,10 @@ class Verb(enum.Enum):
     MOVE = "move"
 
 
+_CARRYING = (Verb.INDENT, Verb.DEDENT, Verb.MOVE)
+_SYNONYMS = {"append": "end", "delete": "replace", "remove": "replace", "unindent": "dedent"}
+
+
 class Action(enum.Enum):
     """What a section does with its file."""
 
@@ -73,6 +80,7 @@ class Row(NamedTuple):
     text: bytes  # UTF-8, without the mark and the ending
     ending: bytes = b"\n"  # as sent; empty if ``\ No newline`` follows
     may_skip: bool = False  # a ``...`` between two old rows
+    is_unmarked: bool = False  # an empty row or a ``...`` that came with no mark
 
 
 class Target(NamedTuple):
@@ -101,6 +109,11 @@ class Hunk(NamedTuple):
     @property
     def new_texts(self) -> list[bytes]:
         return [row.text for row in self.rows if row.mark is Mark.NEW]
+
+    @property
+    def only_adds(self) -> bool:
+        """Whether it could be part of a new file, where an empty row is a blank line."""
+        return not (self.place or self.landmarks) and _are_additions(self.rows)
 
 
 class Section(NamedTuple):
@@ -157,9 +170,21 @@ def parse_patch(text: str, exists: Callable[[str], bool]) -> Patch:
         raise reader.error("begin with `*** PATH`, `diff --git`, `--- PATH` or `*** Begin Patch`")
     if not patch.sections and not patch.renames:
         raise Refusal(Fault.INVALID, "the patch names no file; begin with `*** PATH`")
+    _refuse_idle_sections(patch, reader)
     if len(patch.paths) > MAX_FILES:
         raise Refusal(Fault.TOO_LARGE, f"the patch names over {MAX_FILES} files; split it")
     return patch
+
+
+def _refuse_idle_sections(patch: Patch, reader: _Reader) -> None:
+    targets = {hunk.target.place.path for hunk in patch.hunks if hunk.target}
+    for section in patch.sections:
+        acts = section.hunks or section.new_path or section.executable is not None
+        if section.action is Action.EDIT and not acts and section.path not in targets:
+            remedy = "begin one with `@@`"
+            if patch.dialect is Dialect.OURS:
+                remedy += ", or write `*** Add File: PATH` or `*** Delete File: PATH`"
+            raise reader.error(f"this file has no hunk; {remedy}", section.row)
 
 
 class _Reader:
@@ -174,11 +199,12 @@ class _Reader:
         self._index = filled[0]
         if rows[self._index].endswith("\r"):  # the shell's doing: no dialect ends a header so
             rows = [_without_return(row) for row in rows]
-        if rows[self._index].startswith("```") and rows[filled[-1]].rstrip() == "```":
-            del rows[filled[-1] :]
-            self._index += 1
-        elif not rows[-1]:
+        if not rows[-1]:
             del rows[-1]
+        while len(filled) > 2 and _wraps(rows[filled[0]], rows[filled[-1]]):
+            del rows[filled[-1] :]
+            filled = filled[1:-1]
+            self._index = filled[0]
         self._rows = rows
         self._hunks = 0
 
@@ -204,7 +230,7 @@ class _Reader:
         return row
 
     def skip_blanks(self) -> None:
-        while not self.done and self.row in ("", "\r"):
+        while not self.done and not self.row.strip():
             self.take()
 
     def count_hunk(self) -> int:
@@ -232,6 +258,16 @@ def _check_text(text: str) -> None:
         raise Refusal(Fault.TOO_LARGE, "the patch is over the limit of 8 MB; split it")
 
 
+def _wraps(first: str, last: str) -> bool:
+    """Whether these rows open and close a Markdown fence, or a shell's here-document."""
+    opening = re.fullmatch(_FENCE, first.strip()) or re.fullmatch(_HEREDOC, first.strip())
+    return bool(opening and opening[1] == last.rstrip())
+
+
+def _are_additions(rows: Sequence[Row]) -> bool:
+    return all(row.mark is Mark.NEW or (row.is_unmarked and not row.text) for row in rows)
+
+
 def _without_return(row: str) -> str:
     return row[:-1] if row.endswith("\r") else row
 
@@ -243,7 +279,6 @@ class _Body:
         self._reader = reader
         self.rows: list[Row] = []
         self.loose_blanks = 0
-        self.unmarked: list[int] = []  # indexes of the rows that came with no mark
 
     def take(self) -> None:
         """Move the reader's present row here."""
@@ -261,14 +296,11 @@ class _Body:
         self._reader.take()
 
     def take_ellipsis(self) -> None:
-        self._append(Row(Mark.CONTEXT, ELLIPSIS))
-        self.unmarked.append(len(self.rows) - 1)
+        self._append(Row(Mark.CONTEXT, ELLIPSIS, is_unmarked=True))
         self._reader.take()
 
     def _append(self, row: Row) -> None:
-        for _ in range(self.loose_blanks):
-            self.unmarked.append(len(self.rows))
-            self.rows.append(Row(Mark.CONTEXT, b""))
+        self.rows += [Row(Mark.CONTEXT, b"", is_unmarked=True)] * self.loose_blanks
         self.loose_blanks = 0
         self.rows.append(row)
 
@@ -281,10 +313,8 @@ class _Body:
 
     def as_new_rows(self) -> tuple[Row, ...] | None:
         """All the rows as additions, if none but empty ones lack a ``+``."""
-        unmarked = set(self.unmarked)
-        for index, row in enumerate(self.rows):
-            if row.mark is not Mark.NEW and (row.text or index not in unmarked):
-                return None
+        if not _are_additions(self.rows):
+            return None
         return tuple(Row(Mark.NEW, row.text, row.ending) for row in self.rows)
 
 
@@ -359,19 +389,21 @@ class _StarredParser:
                 raise reader.error("a deleted file takes no rows; name the next with `*** PATH`")
             else:
                 hunks.append(self._hunk(path))
-        if action is Action.CREATE and any(hunk.old_rows or hunk.place for hunk in hunks):
+        if action is Action.CREATE and not all(hunk.only_adds for hunk in hunks):
             raise reader.error("begin each row of a new file with +", row)
         return Section(row, path, action, tuple(hunks), new_path)
 
     def _file_header(self, title: str) -> tuple[Action, str]:
         keyword, _, rest = title.partition(":")
         actions = {
-            "Add File": Action.CREATE,
-            "Update File": Action.EDIT,
-            "Delete File": Action.DELETE,
+            "add file": Action.CREATE,
+            "create file": Action.CREATE,
+            "new file": Action.CREATE,
+            "update file": Action.EDIT,
+            "delete file": Action.DELETE,
         }
-        if keyword in actions:
-            return actions[keyword], self._path(rest)
+        if keyword.lower() in actions:
+            return actions[keyword.lower()], self._path(rest)
         if keyword in ("Move to", "End of File"):
             raise self._reader.error("put it under the `*** PATH` of a file that exists")
         if self._dialect is Dialect.OPENAI:
@@ -387,6 +419,10 @@ class _StarredParser:
             raise self._reader.error("the path is missing")
         if re.fullmatch(_QUOTED, path) and not self._exists(path):
             return path[1:-1]
+        # Taken as it stands, a copied header would name a new file.
+        decorated = re.fullmatch(r"(.+?)(?:::.+|:[0-9-]+|(?::[0-9-]+)? ?@[0-9a-f]{6,}| \*+)", path)
+        if decorated and not self._exists(path) and self._exists(decorated[1]):
+            raise self._reader.error(f"write `*** {decorated[1]}`, and any place after `@@`")
         return path
 
     def _hunk(self, path: str) -> Hunk:
@@ -418,7 +454,7 @@ class _StarredParser:
             raise reader.error(refusal.message, row) from None
 
     def _with_rows(self, hunk: Hunk, body: _Body) -> Hunk:
-        rows = body.as_new_rows()
+        rows = None if hunk.verb in (Verb.TEXT, *_CARRYING) else body.as_new_rows()
         if rows is None:
             rows = _with_skips(body) if self._dialect is Dialect.OURS else tuple(body.rows)
         hunk = hunk._replace(rows=rows)
@@ -446,9 +482,12 @@ class _StarredParser:
 
     def _directive(self, hunk: Hunk, text: str) -> Hunk | None:
         """The hunk under one of our own headers, or None if this is no such header."""
-        keyword, _, rest = text.partition(" ")
+        keyword, _, rest = re.sub(r"^insert (?=before |after )", "", text).partition(" ")
         rest = rest.strip()
-        if text == "end":
+        if keyword in ("delete", "remove") and self._reader.ahead(1).startswith("+"):
+            raise Refusal(Fault.INVALID, "a deletion takes no + rows; write `@@ PLACE` to replace")
+        keyword = _SYNONYMS.get(keyword, keyword)
+        if keyword == "end" and not rest:
             return hunk._replace(verb=Verb.END)
         if keyword == "move":
             rest, target = self._split_move(rest, hunk.path)
@@ -506,13 +545,13 @@ def _with_skips(body: _Body) -> tuple[Row, ...]:
     """The rows, with each ``...`` that stands between two old rows marked as such."""
     rows = list(body.rows)
     old = [index for index, row in enumerate(rows) if row.mark is not Mark.NEW]
-    for before, index, after in zip(old, old[1:], old[2:]):
+    for index in old[1:-1]:
         if rows[index].text != ELLIPSIS:
             continue
         mark = rows[index].mark
-        if index in body.unmarked:
-            mark = rows[before].mark
-            if mark is not rows[after].mark:
+        if rows[index].is_unmarked:
+            mark = rows[index - 1].mark
+            if mark is Mark.NEW or mark is not rows[index + 1].mark:
                 raise Refusal(
                     Fault.INVALID, "write its `...` as `-...` to delete, or ` ...` to keep"
                 )
@@ -556,6 +595,10 @@ def _check_carried(hunk: Hunk, dialect: Dialect) -> str:
         return f"say what to {hunk.verb.value}: a place, or the rows -first, -..., -last"
     if hunk.verb is Verb.MOVE and hunk.new_texts:
         return "a move takes no + rows; insert them with a hunk of their own"
+    new = hunk.new_texts
+    opens_a_block = len(new) == 1 and new[0].rstrip().endswith(b":")
+    if new and not hunk.old_rows and not opens_a_block:
+        return "put a `-...` row among its + rows, where the place's lines go"
     return ""
 
 
@@ -592,9 +635,6 @@ class _UnifiedParser:
         hunks = []
         while reader.row.startswith("@@"):
             hunks.append(self._hunk(section))
-        changes_mode = section.executable is not None
-        if not (hunks or section.new_path or changes_mode) and section.action is Action.EDIT:
-            raise reader.error("this file has no hunk; begin one with `@@`", row)
         if section.action is Action.CREATE and any(hunk.old_rows for hunk in hunks):
             raise reader.error("begin each row of a new file with +", row)
         return section._replace(hunks=tuple(hunks))

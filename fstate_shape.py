@@ -18,11 +18,12 @@ from typing import NamedTuple, Sequence
 from fstate_file import bare
 from fstate_match import indent_of, is_blank
 from fstate_outline import Definition, Kind, has_places, named_places
-from fstate_views import RangeSet, Splice, placed
+from fstate_views import Splice, placed
 from hledit_core import ending_at, spliced
 
 __all__: list[str] = []
 
+GAP = -1  # the edit number of the splices that space a seam
 _PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
 _DECORATOR = rb"\s*(?:@(?!interface\b)|#\[|\[)"
 _LINE_COMMENT = rb"\s*(?://|#(?!\[))"
@@ -134,7 +135,8 @@ def _comment_length(texts: list[bytes]) -> int:
 
 class Spacing(Enum):
     LITERAL = auto()  # no blank line is added or taken
-    IF_DEFINITION = auto()  # as USUAL, if the new lines turn out to be definitions or imports
+    IF_BLOCK = auto()  # as USUAL, if the new lines turn out to be whole functions or classes
+    IF_NAMED = auto()  # the same, for anything that has a name
     USUAL = auto()
 
 
@@ -181,23 +183,21 @@ def with_gaps(path: str, lines: list[bytes], pieces: list[Piece]) -> list[Splice
         kept = draft.kept_blanks(seam)
         missing = draft.wanted_blanks(seam) - (seam.stop - seam.start)
         if missing < 0:
-            edit = splices[0].edit
-            surplus = RangeSet.of((index, index + 1) for index in kept[missing:])
-            removals += [Splice(start, stop, [], edit) for start, stop in surplus.ranges()]
+            removals += [Splice(index, index + 1, [], GAP) for index in kept[missing:]]
         elif missing and seam.below:
             splice = splices[seam.below[0]]
-            before[seam.below[0]] = _blanks(lines, splice.start, missing, splice.edit)
+            before[seam.below[0]] = _blanks(lines, splice.start, missing)
         elif missing and seam.above:
             splice = splices[seam.above[0]]
-            after[seam.above[0]] = _blanks(lines, splice.stop, missing, splice.edit)
+            after[seam.above[0]] = _blanks(lines, splice.stop, missing)
     spaced = []
     for at, splice in enumerate(splices):
         spaced += [each for each in (before.get(at), splice, after.get(at)) if each]
     return sorted(spaced + removals, key=lambda splice: (splice.start, splice.stop))
 
 
-def _blanks(lines: list[bytes], index: int, count: int, edit: int) -> Splice:
-    return Splice(index, index, [ending_at(lines, max(index - 1, 0))] * count, edit)
+def _blanks(lines: list[bytes], index: int, count: int) -> Splice:
+    return Splice(index, index, [ending_at(lines, max(index - 1, 0))] * count, GAP)
 
 
 class _Draft:
@@ -240,11 +240,15 @@ class _Draft:
         filled = [index for index in range(start, stop) if not is_blank(self._texts[index])]
         if not filled or not has_places(self._path):
             return False
-        if spacing is Spacing.USUAL or are_imports(self._texts[start:stop]):
+        if spacing is Spacing.USUAL:
             return True
-        code = [each for each in self._definitions if each.kind is Kind.CODE]
-        begins = any(each.top == filled[0] + 1 for each in code)
-        return begins and any(each.end == filled[-1] + 1 and each.top > start for each in code)
+        named = self._definitions
+        if spacing is Spacing.IF_BLOCK:
+            named = [each for each in named if each.kind is Kind.CODE]
+        begins = any(each.top <= filled[0] + 1 <= each.start for each in named)
+        return begins and any(
+            filled[-1] < each.end <= stop and each.start > start for each in named
+        )
 
     def _old_index(self, index: int) -> int | None:
         """Where a line of the draft stood, if it was the file's."""
