@@ -280,7 +280,7 @@ class RowFinder:
         return indexes
 
     def _lines_headed(self, landmark: bytes) -> list[int]:
-        """The lines that are this text or, failing that, open with it: ``class A`` in ``class A:``."""
+        """The lines that are this text or, failing that, open with it, as with ``class A``."""
         stripped = [text.strip() for text in self._lines.texts]
         indexes = [index for index, text in enumerate(stripped) if text == landmark]
         if not indexes:
