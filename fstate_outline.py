@@ -90,7 +90,7 @@ def named_places(path: str, text: str) -> list[Definition]:
     return list(_places(text, language))
 
 
-@functools.lru_cache(maxsize=1)  # a patch or a show asks about one file many times in a row
+@functools.lru_cache(maxsize=2)  # a patch asks about a file and its draft many times over
 def _places(text: str, language: Language) -> tuple[Definition, ...]:
     source = _Source(text, language)
     places: list[Definition] = []

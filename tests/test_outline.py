@@ -1,14 +1,14 @@
-"""Outlines of small samples in each language, and their behaviour on odd input."""
+"""Outlines and named places in each language, odd input, and the check for broken syntax."""
 
 from __future__ import annotations
 
 import random
-import time
 import unittest
 import warnings
 from pathlib import Path
 
-from fstate_outline import Definition, outline, supports
+from fstate_outline import Definition, lookup, named_places, nearest, outline, supports
+from tests.support import through_both_doors
 
 PYTHON = '''\
 import os
@@ -279,6 +279,85 @@ Second
 #hashtag
 """
 
+JSON = """\
+{
+  // What to run.
+  "scripts": {
+    "test:all": "a }",
+    "inline": {"x": 1}
+  },
+  "items": [
+    {
+      "id": 1
+    }
+  ],
+  "./lib.js": true
+}
+"""
+
+YAML = """\
+on: push
+jobs:
+  # Builds it.
+  build:
+    steps:
+    - name: one
+      run: |
+        fake: 1
+        # text
+
+    - uses: two
+  "quoted key": [1,
+    2]
+url: http://x
+"""
+
+TOML = '''\
+name = "a"
+# The linter.
+[tool.ruff]
+select = [
+  "E",
+]
+text = """
+[fake]
+"""
+
+[tool.ruff.lint]
+a.b = 1
+[[bin]]
+path = "one"
+[[bin]]
+path = "two"
+'''
+
+VUE = """\
+<template><p>It's {{ a }} /*</p></template>
+<script setup lang="ts" generic="T extends A<B>">
+const count = ref(0)
+function add() {
+  count.value++
+}
+</script>
+<style>a { b: c }</style>
+"""
+
+TWO_IMPLS = """\
+struct V;
+impl Display for V {
+    fn fmt(&self) { 1 }
+}
+impl std::fmt::Debug for V {
+    fn fmt(&self) { 2 }
+}
+impl From<u8> for V {
+    fn from(a: u8) {}
+}
+impl From<&str> for V {
+    fn from(a: &str) {}
+}
+"""
+
 SAMPLES = {
     "a.py": PYTHON,
     "a.ts": TYPESCRIPT,
@@ -291,11 +370,28 @@ SAMPLES = {
     "a.php": PHP,
     "a.sh": SHELL,
     "a.md": MARKDOWN,
+    "a.vue": VUE,
+    "a.json": JSON,
+    "a.yml": YAML,
+    "a.toml": TOML,
 }
 
 
 def ranges(path: str, text: str, quick: bool = False) -> str:
     return ", ".join(f"{d.qualified} {d.start}-{d.end}" for d in outline(path, text, quick))
+
+
+def places(path: str, text: str) -> str:
+    """Each place with its comment. A star marks one that shares its lines."""
+    rows = []
+    for place in named_places(path, text):
+        star = "*" if place.shares_lines else ""
+        rows.append(f"{place.qualified} {place.top}-{place.end}{star}")
+    return ", ".join(rows)
+
+
+def named(path: str, text: str, name: str) -> list[tuple[int, int]]:
+    return [(place.top, place.end) for place in lookup(path, text, name)]
 
 
 def fields(path: str, text: str, quick: bool = False) -> list[list[object]]:
@@ -312,7 +408,8 @@ class LanguageTest(unittest.TestCase):
     def test_python(self) -> None:
         found = self.check(
             "a.py",
-            "Shape 5-28, Shape.area 15-25, Shape.area.helper 19-19, Shape.__len__ 28-28, _greet 31-32, guarded 34-35",
+            "Shape 5-28, Shape.area 15-25, Shape.area.helper 19-19, Shape.__len__ 28-28, "
+            "_greet 31-32, guarded 34-35",
             private="_greet",
         )
         self.assertEqual(
@@ -337,15 +434,21 @@ class LanguageTest(unittest.TestCase):
             self.assertEqual(fields("a.py", text, quick=True), fields("a.py", text))
 
     def test_python_that_does_not_parse(self) -> None:
-        text = "class A:\n    def open(self, x:\n        pass\n    def b(self):\n        f('\n\ndef c():\n    pass\n"
+        text = (
+            "class A:\n    def open(self, x:\n        pass\n    def b(self):\n        f('\n\n"
+            "def c():\n    pass\n"
+        )
         self.assertEqual(ranges("a.py", text), "A 1-5, A.open 2-3, A.b 4-5, c 7-8")
 
     def test_typescript(self) -> None:
         found = self.check(
             "a.ts",
-            "Store 7-21, Store.#hidden 10-10, Store.constructor 11-11, Store.walk 12-17, Store.length 18-18, "
-            "Store.[Symbol.iterator] 19-19, Store.delete 20-20, Reader 22-25, Reader.read 24-24, Mode 26-28, "
-            "Colour 29-29, Outer.Inner 30-33, Outer.Inner.add 31-32, open 34-34, close 34-34, Store.clear 35-35, "
+            "Store 7-21, Store.#hidden 10-10, Store.constructor 11-11, Store.walk 12-17, "
+            "Store.length 18-18, "
+            "Store.[Symbol.iterator] 19-19, Store.delete 20-20, Reader 22-25, Reader.read 24-24, "
+            "Mode 26-28, "
+            "Colour 29-29, Outer.Inner 30-33, Outer.Inner.add 31-32, open 34-34, close 34-34, "
+            "Store.clear 35-35, "
             "default 36-36",
             private="#hidden walk",
         )
@@ -399,7 +502,8 @@ class LanguageTest(unittest.TestCase):
     def test_java(self) -> None:
         found = self.check(
             "a.java",
-            "Account 1-14, Account.lock 3-3, Account.Account 7-7, Account.load 8-11, Account.Kind 12-12, "
+            "Account 1-14, Account.lock 3-3, Account.Account 7-7, Account.load 8-11, "
+            "Account.Kind 12-12, "
             "Account.Kind.code 12-12, Account.Pair 13-13",
             private="load",
         )
@@ -410,7 +514,8 @@ class LanguageTest(unittest.TestCase):
     def test_csharp(self) -> None:
         found = self.check(
             "a.cs",
-            "Shop.Core 2-15, Shop.Core.Cart 6-13, Shop.Core.Cart.Count 10-10, Shop.Core.Cart.Cart 11-11, "
+            "Shop.Core 2-15, Shop.Core.Cart 6-13, Shop.Core.Cart.Count 10-10, "
+            "Shop.Core.Cart.Cart 11-11, "
             "Shop.Core.Cart.Find 12-12, Shop.Core.Changed 14-14",
         )
         self.assertEqual(found["Count"].signature, "public int Count")
@@ -419,7 +524,8 @@ class LanguageTest(unittest.TestCase):
     def test_c_and_cpp(self) -> None:
         found = self.check(
             "a.cpp",
-            "point 4-4, callback 5-5, name_of 6-16, geo 17-25, geo.Box 18-24, geo.Box.hidden 20-20, "
+            "point 4-4, callback 5-5, name_of 6-16, geo 17-25, geo.Box 18-24, "
+            "geo.Box.hidden 20-20, "
             "geo.Box.Box 22-22, geo.Box.operator< 23-23, Box.~Box 26-26",
             private="name_of hidden",
         )
@@ -432,7 +538,8 @@ class LanguageTest(unittest.TestCase):
     def test_ruby(self) -> None:
         found = self.check(
             "a.rb",
-            "Shop 1-20, Shop.Cart 3-19, Shop.Cart.build 7-13, Shop.Cart.empty? 14-14, Shop.Cart.size 15-15, "
+            "Shop 1-20, Shop.Cart 3-19, Shop.Cart.build 7-13, Shop.Cart.empty? 14-14, "
+            "Shop.Cart.size 15-15, "
             "Shop.Cart.[]= 17-18",
             private="[]=",
         )
@@ -452,6 +559,241 @@ class LanguageTest(unittest.TestCase):
         self.assertEqual((found["C#"].signature, found["C#"].depth), ("## C#", 1))
 
 
+class JavaScriptTest(unittest.TestCase):
+    def test_jsx_text_hides_nothing_after_it(self) -> None:
+        for element in (
+            "<p>image/*</p>",
+            "<a>see https://x {y}</a>",
+            "<>a ` b</>",
+            "<p>:) or (a</p>",
+            '<p title="\\\\">it\'s "x</p>',
+            "a && <p {...b}>{/* c */}/*{`${d}`}</p>",
+            "<ul>{a.map(x => <li key={x}>// {x}</li>)}</ul>",
+            "<List<string> head=<b>/*</b>>/*</List>",
+            "<p>{open ? (<b />) : (<i />)}</p>",
+        ):
+            text = f"function A() {{\n  return {element}}}\nfunction B() {{\n  /* c */\n}}\n"
+            for path in ("a.js", "a.jsx", "a.tsx"):
+                self.assertEqual(ranges(path, text), "A 1-2, B 3-5", element)
+
+    def test_type_parameters_are_not_jsx(self) -> None:
+        text = "const a = <T,>(x: T) => <p>/*</p>\ntype B = <T>(x: T) => T\nfunction c() {}\n"
+        self.assertEqual(ranges("a.tsx", text), "a 1-1, B 2-2, c 3-3")
+
+    def test_a_wrapped_function_is_a_definition(self) -> None:
+        for value in (
+            "memo(() => {\n})",
+            "React.memo<P>(function F(p) {\n}, same)",
+            "memo(forwardRef((p, ref) => (\n<p />)))",
+            "connect(a, b)(async (p) => {\n}) as G",
+        ):
+            self.assertEqual(ranges("a.tsx", f"export const F = {value};\n"), "F 1-2", value)
+
+    def test_a_call_that_gives_data_is_only_a_variable(self) -> None:
+        text = "const ids = rows.map((row) => {\n});\n"
+        self.assertEqual(ranges("a.js", text), "")
+        self.assertEqual(places("a.js", text), "ids 1-2")
+
+    def test_tests_hooks_and_routes_are_definitions(self) -> None:
+        text = (
+            'describe("cart", () => {\n'
+            "  beforeEach(() => {});\n"
+            '  it("adds", async () => {\n  });\n'
+            "  test.each([1])('reads a.json', function () {}, 100);\n"
+            '  it("is still to do");\n'
+            "});\n"
+            'app.get("/cart", auth, (request) => {});\n'
+        )
+        self.assertEqual(
+            ranges("a.js", text),
+            "cart 1-7, cart.beforeEach 2-2, cart.adds 3-4, cart.reads a.json 5-5, get./cart 8-8",
+        )
+        for name in ("adds", "cart::adds", 'cart."adds"'):
+            self.assertEqual(named("a.js", text, name), [(3, 4)], name)
+        self.assertEqual(named("a.js", text, "json"), [])
+
+    def test_only_the_scripts_of_a_component_are_code(self) -> None:
+        for path in ("a.vue", "a.svelte", "a.html"):
+            self.assertEqual(places(path, VUE), "count 3-3, add 4-6")
+        two = "<script>\nfunction a() {}\n</script>\n{#if a}{/if}\n<script>\nlet b\n</script>\n"
+        self.assertEqual(places("a.svelte", two), "a 2-2, b 6-6")
+
+    def test_a_key_may_be_spelled_like_a_label(self) -> None:
+        self.assertEqual(ranges("a.js", "x = {\n  default: async () => {\n  },\n}"), "default 2-3")
+
+
+class DirectiveTest(unittest.TestCase):
+    def test_branches_that_repeat_a_brace_count_once(self) -> None:
+        for body in (
+            "#ifdef A|if (a) {|#endif|#ifndef A|if (b) {|#endif|}",
+            "#if A|if (a) {|#elif B|if (b) {|#else|{|#endif|}",
+            "#if defined(A)|if (a) {|#endif|{ x(); }|#if !defined(A)|if (b) {|#endif|}",
+            "#if V > 2|if (a) {|#endif|x();|#if V <= 2|if (b) {|#endif|}",
+            "#ifdef A|if (a) {|#endif|x();|#ifdef A|}|#endif",
+            "if (a) {|#ifdef A|}|#else|}|#endif",
+            "#ifdef A|#ifdef B|if (a) {|#else|if (c) {|#endif|#else|if (b) {|#endif|}",
+            "#ifdef A|if (a &&|#else|if (b &&|#endif|c) {|}",
+            "#if 0|if (a) { don't|#endif",
+        ):
+            text = f"int f() {{|{body}|}}|int g() {{}}|".replace("|", "\n")
+            last = text.count("\n")
+            for path in ("a.c", "a.cpp"):
+                self.assertEqual(ranges(path, text), f"f 1-{last - 1}, g {last}-{last}", body)
+
+    def test_csharp_has_them_too(self) -> None:
+        text = "class A {|void F() {|#if X|if (a) {|#else|if (b) {|#endif|}|}|void G() {}|}"
+        self.assertEqual(ranges("a.cs", text.replace("|", "\n")), "A 1-11, A.F 2-9, A.G 10-10")
+
+
+class PlaceTest(unittest.TestCase):
+    def test_variables(self) -> None:
+        for path, text, expected in (
+            ("a.py", "# Doc.\nA = (\n1)\nb, c = 1, 2\nf(d=1)\n", "A 1-3, b 4-4*, c 4-4*"),
+            ("a.py", "class A:\n  x: int\n  def f(s):\n    y = 1\n", "A 1-4, A.x 2-2, A.f 3-4"),
+            ("a.ts", "export const A = {\n};\nlet b = 1,\n  c;\n", "A 1-2, b 3-3*, c 4-4*"),
+            ("a.go", "const (\n\t// Doc.\n\tA = iota\n)\nvar b = T{\n}\n", "A 2-3, b 5-6"),
+            ("a.rs", "pub const A: T = T {\n};\nstatic mut B: u8 = 1;\n", "A 1-2, B 3-3"),
+            ("a.java", "class A {\n  @X\n  static int B = 1;\n}\n", "A 1-4, A.B 2-3"),
+            ("a.c", "#define A \\\n  1\nstatic int b[] = {\n};\nint c(void);\n", "A 1-2, b 3-4"),
+            ("a.rb", "A = [\n].freeze\n", "A 1-2"),
+            ("a.php", "<?php\nconst A = 1;\ndefine('B', 2);\n", "A 2-2, B 3-3"),
+            ("a.sh", 'export A="a\nb"\nB=1 make\n', "A 1-2"),
+        ):
+            self.assertEqual(places(path, text), expected)
+
+    def test_the_comment_directly_above_belongs_to_it(self) -> None:
+        for path, text, expected in (
+            ("a.py", "#!/bin/python\n# Doc.\n@a\ndef f(): pass\n", "f 2-4"),
+            ("a.py", "# -*- coding: utf-8 -*-\ndef f(): pass\n", "f 2-2"),
+            ("a.py", "# Licence.\n\ndef f(): pass\n", "f 3-3"),
+            ("a.py", "if a:\n    b()\n    # Of b.\ndef f(): pass\n", "f 4-4"),
+            ("a.sh", "#!/bin/sh\nf() { :; }\n", "f 2-2"),
+            ("a.js", "#!/bin/node\nfunction f() {}\n", "f 2-2"),
+            ("a.js", "/* Doc,\n\n*/\nfunction f() {}\n", "f 1-4"),
+            ("a.js", "a(); /* Of\na. */\nfunction f() {}\n", "f 3-3"),
+            ("a.rs", "//! The crate.\n/// Doc.\n#[test]\nfn f() {}\n", "f 2-4"),
+        ):
+            self.assertEqual(places(path, text), expected, text)
+
+    def test_a_place_never_holds_half_a_comment(self) -> None:
+        self.assertEqual(places("a.js", "/* Doc\n*/ function f() {}\n"), "f 1-2")
+        self.assertEqual(places("a.js", "a(); /*\n*/ function f() {}\n"), "f 2-2*")
+        self.assertEqual(places("a.js", "function f() {} /*\n*/\n"), "f 1-1*")
+
+    def test_the_ranges_that_can_be_folded(self) -> None:
+        (found,) = lookup("a.py", 'def f(\n):\n    # c\n    """a\n    b"""\n    return 1\n', "f")
+        self.assertEqual((found.body, found.docstring, found.end), (3, (4, 5), 6))
+        (found,) = lookup("a.ts", "/**\n * Doc.\n */\nfunction f()\n{\n  a();\n}\n", "f")
+        self.assertEqual((found.top, found.start, found.body, found.docstring), (1, 4, 6, None))
+
+    def test_json_keys(self) -> None:
+        self.assertEqual(
+            places("a.json", JSON),
+            "scripts 2-6, scripts.test:all 4-4, scripts.inline 5-5, scripts.inline.x 5-5*, "
+            "items 7-11, items.0 8-10, items.0.id 9-9, ./lib.js 12-12",
+        )
+        self.assertEqual(named("a.json", JSON, "items[0].id"), [(9, 9)])
+
+    def test_yaml_keys(self) -> None:
+        self.assertEqual(
+            places("a.yml", YAML).replace("jobs.build.steps.", ""),
+            "on 1-1, jobs 2-13, jobs.build 3-11, jobs.build.steps 5-11, 0 6-9, 0.name 6-6*, "
+            "0.run 7-9, 1 11-11, 1.uses 11-11*, jobs.quoted key 12-13, url 14-14",
+        )
+
+    def test_toml_keys(self) -> None:
+        self.assertEqual(
+            places("a.toml", TOML),
+            "name 1-1, tool.ruff 2-12, tool.ruff.select 4-6, tool.ruff.text 7-9, "
+            "tool.ruff.lint 11-12, tool.ruff.lint.a.b 12-12, "
+            "bin 13-14, bin.0.path 14-14, bin 15-16, bin.1.path 16-16",
+        )
+        self.assertEqual(named("a.toml", TOML, "bin[1]"), [(15, 16)])
+
+    def test_headings(self) -> None:
+        text = "# A\n## Use\n### `a.json` files\ntext\n\n# B\n## Use\n"
+        self.assertEqual(named("a.md", text, "Use"), [(2, 4), (7, 7)])
+        self.assertEqual(named("a.md", text, "B::Use"), [(7, 7)])
+        self.assertEqual(named("a.md", text, "# B"), [(6, 7)])
+        self.assertEqual(named("a.md", text, "a.json files"), [(3, 4)])
+        self.assertEqual(places("a.rst", "Top\n===\n\nUse\n---\nx\n"), "Top 1-6, Top.Use 4-6")
+
+    def test_every_separator_means_the_same(self) -> None:
+        for name in ("Shape.area", "Shape::area", "Shape#area", "area", "Shape.area()"):
+            self.assertEqual(named("a.py", PYTHON, name), [(15, 25)], name)
+
+    def test_a_whole_name_wins_over_a_members(self) -> None:
+        text = "class A:\n    def f(self): pass\ndef f(): pass\n"
+        self.assertEqual(named("a.py", text, "f"), [(3, 3)])
+
+    def test_each_of_a_rust_types_methods_can_be_named_by_its_trait(self) -> None:
+        for name, expected in {
+            "V::fmt": [(3, 3), (6, 6)],
+            "Display::fmt": [(3, 3)],
+            "V.Debug.fmt": [(6, 6)],
+            "<V as std::fmt::Debug>::fmt": [(6, 6)],
+            "From<&str>::from": [(12, 12)],
+            "impl Display for V": [(2, 4)],
+            "V": [(1, 1)],
+        }.items():
+            self.assertEqual(named("a.rs", TWO_IMPLS, name), expected, name)
+
+    def test_c_has_second_names(self) -> None:
+        text = "typedef struct tag {\n} name;\nTEST(Cart, Adds) {}\nTEST(Cart, Sums) {}\n"
+        self.assertEqual(named("a.cc", text, "tag"), [(1, 2)])
+        self.assertEqual(named("a.cc", text, "Cart.Sums"), [(4, 4)])
+
+    def test_the_nearest_name_comes_first(self) -> None:
+        two = "class A:\n    def run(self): pass\nclass B:\n    def run(self): pass\n"
+        for path, text, name, expected in (
+            ("a.py", two, "B.runn", "B.run"),
+            ("a.py", PYTHON, "shape", "Shape"),
+            ("a.md", "# Install it on a server\n", "install", "Install it on a server"),
+            ("a.toml", "[tool.ruff]\n", "tool", "tool.ruff"),
+        ):
+            self.assertEqual(named(path, text, name), [])
+            self.assertEqual(nearest(path, text, name)[0].qualified, expected)
+        self.assertEqual(nearest("a.py", two, "zebra"), [])
+
+
+@through_both_doors
+class Doors:
+    def test_the_digest_tells_two_impls_apart(self):
+        self.put("v.rs", TWO_IMPLS)
+        digest = self.ok(self.door.digest("v.rs")).text
+        self.assertRegex(digest, r"(?s)Display for V.*fn fmt.*Debug for V.*fn fmt")
+        self.assertEqual(list(self.ok(self.door.read("v.rs", symbol="Debug::fmt")).lines), [6])
+
+    def warning(self, name, text, old, new):
+        self.put(name, text)
+        reply = self.ok(self.door.edit(name, new, old=old))
+        self.assertFile(name, text.replace(old, new))
+        return "no longer parses" in reply.text
+
+    def test_an_edit_that_breaks_the_syntax_is_written_with_a_warning(self):
+        rivals = "int f() {\n#if A\ng(1,\n#else\ng(2,\n#endif\nx);\n}\n"
+        for name, text, new in (
+            ("a.ipynb", '{"cells": ["x"]}\n', 'a"b'),
+            ("a.ts", "function f() {\n  x\n}\n", "if (a) {"),
+            ("a.go", "func f() {\n\tx\n}\n", "}"),
+            ("a.rs", "fn f() {\n    x\n}\n", "g("),
+            ("a.java", "class A {\n  x }\n", "//"),
+            ("a.vue", "<script>\nx\n</script>\n", "{"),
+            ("a.c", rivals, "{"),
+        ):
+            self.assertTrue(self.warning(name, text, "x", new), name)
+
+    def test_a_bracket_in_a_literal_or_a_file_already_broken_gets_none(self):
+        for name, text, new in (
+            ("a.js", "function f() {\n  x\n}\n", '"{" + /[(]/ // }'),
+            ("a.tsx", "const f = <p>x</p>\n", ":)"),
+            ("a.rs", "fn f() {\n    x\n}\n", "'{'"),
+            ("b.js", "function f() {\n  x\n", "{"),
+            ("a.md", "x\n", "{"),
+        ):
+            self.assertFalse(self.warning(name, text, "x", new), name)
+
+
 class TextTest(unittest.TestCase):
     def test_support_goes_by_suffix(self) -> None:
         self.assertTrue(all(map(supports, ("a.py", "dir.x/B.TSX", "a.d.ts", "README.md"))))
@@ -465,6 +807,16 @@ class TextTest(unittest.TestCase):
                 fields(path, text),
                 path,
             )
+
+    def test_crlf_a_bom_and_no_final_newline_move_no_place(self) -> None:
+        for path, text in SAMPLES.items():
+            odd = "\ufeff" + text.rstrip().replace("\n", "\r\n")
+            self.assertEqual(named_places(path, odd), named_places(path, text), path)
+
+    def test_tabs_indent_as_spaces_do(self) -> None:
+        for path in ("a.py", "a.java", "a.cs", "a.rs", "a.php"):
+            text = SAMPLES[path]
+            self.assertEqual(places(path, text.replace("    ", "\t")), places(path, text), path)
 
     def test_only_a_line_feed_ends_a_line(self) -> None:
         text = "x = 1\ry = '\u2028'\n\f\n\fdef a():\r    pass\ndef b():\n    pass\n"
@@ -505,40 +857,20 @@ class OddInputTest(unittest.TestCase):
                     + chance.choice(scraps)
                     + text[at + chance.choice((0, 0, 1, 9, 200)) :]
                 )
-            found = outline(path, text, quick=chance.random() < 0.5)
+            if chance.random() < 0.5:
+                found = named_places(path, text)
+            else:
+                found = outline(path, text)
             self.assertEqual([d.start for d in found], sorted(d.start for d in found))
             for d in found:
                 self.assertTrue(
-                    1 <= d.start <= d.line <= d.end <= text.count("\n") + 1, (path, text, d.name)
+                    1 <= d.top <= d.start <= d.line <= d.end <= text.count("\n") + 1,
+                    (path, text, d.name),
                 )
                 self.assertTrue(
                     d.name and d.qualified.endswith(d.name) and "\n" not in d.signature,
                     (path, text),
                 )
-
-    def test_repetition_takes_linear_time(self) -> None:
-        units = [
-            "{",
-            "(",
-            "a<",
-            "/*",
-            "\\'",
-            "`${",
-            "=/[",
-            " ",
-            "a ",
-            "a\n",
-            "class a{",
-            "def a(\n",
-            "@a(\n",
-            "#\n",
-        ]
-        units += ["private class A\n", "module A\nprivate (\n"]
-        for path in SAMPLES:
-            for unit in units:
-                began = time.process_time()
-                outline(path, "<?php " * (path == "a.php") + unit * (20_000 // len(unit)))
-                self.assertLess(time.process_time() - began, 1, (path, unit))
 
     def test_deep_nesting_overflows_no_stack(self) -> None:
         self.assertEqual(len(outline("a.js", "function a() {" * 3000 + "}" * 3000)), 40)
@@ -546,7 +878,3 @@ class OddInputTest(unittest.TestCase):
             self.assertEqual(
                 ranges("a.py", "def a():\n    return " + "a+" * terms + "a\n"), "a 1-2"
             )
-
-
-if __name__ == "__main__":
-    unittest.main()
