@@ -1,7 +1,16 @@
-"""A scratch project, and both doors as real subprocesses behind one small interface."""
+"""A scratch project, and both doors behind one small interface.
 
+A door is a real subprocess, or the same program called in this process through the one supported
+seam: ``main`` with streams in place of the standard ones. Tests of what the engine does may take
+the quicker seam; tests of the process itself (signals, limits, locale, parallel writers) may not.
+"""
+
+import contextlib
+import importlib
+import io
 import json
 import os
+import queue
 import re
 import shutil
 import subprocess
@@ -18,7 +27,8 @@ PRODUCT = Path(os.environ.get("FSTATE_TEST_PRODUCT", ROOT))
 ROW = re.compile(r"^\+?(\d+)(#\w{3})?:(.*)$")
 TAG = re.compile(r"[ N]@([0-9a-f]{6,})")
 # So that a thousand starts compile once, outside the checkout.
-BYTECODE = tempfile.TemporaryDirectory()
+OWN_BYTECODE = tempfile.TemporaryDirectory()
+BYTECODE = os.environ.get("FSTATE_TEST_BYTECODE", OWN_BYTECODE.name)
 PYTHON = [sys.executable, "-S"]  # The product needs no site-packages, and starts sooner without.
 ALL_TOOLS = ("--tools", "split,hledit")
 SPLIT_TOOLS = ("show", "grep", "patch", "changes")
@@ -69,7 +79,7 @@ def clean_environment():
         for name, value in os.environ.items()
         if not name.startswith((*ours, "PYTHONDONTWRITE"))
     }
-    return {"PYTHONPYCACHEPREFIX": BYTECODE.name, **env}
+    return {**env, "PYTHONPYCACHEPREFIX": BYTECODE}
 
 
 def suggested_call(advice):
@@ -92,16 +102,13 @@ class Cli:
     program = (*PYTHON, str(PRODUCT / "fstate.py"))
 
     def __init__(self, folder, env):
-        self.folder, self.env = (
-            folder,
-            {name: value for name, value in env.items() if value is not None},
-        )
+        self.folder = folder
+        self.env = {name: value for name, value in env.items() if value is not None}
 
-    def run(self, *words, stdin=b"", **options):
-        command = [*self.program, *map(str, words)]
-        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+    def execute(self, words, stdin, **options):
+        """The exit code, standard output and standard error."""
         done = subprocess.run(
-            command,
+            [*self.program, *words],
             input=stdin,
             capture_output=True,
             cwd=self.folder,
@@ -109,12 +116,15 @@ class Cli:
             timeout=60,
             **options,
         )
-        text = (done.stdout + done.stderr).decode()
-        assert done.returncode in (0, 2) and "Traceback" not in text and "stopped by" not in text, (
-            text
-        )
-        assert (done.returncode == 2) == done.stderr.startswith(b"ERROR: "), text
-        return Reply(text[:-1], done.returncode == 2)
+        return done.returncode, done.stdout, done.stderr
+
+    def run(self, *words, stdin=b"", **options):
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        code, stdout, stderr = self.execute([str(word) for word in words], stdin, **options)
+        text = (stdout + stderr).decode()
+        assert code in (0, 2) and "Traceback" not in text and "stopped by" not in text, text
+        assert (code == 2) == stderr.startswith(b"ERROR: "), text
+        return Reply(text[:-1], code == 2)
 
     def follow(self, reply):
         """Run a reply's suggested command as printed."""
@@ -286,11 +296,88 @@ class Mcp:
         return self.tool("changes", **given(paths=list(paths), stat=stat))
 
 
+@contextlib.contextmanager
+def standing_in(folder, env):
+    """Give this process the folder and the variables that a door's own process would have."""
+    before = dict(os.environ)
+    former_folder = os.getcwd()
+    former_argv = sys.argv
+
+    def become(old, new):
+        for name in old.keys() - new.keys():
+            del os.environ[name]
+        os.environ.update(new.items() - old.items())
+
+    become(before, env)
+    os.chdir(folder)
+    sys.argv = [str(ROOT / "fstate.py")]
+    try:
+        yield
+    finally:
+        sys.argv = former_argv
+        os.chdir(former_folder)
+        become(dict(os.environ), before)
+
+
+class InProcessCli(Cli):
+    def execute(self, words, stdin, **options):
+        if options or "LC_ALL" in self.env or PRODUCT != ROOT:  # Only a new process has these.
+            return super().execute(words, stdin, **options)
+        main = importlib.import_module("fstate").main
+        stdout = io.BytesIO()
+        stderr = io.BytesIO()
+        with standing_in(self.folder, self.env):
+            code = main(words, stdin=io.BytesIO(stdin), stdout=stdout, stderr=stderr)
+        return code, stdout.getvalue(), stderr.getvalue()
+
+
+class InProcessMcp(Mcp):
+    """The server runs in a thread, and this is its standard input. The two never run at once."""
+
+    def __init__(self, folder, env, arguments=ALL_TOOLS):
+        self.folder = folder
+        self.env = {name: value for name, value in env.items() if value is not None}
+        self.requests = queue.SimpleQueue()
+        self.idle = queue.SimpleQueue()
+        self.output = io.BytesIO()
+        with standing_in(self.folder, self.env):
+            threading.Thread(target=self.serve, args=[list(arguments)], daemon=True).start()
+            assert self.idle.get(), "the server did not start"
+
+    def serve(self, arguments):
+        try:
+            importlib.import_module("mcp_stdio").main(arguments, stdin=self, stdout=self.output)
+        finally:
+            self.idle.put(False)
+
+    def readline(self, _limit):
+        self.idle.put(True)
+        return self.requests.get()
+
+    def feed(self, line):
+        """Whether the server, having dealt with this line, waits for another."""
+        with standing_in(self.folder, self.env):
+            self.requests.put(line)
+            return self.idle.get(timeout=60)
+
+    def ask(self, message):
+        self.output.seek(0)
+        self.output.truncate()
+        assert self.feed(json.dumps(message).encode() + b"\n"), "the server has ended"
+        return json.loads(self.output.getvalue().decode("ascii"))
+
+    def close(self):
+        self.feed(b"")
+
+
 class Project(unittest.TestCase):
+    cli_class = Cli
+
     def setUp(self):
         self.scratch = Path(os.path.realpath(tempfile.mkdtemp()))
         self.addCleanup(shutil.rmtree, self.scratch, ignore_errors=True)
-        self.work, self.cache = self.scratch / "app", self.scratch / "cache"
+        self.work = self.scratch / "app"
+        self.cache = self.scratch / "cache"
         self.work.mkdir()
         homes = {"HOME": str(self.scratch / "home"), "FSTATE_HOME": str(self.cache)}
         self.env = {
@@ -301,7 +388,7 @@ class Project(unittest.TestCase):
         }
 
     def cli(self, **env):
-        return Cli(self.work, {**self.env, **env})
+        return self.cli_class(self.work, {**self.env, **env})
 
     def mcp(self, folder=None, popen=None, arguments=ALL_TOOLS, **env):
         server = Mcp(folder or self.work, {**self.env, **env}, arguments, **(popen or {}))
@@ -315,6 +402,11 @@ class Project(unittest.TestCase):
 
     def get(self, name):
         return (self.work / name).read_bytes()
+
+    def tree(self):
+        """Every file in the project, with its bytes."""
+        paths = [path for path in sorted(self.work.rglob("*")) if path.is_file()]
+        return {path.relative_to(self.work).as_posix(): path.read_bytes() for path in paths}
 
     def swap(self, name, old, new):
         """An outside change."""
@@ -335,6 +427,12 @@ class Project(unittest.TestCase):
         return reply
 
 
+class InProcessProject(Project):
+    """For tests of the engine, whose command lines need no process of their own."""
+
+    cli_class = InProcessCli
+
+
 def through_both_doors(mixin):
     """Make two test cases of a class whose tests use ``self.door``."""
     module = sys.modules[mixin.__module__]
@@ -345,10 +443,7 @@ def through_both_doors(mixin):
             self.new_door = getattr(self, name)
             self.door = self.new_door()
 
-        case = type(
-            mixin.__name__ + name.title(),
-            (mixin, Project),
-            {"setUp": setUp, "__module__": module.__name__},
-        )
+        members = {"setUp": setUp, "__module__": module.__name__}
+        case = type(mixin.__name__ + name.title(), (mixin, InProcessProject), members)
         setattr(module, case.__name__, case)
     return mixin

@@ -6,7 +6,7 @@ import random
 import unittest
 
 from hledit_core import line_hash
-from tests.support import ROOT, Project, numbered, through_both_doors
+from tests.support import ROOT, InProcessProject, Project, numbered, through_both_doors
 
 
 def colliding_lines():
@@ -23,16 +23,22 @@ class Hash(unittest.TestCase):
             cases = [json.loads(row) for row in rows]
         self.assertEqual(len(cases), 138)
         self.assertEqual(
-            [f"{c['line']}#{line_hash(c['line'], c['text'])}" for c in cases], [c["anchor"] for c in cases]
+            [f"{c['line']}#{line_hash(c['line'], c['text'])}" for c in cases],
+            [c["anchor"] for c in cases],
         )
 
 
 class HashInBulk(Project):
     def test_a_long_read_gives_each_line_its_own_hash(self):
         rng = random.Random(1)
-        lines = ["".join(rng.choices("ab}{ \t价。", k=rng.choice([0, 2, 30, 87, 88, 89, 200]))) for _ in range(400)]
+        lines = [
+            "".join(rng.choices("ab}{ \t价。", k=rng.choice([0, 2, 30, 87, 88, 89, 200])))
+            for _ in range(400)
+        ]
         anchors = self.mcp().read(self.put("f", "\n".join(lines) + "\n")).anchors
-        self.assertEqual(anchors, {n: f"{n}#{line_hash(n, line)}" for n, line in enumerate(lines, 1)})
+        self.assertEqual(
+            anchors, {n: f"{n}#{line_hash(n, line)}" for n, line in enumerate(lines, 1)}
+        )
 
 
 @through_both_doors
@@ -49,7 +55,10 @@ class Anchors:
         self.assertFile("f", "[b]\non=0\n")
 
     def test_a_change_inside_a_range_is_shown_and_then_the_retry_lands(self):
-        for old, new, shown in (("line 5", "five", "five"), ("line 5\nline 6", "line 6\nsix", "-line 5")):
+        for old, new, shown in (
+            ("line 5", "five", "five"),
+            ("line 5\nline 6", "line 6\nsix", "-line 5"),
+        ):
             anchors = self.door.body(self.put("f", numbered(10))).anchors
             self.swap("f", old, new)
             retry = {"anchor": anchors[2], "end_anchor": anchors[8]}
@@ -87,7 +96,10 @@ class Anchors:
     def test_anchors_follow_own_edits_unless_strict(self):
         anchors = self.start()
         self.door.edit("f", "a\nb\nc", anchor=anchors[1], insert="before")
-        self.assertIn("line 8", self.ok(self.door.edit("f", "x", anchor=anchors[5])).text.replace("-line 5", ""))
+        self.assertIn(
+            "line 8",
+            self.ok(self.door.edit("f", "x", anchor=anchors[5])).text.replace("-line 5", ""),
+        )
         self.assertFile("f", "a\nb\nc\n" + numbered(10).replace("line 5", "x"))
         self.door = self.new_door(HLEDIT_STRICT="1")
         anchors = self.door.body("f").anchors
@@ -101,13 +113,17 @@ class Anchors:
         self.put("f", "new\n" + numbered(10))
         edits = [{"anchor": anchors[number], "content": "x"} for number in (3, 9)]
         remaps = self.refused(self.door.batch("f", edits), "stale").remaps
-        self.ok(self.door.batch("f", [{**edit, "anchor": remaps[edit["anchor"]]} for edit in edits]))
+        self.ok(
+            self.door.batch("f", [{**edit, "anchor": remaps[edit["anchor"]]} for edit in edits])
+        )
         self.assertFile("f", "new\n" + numbered(10).replace("line 3", "x").replace("line 9", "x"))
 
     def test_a_twin_inserted_above_is_not_picked_silently(self):
         anchors = self.start("@admin\ndef old\n")
         self.put("f", "@admin\ndef new\n@admin\ndef old\n")
-        self.assertEqual(self.refused(self.door.edit("f", "@user", anchor=anchors[1]), "stale").remaps, {})
+        self.assertEqual(
+            self.refused(self.door.edit("f", "@user", anchor=anchors[1]), "stale").remaps, {}
+        )
         anchors = self.door.read(self.put("g", "@admin\ndef old\n")).anchors
         self.door.edit("g", "@admin\ndef new\n@admin\ndef old", old="@admin\ndef old")
         self.refused(self.door.edit("g", "@user", anchor=anchors[1]), "stale")
@@ -152,7 +168,9 @@ class Anchors:
 
     def test_an_anchor_from_elsewhere_is_checked_by_hash_only(self):
         anchors = self.new_door(FSTATE_SESSION="other").read(self.put("f", numbered(10))).anchors
-        self.assertIn("checked by hash only", self.ok(self.door.edit("f", "x", anchor=anchors[2])).text)
+        self.assertIn(
+            "checked by hash only", self.ok(self.door.edit("f", "x", anchor=anchors[2])).text
+        )
         self.refused(self.door.edit("f", "y", anchor=anchors[2]), "stale")
         self.refused(self.door.edit("f", "y", anchor="99#AAA"), "stale")
 
@@ -167,7 +185,17 @@ class Anchors:
 
     def test_malformed_anchors_and_ranges(self):
         anchors = self.start()
-        for anchor in ("3", "3#", "#AAA", "0#AAA", "3#TOOLONG", "3@xyz", "-3#AAA", "٣#AAA", "9" * 50 + "#AAA"):
+        for anchor in (
+            "3",
+            "3#",
+            "#AAA",
+            "0#AAA",
+            "3#TOOLONG",
+            "3@xyz",
+            "-3#AAA",
+            "٣#AAA",
+            "9" * 50 + "#AAA",
+        ):
             self.refused(self.door.edit("f", "x", anchor=anchor), "invalid", "no anchor")
         self.refused(self.door.edit("f", "x", anchor=anchors[5], end_anchor=anchors[2]), "range")
         self.assertFile("f", numbered(10))
@@ -175,7 +203,8 @@ class Anchors:
 
     def test_echoed_output_is_refused_unless_forced(self):
         read = self.door.read(self.put("f", numbered(2500)))
-        notice, row = next(row for row in read.text.split("\n") if "next:" in row), read.text.split("\n")[7]
+        notice = next(row for row in read.text.split("\n") if "next:" in row)
+        row = read.text.split("\n")[7]
         for content in (read.anchors[7] + ":x = 2", row, "a\n" + notice):
             self.refused(self.door.edit("f", content, anchor=read.anchors[7]), "force")
             self.refused(self.door.write("f", content), "force")
@@ -187,21 +216,30 @@ class Anchors:
     def test_likely_slips_land_with_a_warning(self):
         anchors = self.start()
         self.assertIn("warning", self.ok(self.door.edit("f", "x\nline 3", anchor=anchors[2])).text)
-        self.assertNotIn("warning", self.ok(self.door.edit("f", "y", anchor=anchors[5], insert="after")).text)
-        self.assertIn("warning", self.ok(self.door.edit("f", "y", anchor=anchors[5], insert="after")).text)
+        self.assertNotIn(
+            "warning", self.ok(self.door.edit("f", "y", anchor=anchors[5], insert="after")).text
+        )
+        self.assertIn(
+            "warning", self.ok(self.door.edit("f", "y", anchor=anchors[5], insert="after")).text
+        )
         self.assertIn(b"x\nline 3\nline 3\nline 4\nline 5\ny\ny\n", self.get("f"))
 
 
-class Tags(Project):
+class Tags(InProcessProject):
     def test_a_number_that_was_never_printed_is_refused(self):
         door = self.cli()
         tag = door.read(self.put("f", numbered(50)), start=1, end=5).anchors[1][1:]
-        self.assertEqual(self.refused(door.edit("f", "x", anchor="40" + tag), "printed").lines[40], "line 40")
+        self.assertEqual(
+            self.refused(door.edit("f", "x", anchor="40" + tag), "printed").lines[40], "line 40"
+        )
         self.ok(door.edit("f", "x", anchor="40" + tag))
 
     def test_both_doors_take_both_spellings(self):
-        cli, mcp = self.cli(), self.mcp(HLEDIT_FORMAT="plain")
-        self.ok(cli.edit("f", "a", anchor=cli.read(self.put("f", numbered(4)), anchors=True).anchors[1]))
+        cli = self.cli()
+        mcp = self.mcp(HLEDIT_FORMAT="plain")
+        self.ok(
+            cli.edit("f", "a", anchor=cli.read(self.put("f", numbered(4)), anchors=True).anchors[1])
+        )
         self.ok(mcp.edit("f", "b", anchor=mcp.read("f").anchors[2]))
         written = self.ok(mcp.edit("f", "c", anchor=cli.read("f", anchors=True).anchors[3]))
         self.ok(cli.edit("f", "C", anchor=written.anchors[3]))
@@ -211,4 +249,7 @@ class Tags(Project):
 
     def test_a_number_copied_into_the_new_text_is_refused(self):
         door = self.cli()
-        self.refused(door.edit("f", "2:new", anchor=door.read(self.put("f", numbered(4))).anchors[2]), "--force")
+        self.refused(
+            door.edit("f", "2:new", anchor=door.read(self.put("f", numbered(4))).anchors[2]),
+            "--force",
+        )

@@ -1,6 +1,6 @@
 """An argument that would change a call's meaning is honoured or refused by name, never dropped."""
 
-from tests.support import Project, numbered, posix_only
+from tests.support import InProcessProject, Project, numbered, posix_only
 
 ABC = "a\nb\nc\n"
 
@@ -131,7 +131,7 @@ class McpArguments(Project):
         self.assertEqual([self.get("f"), self.get("g")], [ABC.encode()] * 2)
 
 
-class CommandLineFlags(Project):
+class CommandLineFlags(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.cli()

@@ -28,10 +28,8 @@ class Batches:
         self.assertFile("f", "b a\n")
 
     def test_a_batch_is_all_or_nothing(self):
-        a, good = (
-            self.door.read(self.put("f", numbered(6))).anchors,
-            {"path": "g", "old": "g", "content": "G"},
-        )
+        a = self.door.read(self.put("f", numbered(6))).anchors
+        good = {"path": "g", "old": "g", "content": "G"}
         self.put("g", "g\n")
         wide = {"anchor": a[2], "end_anchor": a[4], "content": "x"}
         for bad, cause in (

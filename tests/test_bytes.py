@@ -257,10 +257,11 @@ class Bytes:
 
 
 class RoundTrip(Project):
-    """Seeded: any mix of encoding, BOM and endings changes only where it is edited, and undoes to the same bytes."""
+    """Any mix of encoding, BOM and endings changes only where it is edited, and undoes exactly."""
 
     def test_edits_touch_only_their_lines(self):
-        rng, door = random.Random(1), self.mcp()
+        rng = random.Random(1)
+        door = self.mcp()
         kinds = [(encoding, bom, "é价😀\u2028") for encoding, bom in MARKED]
         kinds += [("utf-8", b"", "é价😀"), ("gbk", b"", "价格"), ("latin-1", b"", "ÿé\x85")]
         for trial in range(300):
@@ -272,26 +273,23 @@ class RoundTrip(Project):
             ]
             ends = [rng.choice(endings) for _ in range(7)]
             ends[-1] = rng.choice([ends[-2], ""])
-            lines, new = [word + end for word, end in zip(words, ends)], words[7:]
-            name, at = (
-                self.put(f"f{trial}", bom + "".join(lines).encode(encoding)),
-                rng.randrange(7),
-            )
-            before, read = self.get(name), door.read(name)
+            lines = [word + end for word, end in zip(words, ends)]
+            new = words[7:]
+            name = self.put(f"f{trial}", bom + "".join(lines).encode(encoding))
+            at = rng.randrange(7)
+            before = self.get(name)
+            read = door.read(name)
             self.assertEqual(list(read.lines.values()), words[:7], (trial, encoding))
-            ending, how = ends[at] or ends[-2], rng.choice(["anchor", "old", "after", "write"])
+            ending = ends[at] or ends[-2]
+            how = rng.choice(["anchor", "old", "after", "write"])
             if how == "after":
                 self.ok(
                     door.edit(name, "\n".join(new), anchor=read.anchors[at + 1], insert="after")
                 )
                 new = [words[at], *new]
             elif how == "write":
-                self.ok(
-                    door.write(
-                        name,
-                        "\n".join(words[:at] + new + words[at + 1 : 7]) + "\n" * bool(ends[-1]),
-                    )
-                )
+                content = "\n".join(words[:at] + new + words[at + 1 : 7])
+                self.ok(door.write(name, content + "\n" if ends[-1] else content))
             else:
                 self.ok(
                     door.edit(
@@ -308,17 +306,16 @@ class RoundTrip(Project):
             self.assertFile(name, before)
 
     def test_exact_text_agrees_with_str_replace(self):
-        rng, door = random.Random(2), self.mcp()
+        rng = random.Random(2)
+        door = self.mcp()
         for trial in range(500):
             text, new = (
                 "".join(rng.choices("ab\n", k=rng.randint(low, high)))
                 for low, high in ((1, 14), (0, 4))
             )
             start = rng.randrange(len(text))
-            old, ending = (
-                text[start : start + rng.randint(1, 4)],
-                rng.choice(["\n", "\r\n"] if "\n" in text else "\n"),
-            )
+            old = text[start : start + rng.randint(1, 4)]
+            ending = rng.choice(["\n", "\r\n"] if "\n" in text else "\n")
             name = self.put(f"f{trial}", text.replace("\n", ending))
             self.ok(door.edit(name, new, old=old, all=True))
             wanted = text.replace(old, new)

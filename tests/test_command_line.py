@@ -26,7 +26,10 @@ class CommandLine(Project):
             (["edit", "f", "--new", "x"], "say where"),
             (["edit", "f", "--old", "line 1", "--new", "a", "--new", "b"], "twice"),
             (["edit", "f", "--old", "line 1", "--new-file", "absent"], "absent"),
-            (["edit", "f", "--anchor", "1#AAA", "--insert", "above", "--new", "x"], "before or after"),
+            (
+                ["edit", "f", "--anchor", "1#AAA", "--insert", "above", "--new", "x"],
+                "before or after",
+            ),
             (["write", "f"], "--content-file"),
             (["write", "d/", "--content", "x"], "folder"),
             (["explore", "x", "--min-score", "nan"], "--min-score"),
@@ -48,21 +51,32 @@ class CommandLine(Project):
     def test_text_from_files_and_standard_input(self):
         self.put("old", "\ufeffline 1\r\nline 2\r\n")
         self.ok(self.run_("edit", "f", "--old-file", "old", "--stdin", stdin="é\n"))
-        self.ok(self.run_("edit", "f", "--stdin", "--new-file", self.put("new", "ü"), stdin="line 3"))
+        self.ok(
+            self.run_("edit", "f", "--stdin", "--new-file", self.put("new", "ü"), stdin="line 3")
+        )
         self.assertTrue(self.get("f").startswith("é\nü\nline 4".encode()))
         self.ok(self.run_("write", "f", "--content-file", self.put("empty", ""), "--allow-empty"))
         self.assertFile("f", "")
 
     def test_an_edit_gives_its_diff_and_exact_range(self):
-        reply = self.run_("edit", "f", "--old", "line 3\nline 4\nline 5", "--new", "line 3\nfour\n4\nline 5")
-        self.assertRegex(reply.text, r"\Af @\w{6} changed 4-5 \(\+2 -1\)\n-line 4\n\+4:four\n\+5:4\Z")
+        reply = self.run_(
+            "edit", "f", "--old", "line 3\nline 4\nline 5", "--new", "line 3\nfour\n4\nline 5"
+        )
+        self.assertRegex(
+            reply.text, r"\Af @\w{6} changed 4-5 \(\+2 -1\)\n-line 4\n\+4:four\n\+5:4\Z"
+        )
         self.ok(self.run_("edit", "f", "--anchor", reply.anchors[5], "--new", ""))
 
     def test_check_writes_nothing_and_issues_no_anchor(self):
         for more in ([], ["--anchors"]):
-            reply = self.ok(self.run_("edit", "f", "--old", "line 3", "--new", "x", "--check", *more))
+            reply = self.ok(
+                self.run_("edit", "f", "--old", "line 3", "--new", "x", "--check", *more)
+            )
             self.assertEqual(reply.text, "f would change 3 (+1 -1)\n-line 3\n+3:x")
-        self.refused(self.run_("edit", self.put("g", b"\xe9 \n"), "--old", " ", "--new", "价", "--check"), "latin-1")
+        self.refused(
+            self.run_("edit", self.put("g", b"\xe9 \n"), "--old", " ", "--new", "价", "--check"),
+            "latin-1",
+        )
         self.assertFile("f", numbered(9))
 
     def test_the_options_that_narrow_explore(self):
@@ -81,8 +95,17 @@ class CommandLine(Project):
     def test_state_diff_and_hot(self):
         self.run_("read", "f", "--end", "4")
         self.run_("edit", "f", "--old", "line 2", "--new", "two", "--reason", "spell it")
-        state, sha = self.run_("state", "f").text, hashlib.sha1(self.get("f")).hexdigest()
-        for fact in ("version 2", sha, "utf-8", "1 read", "delivered 1-4", "disk matches", "spell it"):
+        state = self.run_("state", "f").text
+        sha = hashlib.sha1(self.get("f")).hexdigest()
+        for fact in (
+            "version 2",
+            sha,
+            "utf-8",
+            "1 read",
+            "delivered 1-4",
+            "disk matches",
+            "spell it",
+        ):
             self.assertIn(fact, state)
         self.assertIn("\n-line 2\n+2:two\n", self.run_("diff", "f").text)
         self.swap("f", "two", "2")

@@ -81,13 +81,10 @@ def digest(text):
 class Transcript:
     """Each call, its reply, and the files whose bytes it changed."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, project):
+        self.folder = project.work
+        self.files = project.tree
         self.rows = []
-
-    def files(self):
-        paths = [path for path in sorted(self.folder.rglob("*")) if path.is_file()]
-        return {path.relative_to(self.folder).as_posix(): path.read_bytes() for path in paths}
 
     def add(self, call, make_call):
         before = self.files()
@@ -140,7 +137,7 @@ class Scene(Project):
 
     def setUp(self):
         super().setUp()
-        self.transcript = Transcript(self.work)
+        self.transcript = Transcript(self)
         self.door = self.new_door()
 
     def new_door(self, **env):

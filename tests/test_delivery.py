@@ -5,10 +5,10 @@ import os
 import random
 import time
 
-from tests.support import Project, numbered, posix_only, through_both_doors
+from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
 
 
-class CommandLineReads(Project):
+class CommandLineReads(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.cli()
@@ -354,7 +354,8 @@ class Receipts(Project):
         self.refused(self.door.read("f", offset=31), "Error: range")
 
     def test_the_budget_cuts_at_a_line_and_names_the_rest(self):
-        door, got = self.mcp(HLEDIT_MAX_CHARS="1000"), []
+        door = self.mcp(HLEDIT_MAX_CHARS="1000")
+        got = []
         reply = door.read(self.put("f", numbered(300)))
         while "next:" in reply.text:
             self.assertLessEqual(len(reply.text), 1000)

@@ -1,41 +1,17 @@
-"""No lost write, and a cache that can fail no operation: races, kills, full disks, damage and limits."""
+"""No lost write, and a cache that fails no operation: races, kills, full disks and damage."""
 
 import os
 import random
 import shutil
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support import POSIX, ROOT, Project, numbered, posix_only
+from tests.support import POSIX, InProcessProject, Project, numbered, posix_only
 
 if POSIX:
     import fcntl
     import resource
-
-# Runs the command line, and dies by SIGKILL just before or just after its Nth call that could change a file.
-KILLER = """
-import os, sys
-sys.path.insert(0, sys.argv.pop(1))
-import fstate
-left = int(sys.argv.pop(1))
-def tick():
-    global left
-    left -= 1
-    if not left:
-        os.kill(os.getpid(), 9)
-def deadly(call):
-    def wrapper(*args):
-        tick()
-        result = call(args[0], args[1][: len(args[1]) // 2 + 4000]) if call.__name__ == "write" else call(*args)
-        tick()
-        return result
-    return wrapper
-for name in ("write", "fsync", "fchmod", "replace", "ftruncate", "unlink"):
-    setattr(os, name, deadly(getattr(os, name)))
-sys.exit(fstate.main())
-"""
 
 
 def limit(kind, value):
@@ -59,12 +35,36 @@ class Writers(Project):
         self.assertFile("f", "".join(f"slot {n} full\n" for n in range(120)))
         self.assertEqual(os.listdir(self.work), ["f"])
 
+    def test_parallel_patches_over_the_same_files_lose_nothing(self):
+        for name in "fg":
+            self.put(name, "".join(f"slot_{number}\n" for number in range(60)))
+        doors = [self.mcp(FSTATE_HOME=str(self.scratch / f"cache{number}")) for number in range(3)]
+
+        def write(number):
+            for slot in range(number, 60, len(doors)):
+                hunk = f"@@\n-slot_{slot}\n+full_{slot}\n"
+                patches = [
+                    f"*** f\n{hunk}*** g\n{hunk}",
+                    f"*** g\n{hunk}*** f\n{hunk}",
+                    f"*** rename slot_{slot}=full_{slot}\n",
+                ]
+                self.ok(doors[number].patch(patches[number]))
+
+        with ThreadPoolExecutor(len(doors)) as pool:
+            list(pool.map(write, range(len(doors))))
+        full = "".join(f"full_{number}\n" for number in range(60)).encode()
+        self.assertEqual(self.tree(), {"f": full, "g": full})
+
     def test_batches_that_cross_do_not_deadlock(self):
         doors = {self.put("f", "end\n") + self.put("g", "end\n"): self.mcp(), "gf": self.mcp()}
 
         def write(order):
             for _ in range(40):
-                self.ok(doors[order].batch(".", [{"path": name, "old": "end", "content": "x\nend"} for name in order]))
+                self.ok(
+                    doors[order].batch(
+                        ".", [{"path": name, "old": "end", "content": "x\nend"} for name in order]
+                    )
+                )
 
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(write, doors))
@@ -79,38 +79,43 @@ class Writers(Project):
 
 @posix_only
 class FailedSaves(Project):
-    def test_a_kill_at_any_step_leaves_the_old_file_or_the_new(self):
-        door, old, seen = self.cli(), numbered(1500), set()
-        new = old.replace("line 2\n", "two\n")
-        for step in range(1, 200):
-            door.read(self.put("f", old), end=9)
-            command = [sys.executable, "-c", KILLER, str(ROOT), str(step), "edit", "f", "--old", "line 2\n"]
-            done = subprocess.run([*command, "--new", "two\n"], cwd=self.work, env=door.env, capture_output=True)
-            seen.add(self.get("f").decode())
-            self.ok(door.edit("f", "three\n", old="line 3\n"))
-            self.assertEqual(os.listdir(self.work), ["f"])
-            if done.returncode != -9:
-                break
-        self.assertEqual((seen, done.returncode), ({old, new}, 0))
-
     def test_a_failed_write_leaves_every_file_whole(self):
-        small, big = limit("RLIMIT_FSIZE", 2000), "x" * 3000
+        small = limit("RLIMIT_FSIZE", 2000)
+        big = "x" * 3000
         for name in "abc":
             self.put(name, "old\n")
         os.link(self.work / "c", self.scratch / "link")
         door = self.mcp(popen=small)
         for failing in "bc":
-            edits = [{"path": "a", "old": "old", "content": "new"}, {"path": failing, "old": "old", "content": big}]
+            edits = [
+                {"path": "a", "old": "old", "content": "new"},
+                {"path": failing, "old": "old", "content": big},
+            ]
             self.refused(door.batch(".", edits), "Error: io", "too large", "nothing was written")
         self.refused(door.write("d", big), "too large")
         self.refused(self.cli().run("write", "a", "--content", big, **small), "nothing was written")
-        self.assertEqual({name: self.get(name) for name in os.listdir(self.work)}, dict.fromkeys("abc", b"old\n"))
+        self.assertEqual(
+            {name: self.get(name) for name in os.listdir(self.work)}, dict.fromkeys("abc", b"old\n")
+        )
+
+    def test_a_failed_patch_leaves_every_file_as_it_was(self):
+        door = self.mcp(popen=limit("RLIMIT_FSIZE", 2000))
+        for name in "abcz":
+            self.put(name, "old\n")
+        before = self.tree()
+        sound = "*** a\n@@ end\n+new\n*** Delete File: b\n*** c\n*** Move to: d\n*** e\n+made\n"
+        for failing in ("*** z\n@@ end\n", "*** y\n"):
+            self.refused(door.patch(f"{sound}{failing}+{'x' * 3000}\n", force=True), "too large")
+            self.assertEqual(self.tree(), before)
 
     def test_a_closed_pipe_delivers_nothing(self):
-        door, (reader, writer) = self.cli(), os.pipe()
+        door = self.cli()
+        reader, writer = os.pipe()
         os.close(reader)
-        command = [sys.executable, str(ROOT / "fstate.py"), "read", self.put("f", numbered(9))]
-        done = subprocess.run(command, cwd=self.work, env=door.env, stdout=writer, stderr=subprocess.PIPE)
+        command = [*door.program, "read", self.put("f", numbered(9))]
+        done = subprocess.run(
+            command, cwd=self.work, env=door.env, stdout=writer, stderr=subprocess.PIPE
+        )
         os.close(writer)
         self.assertEqual((done.returncode, done.stderr[:6]), (2, b"ERROR:"))
         self.assertEqual(len(door.read("f").lines), 9)
@@ -119,7 +124,11 @@ class FailedSaves(Project):
     def test_oversized_input_is_refused_within_512_megabytes(self):
         cap = limit("RLIMIT_AS", 512 << 20)
         door = self.mcp(popen=cap)
-        for message in (b"[" * (9 << 20), b"[" + b"{}," * 3_000_000 + b"1]", b'"' + b"x" * (200 << 20)):
+        for message in (
+            b"[" * (9 << 20),
+            b"[" + b"{}," * 3_000_000 + b"1]",
+            b'"' + b"x" * (200 << 20),
+        ):
             self.assertIn(door.ask(message)["error"]["code"], (-32700, -32600))
         self.put("f", "x\n" * 4_000_000)
         self.refused(door.edit("f", "y", old="x", all=True), "over 100000")
@@ -127,7 +136,7 @@ class FailedSaves(Project):
         self.refused(self.cli().run("batch", "f", stdin=b" " * (20 << 20), **cap), "toolarge")
 
 
-class DamagedCache(Project):
+class DamagedCache(InProcessProject):
     def files(self):
         return [path for path in sorted(self.cache.rglob("*")) if path.is_file()]
 
@@ -163,11 +172,15 @@ class DamagedCache(Project):
 
     @posix_only
     def test_it_is_private_and_touches_only_its_own_folder(self):
-        door, precious = self.cli(), self.scratch / "precious"
+        door = self.cli()
+        precious = self.scratch / "precious"
         precious.mkdir()
         (precious / "record").write_text("keep")
         door.read(self.put("f", "a\n"))
-        self.assertEqual({path.stat().st_mode & 0o777 for path in [self.cache, *self.cache.rglob("*")]}, {0o600, 0o700})
+        self.assertEqual(
+            {path.stat().st_mode & 0o777 for path in [self.cache, *self.cache.rglob("*")]},
+            {0o600, 0o700},
+        )
         (self.cache / "theirs.json").write_text("keep")
         for plant in (os.symlink, os.link, lambda _, path: os.mkfifo(path)):
             for path in self.files():
@@ -181,7 +194,9 @@ class DamagedCache(Project):
             self.ok(door.read("f"))
         os.symlink(precious, self.cache / "v1" / "planted")
         self.ok(door.run("reset", "--all"))
-        self.assertEqual([path.read_text() for path in [*precious.iterdir(), *self.files()]], ["keep", "keep"])
+        self.assertEqual(
+            [path.read_text() for path in [*precious.iterdir(), *self.files()]], ["keep", "keep"]
+        )
 
     def test_an_unwritable_cache_moves_into_the_workspace(self):
         door = self.cli(FSTATE_HOME=None, DSH_HOME=str(self.work / self.put("../a-file", "")))

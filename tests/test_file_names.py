@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from tests.support import Project, numbered, posix_only, through_both_doors
+from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
 
 TWINS = "def a():\n    return None\ndef b():\n    return None\n"
 
@@ -15,7 +15,7 @@ def point(link, target):
 
 
 @posix_only
-class RetargetedReads(Project):
+class RetargetedReads(InProcessProject):
     def test_a_name_is_never_unchanged_after_it_gave_another_files_text(self):
         door = self.cli()
         for stage in ("dev", "prod"):

@@ -1,4 +1,4 @@
-"""The MCP server's own surface: both protocol eras, loose arguments, the workspace and its variables."""
+"""The MCP server's own surface: both protocol eras, loose arguments, and the workspace."""
 
 import os
 import re
@@ -16,9 +16,17 @@ class Protocol(Project):
         self.server = self.mcp()
 
     def test_legacy_handshake(self):
-        for asked, given in (("2024-11-05",) * 2, ("2025-06-18",) * 2, ("1999", "2025-11-25"), ([], "2025-11-25")):
+        for asked, given in (
+            ("2024-11-05",) * 2,
+            ("2025-06-18",) * 2,
+            ("1999", "2025-11-25"),
+            ([], "2025-11-25"),
+        ):
             self.assertEqual(
-                self.server.request("initialize", protocolVersion=asked)["result"]["protocolVersion"], given
+                self.server.request("initialize", protocolVersion=asked)["result"][
+                    "protocolVersion"
+                ],
+                given,
             )
         self.server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         self.server.send({"jsonrpc": "2.0", "method": "tools/call", "params": 7})
@@ -30,27 +38,49 @@ class Protocol(Project):
         for method in ("server/discover", "tools/list"):
             result = self.server.request(method, _meta=MODERN)["result"]
             self.assertEqual(
-                (result["resultType"], result["_meta"][META + "serverInfo"]["name"]), ("complete", "fstate")
+                (result["resultType"], result["_meta"][META + "serverInfo"]["name"]),
+                ("complete", "fstate"),
             )
             self.assertLessEqual({"ttlMs", "cacheScope"}, set(result))
         self.assertEqual(self.server.request("ping", _meta=MODERN)["error"]["code"], -32601)
-        error = self.server.request("tools/list", _meta={**MODERN, META + "protocolVersion": "2030"})["error"]
-        self.assertEqual((error["code"], error["data"]), (-32022, {"supported": ["2026-07-28"], "requested": "2030"}))
+        error = self.server.request(
+            "tools/list", _meta={**MODERN, META + "protocolVersion": "2030"}
+        )["error"]
+        self.assertEqual(
+            (error["code"], error["data"]),
+            (-32022, {"supported": ["2026-07-28"], "requested": "2030"}),
+        )
         bare = {META + "protocolVersion": "2026-07-28"}
         self.assertEqual(self.server.request("tools/list", _meta=bare)["error"]["code"], -32602)
-        listening = self.server.request("subscriptions/listen", _meta=MODERN, notifications={"toolsListChanged": True})
-        self.assertEqual(listening["params"], {"notifications": {}, "_meta": {META + "subscriptionId": 1}})
+        listening = self.server.request(
+            "subscriptions/listen", _meta=MODERN, notifications={"toolsListChanged": True}
+        )
+        self.assertEqual(
+            listening["params"], {"notifications": {}, "_meta": {META + "subscriptionId": 1}}
+        )
 
     def test_the_schema_is_flat(self):
-        (tool,) = self.server.request("tools/list")["result"]["tools"]
+        (tool,) = self.mcp(arguments=()).request("tools/list")["result"]["tools"]
         self.assertEqual((tool["name"], tool["title"]), ("hledit", "Hashline Edit"))
         self.assertEqual(tool["inputSchema"]["required"], ["op", "path"])
         self.assertLess(len(tool["description"]), 1024)
-        nodes = [tool["inputSchema"]]
+        nodes = [
+            tool["inputSchema"] for tool in self.server.request("tools/list")["result"]["tools"]
+        ]
         for node in nodes:
             self.assertIsInstance(node["type"], str)
-            self.assertLessEqual(set(node), {"type", "description", "enum", "items", "properties", "required"})
-            nodes += [node["items"]] if node["type"] == "array" else node.get("properties", {}).values()
+            self.assertLessEqual(
+                set(node), {"type", "description", "enum", "items", "properties", "required"}
+            )
+            nodes += (
+                [node["items"]] if node["type"] == "array" else node.get("properties", {}).values()
+            )
+
+    def test_the_split_tools_are_listed_on_request(self):
+        tools = self.mcp(arguments=("--tools", "split")).request("tools/list")["result"]["tools"]
+        only_looks = {tool["name"]: tool["annotations"]["readOnlyHint"] for tool in tools}
+        self.assertEqual(only_looks, {"show": True, "grep": True, "patch": False, "changes": True})
+        self.assertEqual(len(self.server.request("tools/list")["result"]["tools"]), 5)
 
     def test_bad_messages_get_their_code_and_the_server_goes_on(self):
         for message, code, has_id in (
@@ -71,7 +101,9 @@ class Protocol(Project):
             ({**PING, "method": "tools/call", "params": {"name": "other"}}, -32602, True),
         ):
             answer = self.server.ask(message)
-            self.assertEqual((answer["error"]["code"], "id" in answer), (code, has_id), str(message)[:50])
+            self.assertEqual(
+                (answer["error"]["code"], "id" in answer), (code, has_id), str(message)[:50]
+            )
         answers = self.server.ask([{**PING, "id": "a"}, {"jsonrpc": "2.0", "method": "ping"}, 1])
         self.assertEqual([answer.get("id") for answer in answers], ["a", None])
         self.server.process.stdin.close()
@@ -84,14 +116,22 @@ class Tool(Project):
         door = self.mcp()
         a = door.read(self.put("f", "count = 1\nb\nc\n")).anchors
         self.assertEqual(
-            door.edit("f", "count = 2", anchor=a[1]).text, "Edit ok.\nChanged line: 1\nLines: +1 -1\n1#NFB:count = 2"
+            door.edit("f", "count = 2", anchor=a[1]).text,
+            "Edit ok.\nChanged line: 1\nLines: +1 -1\n1#NFB:count = 2",
         )
         reply = door.batch("f", [{"op": "replace", "anchor": a[2], "lines": ["x", "y"]}])
-        self.assertTrue(reply.text.startswith("Batch ok.\nEdits applied: 1\nChanged lines: 2-3\nLines: +2 -1\n2#"))
+        self.assertTrue(
+            reply.text.startswith(
+                "Batch ok.\nEdits applied: 1\nChanged lines: 2-3\nLines: +2 -1\n2#"
+            )
+        )
         self.swap("f", "x\ny\n", "")
         self.assertRegex(
-            door.batch("f", [{"old": "count", "content": "n"}, {"op": "delete", "anchor": a[3]}]).text,
-            rf"\ABatch failed.\nError: stale\nMessage: .+\nFailed edit: 1\nRemaps:\n- {a[3]} -> 2#{a[3][2:]}\n",
+            door.batch(
+                "f", [{"old": "count", "content": "n"}, {"op": "delete", "anchor": a[3]}]
+            ).text,
+            rf"\ABatch failed.\nError: stale\nMessage: .+\nFailed edit: 1\n"
+            rf"Remaps:\n- {a[3]} -> 2#{a[3][2:]}\n",
         )
 
     def test_actions_and_content(self):
@@ -104,7 +144,15 @@ class Tool(Project):
             ({"content": "x", "after": "true"}, "a\nx\nb\n"),
             ({"content": "x", "action": "insert"}, "x\na\nb\n"),
             (
-                {"content": "x", "action": "", "end_anchor": "", "old": "", "edits": [], "after": 0, "to": None},
+                {
+                    "content": "x",
+                    "action": "",
+                    "end_anchor": "",
+                    "old": "",
+                    "edits": [],
+                    "after": 0,
+                    "to": None,
+                },
                 "x\nb\n",
             ),
             ({"content": "x", "limit": "junk", "novel": 1}, "x\nb\n"),
@@ -116,21 +164,30 @@ class Tool(Project):
             ({"content": "x", "action": "append"}, None),
         ):
             anchor = door.read(self.put("f", "a\nb\n")).anchors[1]
-            self.assertEqual(door.call("edit", "f", anchor=anchor, **arguments).failed, result is None, arguments)
+            self.assertEqual(
+                door.call("edit", "f", anchor=anchor, **arguments).failed, result is None, arguments
+            )
             self.assertFile("f", result or "a\nb\n")
 
     def test_loose_read_arguments(self):
         door = self.mcp()
         self.put("f", numbered(9))
-        self.assertEqual(list(door.read("f", offset="3", limit=2.0, grep="", since=None, symbol=0).lines), [3, 4])
-        self.assertEqual(len(door.read("f", offset=0, limit=0, context="", content="", edits=[]).lines), 9)
+        self.assertEqual(
+            list(door.read("f", offset="3", limit=2.0, grep="", since=None, symbol=0).lines), [3, 4]
+        )
+        self.assertEqual(
+            len(door.read("f", offset=0, limit=0, context="", content="", edits=[]).lines), 9
+        )
         for arguments in ({"offset": -1}, {"limit": 1.5}, {"offset": "many"}, {"grep": {}}):
             self.refused(door.read("f", **arguments), *arguments)
         self.refused(door.call("fly", "f"), "op must be")
 
     def test_the_diff_block(self):
         def block(old="line 5", new="```", **env):
-            door = self.mcp(HLEDIT_MCP_DIFF="yes", **{"HLEDIT_MCP_DIFF_" + key: value for key, value in env.items()})
+            door = self.mcp(
+                HLEDIT_MCP_DIFF="yes",
+                **{"HLEDIT_MCP_DIFF_" + key: value for key, value in env.items()},
+            )
             text = door.edit(self.put("f", numbered(9)), new, old=old).text
             found = re.search(r"^(`{3,})diff\n(.*)\n\1$", text, re.S | re.M)
             return (found[1], found[2].split("\n")) if found else text
@@ -140,7 +197,10 @@ class Tool(Project):
             block(CONTEXT="-1", MAX_LINES="2")[1],
             [" 3 line 3", " 4 line 4", "-5 line 5", "+5 ```", " 6 line 6", " 7 line 7"],
         )
-        self.assertEqual(block(MAX_LINES="3")[1], [" 3 line 3", " 4 line 4", "... 4 more rows omitted; see op=diff"])
+        self.assertEqual(
+            block(MAX_LINES="3")[1],
+            [" 3 line 3", " 4 line 4", "... 4 more rows omitted; see op=diff"],
+        )
         self.assertIn("diff omitted", block(MAX_CELLS="1"))
 
 
@@ -152,21 +212,41 @@ class Workspace(Project):
         os.symlink("../app-old", self.work / "out")
         os.symlink("../app-old/x.py", self.work / "link.py")
         door = self.mcp()
-        for path in ("../app-old/x.py", str(self.scratch / "app-old/x.py"), "out/x.py", "link.py", "out/new", ".."):
+        for path in (
+            "../app-old/x.py",
+            str(self.scratch / "app-old/x.py"),
+            "out/x.py",
+            "link.py",
+            "out/new",
+            "..",
+        ):
             moves = [{"path": path, "old": "def", "content": ""}]
-            for reply in (door.read(path), door.write(path, "x"), door.digest(path), door.batch(".", moves)):
+            for reply in (
+                door.read(path),
+                door.write(path, "x"),
+                door.digest(path),
+                door.batch(".", moves),
+            ):
                 self.refused(reply, "outside the workspace")
         self.assertIn("no match", door.explore("hidden").text)
         self.assertNotIn("hidden", door.digest(".").text)
         self.assertFile("../app-old/x.py", secret)
-        self.ok(self.mcp(HLEDIT_ALLOW=os.pathsep.join(["absent", str(self.scratch / "app-old")])).read("link.py"))
+        self.ok(
+            self.mcp(HLEDIT_ALLOW=os.pathsep.join(["absent", str(self.scratch / "app-old")])).read(
+                "link.py"
+            )
+        )
 
     def test_it_comes_from_the_variables_or_a_sensible_folder(self):
         self.put("f", "a\n")
         home = self.scratch / "home"
         home.mkdir()
         self.ok(self.mcp(HLEDIT_CWD=None).read(str(self.work / "f")))
-        self.ok(self.mcp(home, HLEDIT_CWD="${workspaceFolder}", CLAUDE_PROJECT_DIR=str(self.work)).read("f"))
+        self.ok(
+            self.mcp(home, HLEDIT_CWD="${workspaceFolder}", CLAUDE_PROJECT_DIR=str(self.work)).read(
+                "f"
+            )
+        )
         for folder, env in (
             (home, {"HLEDIT_CWD": None, "USERPROFILE": str(home)}),
             (self.scratch.anchor, {"HLEDIT_CWD": None}),

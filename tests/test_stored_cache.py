@@ -14,7 +14,7 @@ import hashlib
 import os
 import shutil
 
-from tests.support import ROOT, Project, numbered
+from tests.support import ROOT, InProcessProject, numbered
 
 SAMPLE = ROOT / "tests/data/cache-v1"
 WRITTEN_IN = b"/tmp/fxmz4miu9a/w/"
@@ -29,7 +29,7 @@ def relocated(stored, folder):
     return hashlib.sha1(rows).hexdigest().encode() + b"\n" + rows
 
 
-class StoredCache(Project):
+class StoredCache(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.cli()

@@ -114,7 +114,9 @@ class PythonSyntax(Project):
         )
 
     def test_checking_one_block_agrees_with_parsing_the_file(self):
-        rng, door, broken = random.Random(1), self.mcp(), 0
+        rng = random.Random(1)
+        door = self.mcp()
+        broken = 0
         stdlib = Path(sysconfig.get_path("stdlib"))
         sources = [
             (stdlib / name).read_text("utf-8").splitlines()
@@ -122,7 +124,8 @@ class PythonSyntax(Project):
         ]
         for trial in range(300):
             lines = list(rng.choice(sources))
-            at, name = rng.randrange(len(lines)), self.put(f"{trial}.py", "\n".join(lines) + "\n")
+            at = rng.randrange(len(lines))
+            name = self.put(f"{trial}.py", "\n".join(lines) + "\n")
             new = rng.choice(
                 ["", rng.choice(lines), "  " + lines[at], lines[at][4:], lines[at][:-1]]
             )
@@ -134,6 +137,7 @@ class PythonSyntax(Project):
                     warnings.simplefilter("ignore")
                     parses = bool(ast.parse(self.get(name)))
             except SyntaxError:
-                parses, broken = False, broken + 1
+                parses = False
+                broken = broken + 1
             self.assertEqual("no longer parses" not in reply.text, parses, (at, lines[at], new))
         self.assertGreater(broken, 50)
