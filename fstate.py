@@ -1,208 +1,381 @@
 #!/usr/bin/env python3
-"""fstate: cached reads and anchored edits.  usage: fstate COMMAND [FILE...] [OPTIONS]
+"""fstate's command line: argparse built from the table of operations, and the shell's wording.
 
-read FILE...     the body; later one line if unchanged, or the diff. A cut read goes on at the next read
-    --start N [--end M] [--column C] | --symbol NAME (FILE may be a folder) | --grep TEXT [--context N]
-    --mode auto|full|range|changed|diff|cached, --anchors (N#HHH prefixes), --max-lines N (400)
-edit FILE        --old A --new B [--all] [--word (whole words only)]
-                 --anchor N@TAG [--end-anchor M@TAG] [--insert before|after] --new B      (--new '' deletes)
-    --old-file F, --new-file F, --stdin (the new text), --check (show the diff, write nothing)
-batch [FILE]     a JSON list of edits on stdin, all or nothing. Each has "anchor" (and "end_anchor") or "old"
-                 ("all", "word"), and "content"; optionally "path", "op" (replace|insert|delete|move), "to", "after"
-write FILE       --content-file F | --stdin | --content TEXT   [--mkdir] [--allow-empty]
-undo FILE        take back this conversation's last edit, batch or write
-explore QUERY    find a definition and its uses   [--root DIR] [--brief] [--max-hits N] [--max-files N]
-                 [--snippet-lines N] [--max-scan N] [--min-score 0-100]
-digest PATH...   signatures and line ranges   [--brief] [--max-files N] [--max-sigs N] [--max-scan N] [--all-ext]
-state FILE       what is remembered;   diff FILE [--start ROW]   the last change;   hot [--n 15]   the most read
-reset FILE | --conversation | --all       forget a file, what this conversation was delivered, or everything
-
-Also: --max-chars N (20000), --encoding E, --label NAME, --reason TEXT, --force (past a guard), --version.
 Exit code 0: done. 2: failed, with ERROR: on standard error.
 """
 
-# This file is compiled on every run, so it stays small; and old Pythons must get as far as the check below.
+# Old Pythons must get as far as the check below, so no annotation here may need __future__.
 import os
 import sys
 
-_OLDEST: tuple = (3, 8)  # type: ignore[type-arg]  # ERROR: fstate needs Python 3.8 or newer; run it with python3
+_OLDEST: tuple = (3, 8)  # type: ignore[type-arg]  # ERROR: fstate needs Python 3.8 or newer
 if sys.version_info < _OLDEST:
     sys.stderr.write("ERROR: fstate needs Python 3.8 or newer; install one, and run this with it\n")
     sys.exit(2)
 
-from fstate_file import MAX_BYTES, Refusal, Workspace, from_os, io_refusal, switched_on, write_all  # noqa: E402
-from fstate_ops import VERSION, Call, Request, Session  # noqa: E402
-from fstate_reply import Door, quote  # noqa: E402
-from hledit_core import Edit  # noqa: E402
+import argparse
+import re
+from contextlib import suppress
+from typing import Any, BinaryIO, Dict, Iterator, List, NamedTuple, NoReturn, Optional, Sequence, Union
+
+from fstate_cache import Conversation, key_for
+from fstate_file import MAX_BYTES, Fault, Refusal, Workspace, from_os, io_refusal, switched_on, write_all
+from fstate_ops import COMMON, OPERATIONS, VERSION, Offer, Operation, Option, perform, suggested
+from fstate_reply import Budget, Door, quote
+from fstate_session import CachedMemory, Call, Session
+from hledit_core import Edit
 
 __all__ = ["main"]
 
-# argparse would double the time of a cached read, and can't take a value that begins with a dash.
-_SWITCHES = "anchors force check mkdir allow-empty brief all-ext all word conversation hook stdin".split()
-_NUMBERS = "start end column context n max-chars max-lines max-files max-hits max-sigs max-scan snippet-lines".split()
-_COMMANDS = {  # the fewest and the most operands, and the options beside the common ones
-    "read": (1, 1000, "mode start end column symbol grep context max-lines"),
-    "edit": (1, 1, "old new old-file new-file stdin all word anchor end-anchor insert check force reason"),
-    "batch": (0, 1, "stdin check force reason"),
-    "write": (1, 1, "content content-file stdin mkdir allow-empty force reason"),
-    "undo": (1, 1, "reason"),
-    "explore": (1, 100, "root brief max-files max-hits max-sigs snippet-lines max-scan min-score"),
-    "digest": (0, 100000, "brief max-files max-sigs max-scan all-ext start"),
-    "state": (1, 1, ""),
-    "diff": (1, 1, "start"),
-    "reset": (0, 1000, "conversation all hook"),
-    "hot": (0, 0, "n"),
-}
+_BUDGET = Budget(20_000, 45_000)
+_HOST_IDS = ("DSH_SESSION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_CONVERSATION_ID")
+_Stream = Union[BinaryIO, int]  # or a descriptor, which may be closed
+_GUARD = ":"  # goes in front of each value, as argparse mistakes those that begin with a dash
 
 
-def _usage(message: str) -> Refusal:
-    return Refusal("invalid", message + "; see --help")
+class _ShellDoor(Door):
+    def option(self, op: str, name: str) -> str:
+        option = OPERATIONS[op].option(name)
+        return _flag(option) if option else "--" + name
+
+    def call(self, op: str, operands: Sequence[str], options: Dict[str, object]) -> str:
+        flags = []
+        for option, value in suggested(op, options):
+            if value is True:
+                flags.append(_flag(option))
+                continue
+            for item in value if isinstance(value, list) else [value]:
+                text = f"{item:g}" if isinstance(item, float) else str(item)
+                flags += [_flag(option), quote(text)]
+        words = [quote(operand) for operand in operands]
+        if any(operand.startswith("-") for operand in operands):
+            return " ".join([_program(), op, *flags, "--", *words])
+        return " ".join([_program(), op, *words, *flags])
 
 
-def _parse(words: "list[str]") -> "tuple[str, list[str], dict[str, str]]":
-    operands, options, rest = [], {}, iter(words)
-    for word in rest:
-        name, equals, value = word[2:].partition("=")
-        if word == "--":
-            operands += list(rest)
-        elif word in ("-h", "--help", "--version"):
-            return word, [], {}
-        elif not word.startswith("--"):
-            operands.append(word)
-        elif name in options or (equals and name in _SWITCHES):
-            raise _usage(f"--{name[:40]} " + ("is given twice" if name in options else "takes no value"))
-        else:
-            options[name] = value if equals or name in _SWITCHES else next(rest, "\0")
-    command = operands.pop(0) if operands else ""
-    if command not in _COMMANDS:
-        raise _usage(f"unknown command {command[:40]!r}; use one of {', '.join(_COMMANDS)}")
-    fewest, most, known = _COMMANDS[command]
-    for name, value in options.items():
-        if name not in f"{known} max-chars encoding label anchors".split():
-            raise _usage(f"{command} has no option --{name[:40]}")
-        if value == "\0":
-            raise _usage(f"--{name} needs a value")
-    if not fewest <= len(operands) <= most or (command == "reset" and not operands and not options):
-        raise _usage(
-            f"{command} got {len(operands)} operands, and "
-            + ("needs more" if len(operands) <= most else f"takes {most}")
-        )
-    return command, operands, options
-
-
-def _input(path: str) -> str:
-    """A file's text, or standard input's."""
-    try:
-        with open(path.encode("utf-8", "surrogateescape") if path != "-" else 0, "rb", closefd=path != "-") as stream:
-            data = stream.read(2 * MAX_BYTES + 1)
-        if len(data) > 2 * MAX_BYTES:
-            raise Refusal("toolarge", "the input is over 16 MB; split it")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise io_refusal(path, error) from None
-    except UnicodeError as error:
-        raise Refusal(
-            "invalid", f"{path if path != '-' else 'stdin'} is not UTF-8 ({error}); save it as UTF-8"
-        ) from None
-
-
-def _text(options: "dict[str, str]", name: str, stdin: bool) -> "str | None":
-    paths = [options[key] for key in (name + "-file",) if key in options] + ["-"] * (stdin and "stdin" in options)
-    if len(paths) + (name in options) > 1:
-        raise _usage(f"the {name} text is given twice")
-    return _input(paths[0]) if paths else options.get(name)
-
-
-def _edit(options: "dict[str, str]") -> Edit:
-    edit = Edit()
-    new_given = "new" in options or "new-file" in options
-    edit.old = _text(options, "old", new_given and "anchor" not in options) or ""
-    edit.content = _text(options, "new", not new_given or "anchor" in options)
-    edit.anchor, edit.end_anchor = options.get("anchor", ""), options.get("end-anchor", "")
-    edit.all, edit.word = "all" in options, "word" in options
-    if edit.content is None:
-        raise Refusal("invalid", "--new is missing; to delete, pass --new ''")
-    if "insert" in options:
-        if options["insert"] not in ("before", "after"):
-            raise _usage("--insert takes before or after")
-        edit.op, edit.after = "insert", options["insert"] == "after"
-    return edit.check()
-
-
-def _request(command: str, operands: "list[str]", options: "dict[str, str]") -> Request:
-    request = Request(operands)
-    for name, value in options.items():
-        least = 0 if name == "context" else 200 if name == "max-chars" else 1
-        if name in _NUMBERS and not (value.isdecimal() and len(value) < 12 and int(value) >= least):
-            raise Refusal("range", f"--{name} takes a whole number from {least} up, not {value[:40]!r}")
-        if name == "min-score" and not value.replace(".", "", 1).isdecimal():
-            raise _usage("--min-score takes a number from 0 to 100")
-        kind = int if name in _NUMBERS else float if name == "min-score" else str
-        setattr(request, name.replace("-", "_"), name in _SWITCHES or kind(value))
-    if request.mode not in ("auto", "full", "range", "changed", "diff", "cached"):
-        raise _usage("--mode takes auto, full, range, changed, diff or cached")
-    if command == "edit":
-        request.edits = [_edit(options)]
-    elif command == "batch":
-        from mcp_stdio import parse_edits
-
-        request.edits = parse_edits(_input("-"))
-    elif command == "write":
-        content = _text(options, "content", True)
-        if content is None:
-            raise _usage("write needs --content-file, --stdin or --content")
-        request.content = content
-    elif command == "explore":
-        request.query, request.paths = " ".join(operands), [options.get("root", ".")]
-    elif "hook" in options:
-        from mcp_stdio import hook_session
-
-        os.environ["CLAUDE_CODE_SESSION_ID"], request.conversation = hook_session(_input("-")), True
-    return request
+def _flag(option: Option) -> str:
+    return "-" + option.short if option.short else option.long_flag
 
 
 def _program() -> str:
-    """How to run this program again, as briefly as PATH allows. What uv adds to PATH lasts for one run."""
+    """How to run this program again, as briefly as PATH allows."""
     words = [sys.executable, sys.argv[0]] if sys.argv[0].endswith(".py") else [sys.argv[0]]
     folder, name = os.path.split(words[0])
-    found = (path for path in os.environ.get("PATH", "").split(os.pathsep) if os.path.isfile(os.path.join(path, name)))
-    words[0] = name if next(found, None) == folder and "UV" not in os.environ else words[0]
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    holders = (path for path in folders if os.path.isfile(os.path.join(path, name)))
+    if next(holders, None) == folder and "UV" not in os.environ:  # uv's PATH lasts for one run
+        words[0] = name
     return " ".join(quote(from_os(word).replace(os.sep, "/")) for word in words)
 
 
-def _emit(fd: int, lines: "list[str]") -> None:
-    write_all(fd, "".join(line + "\n" for line in lines).encode("utf-8", "backslashreplace"))
+# The parser
 
 
-def main(argv: "list[str] | None" = None) -> int:
-    """Run one command, and return its exit code."""
-    command, door = "", Door()
+def _usage(message: str) -> Refusal:
+    return Refusal(Fault.INVALID, f"{message}; see --help")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise _usage(message[:200])
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=32, width=100)
+
+
+def _flags_of(operation: Operation) -> List[Option]:
+    """Its options that are flags, then those that stand for other sources of their text."""
+    own = [each for each in operation.options if each.offer is not Offer.MCP and not each.operand]
+    flags = [option for option in own if not option.piped]
+    for option in own:
+        if option.file_flag:
+            about = f"Take the {option.name} text from this file"
+            flags.append(Option(option.file_flag.replace("-", "_"), str, about))
+    if any(option.file_flag or option.piped for option in own):
+        flags.append(Option("stdin", bool, "Take the text from standard input"))
+    return [*flags, *(option._replace(help="") for option in COMMON if not operation.option(option.name))]
+
+
+def _parser(operation: Operation) -> argparse.ArgumentParser:
+    operands = [option.operand for option in operation.options if option.operand]
+    inputs = [
+        f"  {option.operand.strip('[].') or 'standard input'}: {option.help}"
+        for option in operation.options
+        if option.operand or option.piped
+    ]
+    parser = _Parser(
+        prog=f"fstate {operation.name}",
+        usage=" ".join(["%(prog)s", *operands, "[OPTIONS]"]),
+        description="\n".join([operation.summary, "", *inputs]),
+        formatter_class=_formatter,
+        argument_default=argparse.SUPPRESS,
+        add_help=False,
+        allow_abbrev=False,
+    )
+    for option in _flags_of(operation):
+        names = dict.fromkeys([_flag(option), option.long_flag, "--" + option.name.replace("_", "-")])
+        about = option.help or argparse.SUPPRESS
+        if option.kind is bool:
+            parser.add_argument(*names, dest=option.name, action="store_true", help=about)
+        else:
+            shown = "|".join(option.choices) or ("N" if option.kind in (int, float) else "TEXT")
+            parser.add_argument(*names, dest=option.name, action="append", metavar=shown, help=about)
+    for letter in operation.accepts:
+        parser.add_argument(f"-{letter}", dest="_", action="store_true", help=argparse.SUPPRESS)
+    return parser
+
+
+def _overview() -> str:
+    rows = [f"  {operation.name:<8} {operation.summary}" for operation in OPERATIONS.values()]
+    return "\n".join(
+        [
+            "usage: fstate COMMAND [OPERAND...] [OPTIONS]",
+            "",
+            *rows,
+            "",
+            "fstate COMMAND --help lists a command's options. --version gives the version.",
+            "Exit code 0: done. 2: failed, with ERROR: on standard error.",
+        ]
+    )
+
+
+def _find_command(words: List[str]) -> Optional[int]:
+    """Where the command stands, as options may come before it."""
+    switches = {"--stdin", "--help", "--version", "-h", "--"}
+    for operation in OPERATIONS.values():
+        flags = [each for each in operation.options if each.offer is not Offer.MCP]
+        switches.update(option.long_flag for option in flags if option.kind is bool)
+    is_value = False
+    for at, word in enumerate(words):
+        if not is_value and not word.startswith("--") and word != "-h":
+            return at
+        is_value = not is_value and word not in switches and "=" not in word
+    return None
+
+
+class _Words(NamedTuple):
+    flags: List[str]  # each joined to its guarded value
+    operands: List[str]
+
+
+def _sort_words(operation: Operation, words: List[str]) -> _Words:
+    """A value, or a file's name, may begin with a dash."""
+    valued = {}
+    for option in _flags_of(operation):
+        if option.kind is not bool:
+            spellings = (_flag(option), option.long_flag, "--" + option.name.replace("_", "-"))
+            valued.update(dict.fromkeys(spellings, option.long_flag))
+    found = _Words([], [])
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            found.operands.extend(rest)
+        elif word.startswith("--") or word == "-h":
+            flag, equals, value = word.partition("=")
+            if flag in valued:
+                word = f"{valued[flag]}={_GUARD}{value if equals else _next_value(flag, rest)}"
+            found.flags.append(word)
+        elif operation.accepts and re.match(r"-\w", word):
+            found.flags.extend(_split_letters(word, valued, rest))
+        else:
+            found.operands.append(word)
+    return found
+
+
+def _split_letters(word: str, valued: Dict[str, str], rest: Iterator[str]) -> Iterator[str]:
+    """``-wC2`` as ``-w`` and ``--context=2``."""
+    for at, letter in enumerate(word[1:], 2):
+        flag = "-" + letter
+        if flag in valued:
+            yield f"{valued[flag]}={_GUARD}{word[at:] or _next_value(flag, rest)}"
+            return
+        yield flag
+
+
+def _next_value(flag: str, rest: Iterator[str]) -> str:
+    value = next(rest, None)
+    if value is None:
+        raise _usage(f"{flag} needs a value")
+    return value
+
+
+def _flag_values(operation: Operation, flags: List[str]) -> Dict[str, Any]:
+    parsed, unknown = _parser(operation).parse_known_args(flags)
+    if unknown:
+        raise _usage(f"{operation.name} has no option {unknown[0].partition('=')[0][:40]}")
+    values: Dict[str, Any] = {}
+    for option in _flags_of(operation):
+        given = getattr(parsed, option.name, None)
+        if given is True:
+            values[option.name] = True
+        elif given:
+            values[option.name] = _value(option, [text[len(_GUARD) :] for text in given])
+    return values
+
+
+def _value(option: Option, texts: List[str]) -> object:
+    flag = _flag(option)
+    if option.kind is list:
+        return texts
+    if len(texts) > 1 and not option.short:  # as in rg, the last -C wins
+        raise _usage(f"{flag} is given twice")
+    digits = r"[0-9]{1,11}" if option.kind is int else r"[0-9]+\.?[0-9]*|\.[0-9]+"
+    if option.kind is not str and not re.fullmatch(digits, texts[-1]):
+        raise option.not_a_number(texts[-1], flag)
+    return option.checked(option.kind(texts[-1]), flag)
+
+
+def _operand_values(operation: Operation, operands: List[str]) -> Dict[str, Any]:
+    options = [option for option in operation.options if option.operand]
+    problem = f"{operation.name} got {len(operands)} operands"
+    if len(operands) < sum(not option.operand.startswith("[") for option in options):
+        raise _usage(f"{problem}, and needs more")
+    if len(operands) > len(options) and not any(option.kind is list for option in options):
+        raise _usage(f"{problem}, and takes {len(options)}")
+    return {
+        option.name: operands[at:] if option.kind is list else operands[at]
+        for at, option in enumerate(options[: len(operands)])
+    }
+
+
+# Text from files and standard input
+
+
+def _read_text(path: str, stdin: _Stream) -> str:
+    source = stdin if path == "-" else path.encode("utf-8", "surrogateescape")
     try:
-        command, operands, options = _parse([from_os(word) for word in sys.argv[1:]] if argv is None else argv)
-        if command.startswith("-"):
-            _emit(1, ["fstate " + VERSION if command == "--version" else (__doc__ or "").rstrip()])
-            return 0
-        request = _request(command, operands, options)
-        door.program, door.hashed, door.strict = _program(), "anchors" in options, switched_on("HLEDIT_STRICT")
-        if "max-chars" in options:
-            door.max_chars, door.max_bytes = int(options["max-chars"]), 0
-        call = Call(Session(door, Workspace(os.getcwd()), server=False), command, request)
-        _emit(1, [] if "hook" in options else call.text)
-        _emit(2, call.errors)
-        call.arrived()
-        return 2 if call.errors else 0
+        if isinstance(source, (int, bytes)):
+            with open(source, "rb", closefd=path != "-") as stream:
+                data = stream.read(2 * MAX_BYTES + 1)
+        else:
+            data = source.read(2 * MAX_BYTES + 1)
+    except OSError as error:
+        raise io_refusal(path, error) from None
+    if len(data) > 2 * MAX_BYTES:
+        raise Refusal(Fault.TOO_LARGE, "the input is over 16 MB; split it")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeError as error:
+        name = "stdin" if path == "-" else path
+        raise Refusal(Fault.INVALID, f"{name} is not UTF-8 ({error}); save it as UTF-8") from None
+
+
+def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -> None:
+    """Put the text of each file that a flag names, and of standard input, in its option's place."""
+    options = [option for option in operation.options if option.file_flag or option.piped]
+    for option in options:
+        path = values.pop(option.file_flag.replace("-", "_"), None)
+        if path is not None and option.name in values:
+            raise _usage(f"the {option.name} text is given twice")
+        if path is not None:
+            values[option.name] = _read_text(path, stdin)
+    lacking = [option for option in options if option.name not in values]
+    is_asked = values.pop("stdin", False)
+    if is_asked and (not lacking or ("anchor" in values and "new" in values)):
+        raise _usage("the text is given twice")
+    if lacking and (is_asked or lacking[-1].piped) and not values.get("undo"):
+        values[lacking[-1].name] = _read_text("-", stdin)
+    for option in options:
+        if option.kind is Edit:
+            from fstate_arguments import parse_edits  # no other command has a use for it
+
+            values[option.name] = parse_edits(values[option.name])
+
+
+# Running a command
+
+
+def _conversation(hooked_session: str = "") -> Conversation:
+    variables = dict(os.environ)
+    if hooked_session:
+        variables["CLAUDE_CODE_SESSION_ID"] = hooked_session
+    hosts = [f"{name}={variables[name]}" for name in _HOST_IDS if variables.get(name)]
+    named = variables.get("FSTATE_SESSION")
+    generation = variables.get("DSH_FSTATE_EPOCH", "")
+    return Conversation(
+        key_for(named or "\0".join(["", *hosts])),
+        generation,
+        lapses=not (named or generation),
+        relayed=variables.get("DSH_FSTATE_RELAYED") == "1",
+    )
+
+
+def _hooked_session(event: str) -> str:
+    from fstate_arguments import loads
+
+    try:
+        return str(loads(event)["session_id"])
+    except (ValueError, KeyError, TypeError):
+        message = "--hook expects a JSON object with session_id on standard input"
+        raise Refusal(Fault.INVALID, message) from None
+
+
+def _perform(operation: Operation, words: _Words, stdin: _Stream) -> Call:
+    values = {**_flag_values(operation, words.flags), **_operand_values(operation, words.operands)}
+    _fetch_texts(operation, values, stdin)
+    unused = [each for each in COMMON if each.name in values and not operation.option(each.name)]
+    for option in unused:
+        del values[option.name]
+    budget = Budget(values["max_chars"]) if "max_chars" in values else _BUDGET
+    door = _ShellDoor(budget, hashed="anchors" in values)
+    hooked = _hooked_session(_read_text("-", stdin)) if "hook" in values else ""
+    session = Session(Workspace(os.getcwd()), CachedMemory(_conversation(hooked)))
+    return perform(session, door, operation, values, [option.long_flag for option in unused])
+
+
+def _emit(stream: _Stream, lines: List[str]) -> None:
+    data = "".join(line + "\n" for line in lines).encode("utf-8", "backslashreplace")
+    if isinstance(stream, int):
+        write_all(stream, data)
+    else:
+        stream.write(data)
+
+
+def _run(words: List[str], stdin: _Stream, stdout: _Stream, stderr: _Stream) -> int:
+    at = _find_command(words)
+    command = "" if at is None else words.pop(at)
+    operation = OPERATIONS.get(command)
+    found = _sort_words(operation, words) if operation else _Words(words, [])
+    if "--version" in found.flags:
+        _emit(stdout, [f"fstate {VERSION}"])
+        return 0
+    if "--help" in found.flags or "-h" in found.flags:
+        _emit(stdout, [_parser(operation).format_help().rstrip() if operation else _overview()])
+        return 0
+    if not operation:
+        raise _usage(f"unknown command {command[:40]!r}; use one of {', '.join(OPERATIONS)}")
+    call = _perform(operation, found, stdin)
+    _emit(stdout, call.text)
+    _emit(stderr, call.errors)
+    call.arrived()
+    return 2 if call.errors else 0
+
+
+def main(
+    argv: Optional[List[str]] = None,
+    *,
+    stdin: _Stream = 0,
+    stdout: _Stream = 1,
+    stderr: _Stream = 2,
+) -> int:
+    """Run one command, and return its exit code."""
+    words = [from_os(word) for word in sys.argv[1:]] if argv is None else list(argv)
+    try:
+        return _run(words, stdin, stdout, stderr)
     except Refusal as refusal:
-        errors = door.failure(command, refusal, refusal.message)
+        op = "" if refusal.edit is None else "batch"
+        errors = _ShellDoor(_BUDGET).failure(op, refusal, refusal.message)
     except OSError as error:
         errors = [f"ERROR: io: {error.strerror or error}"]
     except (Exception, KeyboardInterrupt) as error:
-        errors = [f"ERROR: stopped by {error!r:.300}"]
-    try:
-        _emit(2, errors)
-    except OSError:
-        pass
+        if switched_on("FSTATE_DEBUG"):
+            raise
+        errors = [f"ERROR: stopped by {error!r:.300}; FSTATE_DEBUG=1 shows where"]
+    with suppress(OSError):
+        _emit(stderr, errors)
     return 2
 
 
 if __name__ == "__main__":
-    os._exit(main())  # nothing is buffered or open, and tearing down the interpreter is a tenth of a cached read
+    sys.exit(main())

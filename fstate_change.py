@@ -290,9 +290,9 @@ def _plan_all(call: Call, by_file: dict[File, list[Edit]], force: bool) -> list[
             call.refuse(refusal, file, counts=refusal.override != "force")
             continue
         notes = list(plan.notes)
-        if file.view.missed_outside_change() and file.view.changes():
-            how = call.suggest("read", file.name, mode="diff")
-            notes.append(f"the file also changed outside; next: {how}")
+        if file.news is not News.NONE:
+            how = call.suggest("read", file.name, mode="diff" if file.view.unseen else "")
+            notes.append(f"the file has also changed outside; next: {how}")
         changes.append(FileChange(file, plan.text, plan.splices, notes, inserts=plan.inserts))
     if untold:
         failed = f"edits to {count(untold, 'more file')} failed too"

@@ -1,676 +1,493 @@
-"""The operations, written once for both doors.
+"""The table of operations, and checking their arguments.
 
-Each starts alike: lock the file, read it, and move this conversation's view along if the bytes have changed.
-Anchors are stored before the lock is released. Delivery is stored later, by ``Call.arrived``, which a door
-calls only once the reply is out: a reply that was lost must not count as read.
+An operation is declared here once. The command line's parser and help, the MCP schemas, the checks
+on arguments and the calls that replies suggest all come from its entry. Its function takes a
+``Call`` and one keyword argument for each option, except those that the call applies itself
+(``fstate_session.Common``).
 """
 
 from __future__ import annotations
 
-import os
+import importlib
+from enum import Enum
+from typing import Any, Mapping, NamedTuple, Sequence
 
-import fstate_reply as reply
-import hledit_core as core
-from fstate_cache import MAX_DAYS, SHADOW_BYTES, Cache, Conversation, Entry
-from fstate_file import (
-    Refusal,
-    Source,
-    Text,
-    Workspace,
-    codec_name,
-    create,
-    decode,
-    from_os,
-    io_refusal,
-    new_text,
-    save_all,
-    sha1,
-)
-from fstate_reply import Door, Page, count, printable
-from fstate_views import Spans, Splice, View, ending_change, match
-from hledit_core import Outcome
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fstate_outline import Definition
-    from fstate_search import Hit
+from fstate_file import Fault, Refusal
+from fstate_reply import Door
+from fstate_session import Call, Common, Session
+from hledit_core import Edit
 
 __all__: list[str] = []
 
-VERSION = "0.1.0"
-MAX_FILES = 100  # each holds two descriptors until a batch is saved
-_UNDO_DEPTH = 5
-_RECEIPTS = 8
-_SNIPPET_LINES = 3
-_USES_AS_TEXT = 15
-_USE_FILES = 6
-_LEAST_ROOM = 700  # for one more file in a reply
-_CREATED = "-"  # in place of a SHA-1: the file did not exist
+VERSION = "0.2.0"
 
 
-class Request:
-    """An operation's arguments. Zero or empty means not given."""
+class Offer(Enum):
+    """Where an option can be given."""
 
-    def __init__(self, paths: list[str]) -> None:
-        self.paths = paths
-        self.edits: list[core.Edit] = []
-
-    mode = "auto"
-    grep = symbol = since = label = encoding = reason = query = content = ""
-    start = end = column = max_lines = max_files = max_hits = max_sigs = snippet_lines = n = 0
-    context, min_score, max_scan = 2, 0.0, 20_000
-    force = check = mkdir = allow_empty = brief = all_ext = all = conversation = False
+    BOTH = "on the command line, and in the MCP schema"
+    UNLISTED = "on the command line; MCP takes it, but its schema spends no tokens on it"
+    SHELL = "only on the command line"
+    MCP = "only over MCP"
 
 
-class Session:
-    """What outlives one call. A server keeps its views in memory, as they end with its process."""
+class Option(NamedTuple):
+    name: str  # the function's parameter. With dashes for underscores, the flag
+    kind: type  # str, int, float, bool, list (of text) or Edit (a list of them)
+    help: str
+    default: object = ...  # else the kind's empty value
+    least: int = 1  # of a number. MCP takes 0 for "not given"
+    choices: tuple[str, ...] = ()
+    kept: bool = False  # a suggested call repeats it
+    offer: Offer = Offer.BOTH
+    # On the command line
+    operand: str = ""  # how usage shows it, if it is no flag; in brackets if it may be left out
+    flag: str = ""  # if that is not its name
+    short: str = ""  # a letter
+    file_flag: str = ""  # a flag that names a file to take the text from
+    piped: bool = False  # unless it is given, it is read from standard input
+    # Over MCP
+    mcp_name: str = ""  # if that is not its name
+    mcp_help: str | None = None  # if that is not ``help``; "" where the name says it all
+    aliases: tuple[str, ...] = ()  # what other tools call it
 
-    def __init__(self, door: Door, workspace: Workspace, server: bool) -> None:
-        self.door, self.workspace, self.server = door, workspace, server
-        self.conversation = Conversation(server)
-        self.views: dict[str, View] = {}
-        self.recent: dict[str, bytes] = {}  # a server's last shadows, for when the cache has lost them
-        self.uncounted: dict[str, list[int]] = {}  # characters saved by reads that never touched the cache
-        self.trouble = ""
+    @property
+    def key(self) -> str:
+        return self.mcp_name or self.name
 
-    def close(self) -> None:
-        for path, savings in self.uncounted.items():
-            for entry in Cache(self.workspace.folder, is_root=True).locked(path):
-                entry.count_reads(savings)
-                entry.store("record", entry.record.rows())
+    @property
+    def long_flag(self) -> str:
+        return "--" + (self.flag or self.name).replace("_", "-")
 
+    @property
+    def unset(self) -> object:
+        if self.default is not ...:
+            return self.default
+        return [] if self.kind is Edit else self.kind()
 
-class File(core.Document):
-    """A document with its lock held and its view brought up to date."""
+    def checked(self, value: object, spelling: str) -> object:
+        """The value, which is of this option's kind, unless it is out of range."""
+        if self.choices and value not in self.choices:
+            *others, last = self.choices
+            raise Refusal(Fault.INVALID, f"{spelling} takes {', '.join(others)} or {last}")
+        if self.kind is int and isinstance(value, int) and value < self.least:
+            raise self.not_a_number(str(value), spelling)
+        return value
 
-    def __init__(self, call: Call, source: Source) -> None:
-        self.session, self.source, data = call.session, source, source.read()
-        self.entry, self.sha = Entry(call.cache, source.path), sha1(data)
-        given = call.request.encoding and codec_name(call.request.encoding)
-        try:
-            text = self.entry.decode(data, self.sha, given)
-        except Refusal as refusal:
-            raise Refusal(refusal.kind, f"{source.name}: {refusal.message}") from None
-        view = call.stored_view(self.entry) or View(self.sha, text.encoding, len(text.lines))
-        super().__init__(source.name, text, view)
-        self.remembered = self.session.server or bool(self.entry.folder)
-        self.seen_before = self.entry.record.sha
-        self.entry.observe(data, self.sha, text.encoding)
-        if view.epoch != call.epoch:
-            view.epoch = call.epoch
-            view.forget_delivery()
-        if (view.now.sha, view.now.encoding) != (self.sha, text.encoding):
-            self._catch_up()
-
-    def version(self, sha: str, encoding: str) -> Text | None:
-        data = self.session.recent.get(sha) or self.entry.shadow(sha)
-        try:
-            return None if data is None else decode(data, encoding)
-        except Refusal:
-            return None
-
-    def _catch_up(self) -> None:
-        view, lines = self.view, self.text.lines
-        old = self.version(view.now.sha, view.now.encoding)
-        hunks = match(old.lines, lines) if old else [(0, view.now.size, 0, len(lines))]
-        self.news = "changed" if old else "changed, no baseline to diff against"
-        if not old or not hunks or old.bom != self.text.bom:
-            view.forget_delivery()
-        splices = [Splice(a, b, lines[c:d]) for a, b, c, d in hunks or [(0, 0, 0, 0)]]
-        view.advance(self.sha, self.text.encoding, splices, old.lines if old else None, "outside")
-        view.settle(lines)
-
-    def saved(self, outcome: Outcome, author: str, reason: str) -> None:
-        self.text, self.sha = outcome.new, sha1(self.source.data)
-        self.view.advance(self.sha, self.text.encoding, outcome.splices, outcome.old.lines, author)
-        self.view.last_insert = ""
-        self.entry.observe(self.source.data, self.sha, self.text.encoding, reason)
-        self.entry.keep_encoding(self.source.data)
-
-    def store(self) -> None:
-        session, view, data = self.session, self.view, self.source.data
-        needs = [view.now.sha, *(entry[0] for entry in view.undo), *(sha for sha, _, _ in view.receipts.values())]
-        self.entry.count_reads(session.uncounted.pop(self.source.path, []))
-        self.entry.save(session.conversation.key, needs)
-        if not session.server:
-            self.entry.store(session.conversation.key + ".view", view.dump())
-            return
-        session.views[self.source.path] = view
-        session.recent[self.sha] = session.recent.pop(self.sha, data)
-        while sum(map(len, session.recent.values())) > SHADOW_BYTES or len(session.recent) > 32:
-            del session.recent[next(iter(session.recent))]
+    def not_a_number(self, text: str, spelling: str) -> Refusal:
+        wanted = "a number from 0 to 100"
+        if self.kind is int:
+            wanted = f"a whole number from {self.least} up"
+        return Refusal(Fault.RANGE, f"{spelling} takes {wanted}, not {text[:40]!r}")
 
 
-class Call:
-    """One operation. Afterwards ``text`` is its reply, and ``errors`` its refusals."""
+class Operation(NamedTuple):
+    name: str
+    summary: str
+    run: str  # "module.function". A command loads only its own module, and so starts sooner
+    options: tuple[Option, ...]
+    writes: bool = False  # it may change the user's files
+    accepts: str = ""  # letters of flags that other tools have, and that change nothing here
 
-    def __init__(self, session: Session, op: str, request: Request) -> None:
-        self.session, self.door, self.op, self.request = session, session.door, op, request
-        self.text: list[str] = []
-        self.errors: list[str] = []
-        self._pages: list[tuple[Page, Source, tuple[str, int]]] = []
-        self._replaced: list[int] = []
-        if not (op == "read" and request.since and self._vouch()):
-            self._run()
-
-    def _vouch(self) -> bool:
-        """Answer "unchanged" to a receipt for the whole file at once; it needs nothing from the cache."""
-        request = self.request
-        if request.grep or request.symbol or request.start or request.column or request.encoding:
-            return False
-        try:
-            source = Source(self.session.workspace.resolve(request.paths[0]), "")
-            try:
-                sha, view = sha1(source.read()), self.session.views.get(source.path)
-            finally:
-                source.close()
-        except Refusal:
-            return False
-        if not view or view.tag not in view.receipts or request.since != f"{view.tag}:1-{view.now.size}":
-            return False
-        sent, encoding, vouched = view.receipts[view.tag]
-        if (sent, encoding, vouched.edges) != (sha, view.now.encoding, [0, view.now.size]):
-            return False
-        self.text.append(reply.remember(view, f"-- unchanged; receipt {request.since} --"))
-        self.session.uncounted.setdefault(source.path, []).append(len(source.data))
-        return True
-
-    def _run(self) -> None:
-        session = self.session
-        self.cache = Cache(session.workspace.folder, is_root=session.server)
-        self.epoch = session.conversation.epoch(self.cache) if self.cache.root and not session.server else ""
-        self.room = self.door.max_chars - (self.door.cost(self.cache.trouble) + 6 if self.cache.trouble else 0)
-        self._sources: list[Source] = []
-        self._files: list[File] = []
-        self._known_folders = {os.path.join(session.workspace.folder, ""): "."}
-        try:
-            getattr(self, self.op)()
-        except Refusal as refusal:
-            self._refuse(refusal)
-        except MemoryError:
-            self._refuse(Refusal("toolarge", "out of memory; use a stream tool such as sed on this file"))
-        finally:
-            self._release()
-            self.cache.close()
-        if self.cache.trouble != session.trouble and self.cache.trouble:
-            (self.errors or self.text).append(f"-- {self.cache.trouble} --")
-        session.trouble = self.cache.trouble
-
-    def arrived(self) -> None:
-        while self._replaced:
-            os.close(self._replaced.pop())
-        for page, source, state in self._pages:
-            if self.session.server:
-                self._confirm(page, page.doc.view, state)
-            for entry in () if self.session.server else self.cache.locked(source.path):
-                view = self.stored_view(entry)
-                if view and self._confirm(page, view, state):
-                    entry.store(self.session.conversation.key + ".view", view.dump())
-
-    def _confirm(self, page: Page, view: View, state: tuple[str, int]) -> bool:
-        """A parallel call may have moved the view on; then this reply is simply not counted."""
-        current = (view.now.sha, view.clock) == state and view.epoch == self.epoch
-        if current:
-            page.confirm(view, self.session.conversation.relayed)
-        return current
-
-    def stored_view(self, entry: Entry) -> View | None:
-        if self.session.server:
-            return self.session.views.get(entry.record.path)
-        try:
-            return View.load(entry.load(self.session.conversation.key + ".view"))
-        except (ValueError, IndexError):
-            return None
-
-    def _open(self, name: str, writing: bool = False) -> File:
-        self._sources.append(Source(self.session.workspace.resolve(name), printable(name), writing))
-        self._files.append(File(self, self._sources[-1]))
-        self._files[-1].name = name
-        return self._files[-1]
-
-    def _release(self) -> None:
-        try:
-            while self._files:
-                self._files.pop().store()
-        finally:
-            while self._sources:
-                self._replaced += self._sources[-1].replaced
-                self._sources.pop().close()
-
-    def _page(self, doc: core.Document, room: int = 0) -> Page:
-        return Page(self.door, doc, room or self.room, self.request.label if len(self.request.paths) == 1 else "")
-
-    def _say(self, text: str, error: bool = False) -> None:
-        (self.errors if error else self.text).append(text)
-        self.room -= self.door.cost(text)
-
-    def _send(self, page: Page, file: File | None, error: bool = False) -> None:
-        if page.header or page.rows:
-            self._say(page.text(), error)
-        if file and (page.printed.edges or page.explained):
-            self._pages.append((page, file.source, (file.sha, file.view.clock)))
-
-    def _refuse(self, refusal: Refusal, file: File | None = None) -> None:
-        refusal.__traceback__ = None  # its frames would keep a large file in memory
-        message = refusal.message + (f", or pass {self.door.option(refusal.override)}" if refusal.override else "")
-        if len(message) > self.room // 2 > 100:
-            message = f"{message[: self.room // 4]}…{message[-self.room // 4 :]}"
-        self._say("\n".join(self.door.failure(self.op, refusal, message)), error=True)
-        if file:
-            page = self._page(file)
-            reply.refused(page, refusal)
-            self._send(page, None if refusal.override == "force" else file, error=True)
-
-    def read(self) -> None:
-        paths = self.request.paths
-        for at, name in enumerate(paths):
-            rest = f"-- {count(len(paths) - at, 'file')} left out; next: {self.door.call('read', *paths[at:][:20])} --"
-            reserve = self.door.cost(rest) if paths[at + 1 :] else 0
-            if at and self.room < min(1500, self.door.max_chars // 2) + reserve:
-                self._say(rest)
-                break
-            try:
-                self._read(self._open(self._holder(name) if self.request.symbol else name), self.room - reserve)
-            except Refusal as refusal:
-                self._refuse(refusal)
-            self._release()  # never hold two locks in an order that a batch could cross
-
-    def _holder(self, name: str) -> str:
-        """The file to look for the symbol in: this one or, given a folder, the one there that defines it."""
-        if not os.path.isdir(self.session.workspace.resolve(name)):
-            return name
-        from fstate_search import explore
-
-        symbol, (root,) = self.request.symbol, self._roots([name])
-        hits = [hit for hit in explore(symbol, root, self.session.workspace.allows).hits if hit.definition]
-        files = {hit.path for hit in hits if hit.name == symbol.rpartition(".")[2] and hit.score > hits[0].score - 5}
-        if len(files) != 1:
-            listed = ", ".join(f"{printable(self._name(hit.path))}:{hit.line}" for hit in hits[:10])
-            raise Refusal(
-                "invalid", f"{symbol[:80]!r} is defined in {len(files)} files; candidates: {listed or 'none'}"
-            )
-        return self._name(files.pop())
-
-    def _read(self, file: File, room: int) -> None:
-        request, door, view, page = self.request, self.door, file.view, self._page(file, room)
-        size, limit = view.now.size, request.max_lines or (door.max_lines if request.mode != "full" else view.now.size)
-        start, stop = max(request.start - 1, 0), request.end or size
-        if start >= max(size, 1) or 0 < request.end < request.start:
-            raise Refusal("range", f"lines {request.start}-{request.end or ''} are not in 1-{size}; ask within that")
-        page.named = file.name not in request.paths
-        ranged = request.start or request.end or request.column or request.mode == "range"
-        held = None
-        if request.symbol:
-            found = _definition(file, request.symbol)
-            held = self._since(page, file, found.start - 1, found.end, limit)
-            if held is None:
-                reply.read_range(page, found.start - 1, found.end, limit, 0, False)
-        elif request.grep:
-            reply.read_matches(page, request.grep, request.context, start, stop, limit)
-        elif request.mode == "cached":
-            page.header = door.head(page, reply.status(page))
-        elif door.receipts:
-            held = self._since(page, file, start, start + request.max_lines if request.max_lines else size, limit)
-            if held is None:
-                reply.read_range(page, start, size, limit, request.column, True)
-        elif ranged:
-            reply.read_range(page, start, request.end or start + 200, limit, request.column, not request.end)
-        elif request.mode == "full" or (door.hashed and request.mode == "auto") or self.session.conversation.relayed:
-            reply.read_range(page, 0, size, limit, 0, True)
-        else:
-            reply.read_news(page, request.mode, limit)
-        if door.receipts:
-            self._receipt(page, file, held or page.shown)
-        self._send(page, file)
-        file.entry.count_reads([max(len(file.text.body) - sum(map(len, page.rows)), 0) if page.spared else 0])
-
-    def _since(self, page: Page, file: File, start: int, stop: int, limit: int) -> Spans | None:
-        tag, _, spelled = self.request.since.replace("--", "").replace("receipt", "").strip().partition(":")
-        if tag not in file.view.receipts or self.request.column:
-            return None
-        sha, encoding, vouched = file.view.receipts[tag]
-        pairs = [part.strip().partition("-") for part in spelled.split(",")]
-        if not all(number.isdecimal() and len(number) < 10 for a, _, b in pairs for number in (a, b or a)):
-            return None
-        held = Spans.of(part for a, _, b in pairs for part in vouched.parts(int(a) - 1, int(b or a)))
-        if (sha, encoding) == (file.sha, file.text.encoding):
-            return reply.read_since(page, None, held, start, stop, limit)
-        old = file.version(sha, encoding)
-        if old and old.bom == file.text.bom:
-            now_held = reply.read_since(page, old.lines, held, start, stop, limit)
-            if now_held is not None:
-                return now_held
-        endings = ending_change(old.lines, file.text.lines) if old else "no baseline"
-        page.add(f"-- {'; '.join(filter(None, ['changed, so sent afresh', endings]))} --")
-        return None
-
-    def _receipt(self, page: Page, file: File, held: Spans) -> None:
-        view, ranges = file.view, held.ranges()[: min(self.door.max_chars // 150, 16)]
-        view.tags.setdefault(view.tag, file.sha)
-        _, encoding, vouched = view.receipts.pop(view.tag, ("", "", Spans()))
-        vouched = Spans.of(vouched.ranges() * (encoding == file.text.encoding) + ranges)
-        view.receipts = dict([*view.receipts.items(), (view.tag, (file.sha, file.text.encoding, vouched))][-_RECEIPTS:])
-        spelled = ",".join(f"{start + 1}-{stop}" for start, stop in ranges) or "0-0"
-        page.note(f"{'' if page.header or page.rows else 'unchanged; '}receipt {view.tag}:{spelled}")
-
-    def _open_all(self, names: list[str]) -> dict[str, File]:
-        """Lock files in one order that all processes share. Names for one real path lead to the same File."""
-        reals = {name: self.session.workspace.resolve(name) for name in names}
-        first_names = {os.path.normcase(real): name for name, real in reversed(list(reals.items()))}
-        if len(first_names) > MAX_FILES:
-            raise Refusal("toolarge", f"a batch may change at most {MAX_FILES} files; split it")
-        inodes = [os.stat(real)[1:3] for real in first_names if names[1:] and os.path.isfile(real)]
-        if any(inode[0] and inodes.count(inode) > 1 for inode in inodes):
-            raise Refusal("invalid", "two of the paths are links to one file, or differ only in case; use one of them")
-        files = {real: self._open(name, writing=True) for real, name in sorted(first_names.items())}
-        return {name: files[os.path.normcase(real)] for name, real in reals.items()}
-
-    def edit(self) -> None:
-        request = self.request
-        for edit in request.edits:
-            edit.path = edit.path or "".join(request.paths)
-        files = self._open_all(list(dict.fromkeys(edit.path for edit in request.edits)))
-        outcomes, signatures, untold = {}, {}, 0
-        for file in dict.fromkeys(files.values()):
-            try:
-                edits = [edit for edit in request.edits if files[edit.path] is file]
-                plan = core.Plan(file, edits, self.door.strict, request.force)
-                outcomes[file] = Outcome(file.text, plan.text, plan.splices, plan.notes())
-                signatures[file] = plan.signature
-            except Refusal as refusal:
-                refusal.message = f"{file.source.name}: " * (len(files) > 1) + refusal.message
-                if self.errors and self.room < _LEAST_ROOM:
-                    untold += 1
-                else:
-                    self._refuse(refusal, file)
-        if untold:
-            self._say(f"-- edits to {count(untold, 'more file')} failed too; send fewer files --", error=True)
-        if not self.errors:
-            self._save(outcomes, "would change" if request.check else "changed")
-            for file, signature in () if request.check else signatures.items():
-                file.view.last_insert = signature
-
-    batch = edit
-
-    def _save(self, outcomes: dict[File, Outcome], verb: str) -> None:
-        """Save all the outcomes or none, keep the way back, and report them."""
-        changed = {file: outcome.new.encode() for file, outcome in outcomes.items() if outcome.splices}
-        if not self.request.check:
-            save_all([(file.source, data) for file, data in changed.items()])
-            batch = os.urandom(4).hex()
-            for file in changed:
-                before, undo = file.sha, file.view.undo
-                file.saved(outcomes[file], "edit" if verb == "changed" else "write", self.request.reason)
-                others = [os.fsencode(other.source.path).hex() for other in changed if other is not file]
-                undo[:] = (
-                    undo[:-1] if verb == "undone" else [*undo[1 - _UNDO_DEPTH :], [before, file.sha, batch, *others]]
-                )
-        self._report(outcomes, verb)
-
-    def _report(self, outcomes: dict[File, Outcome], verb: str) -> None:
-        for line in self.door.success(self.op, len(self.request.edits)):
-            self._say(line)
-        for at, (file, outcome) in enumerate(outcomes.items()):
-            left, least = len(outcomes) - at, _LEAST_ROOM + 3 * len(file.name)
-            if at and self.room < least + 200:
-                self._say(
-                    f"-- {count(left, 'more file')} {verb}; next: {self.door.call('diff', file.name)}, and so on --"
-                )
-                break
-            view = View("", "", len(outcome.new.lines)) if self.request.check else file.view
-            room = min(max(self.room // left, least), self.room - 200 * (left > 1))
-            page = self._page(core.Document(file.name, outcome.new, view), room)
-            page.anchored, page.reviewing = not self.request.check, verb == "undone"
-            page.named = len(outcomes) > 1 or file.name not in self.request.paths
-            reply.edited(page, verb, outcome)
-            self._send(page, file if page.anchored else None)
-
-    def write(self) -> None:
-        request, name = self.request, self.request.paths[0]
-        if not request.content and not request.allow_empty:
-            raise Refusal("invalid", "the content is empty; give some", "allow_empty")
-        real = self.session.workspace.resolve(name)
-        if not os.path.lexists(real):
-            return self._create(name, real)
-        file = self._open(name, writing=True)
-        try:
-            outcome = core.overwrite(file, request.content, request.force)
-        except Refusal as refusal:
-            return self._refuse(refusal, file)
-        return self._save({file: outcome}, "written")
-
-    def _create(self, name: str, real: str) -> None:
-        request, folder = self.request, os.path.dirname(real)
-        if not os.path.basename(name):
-            raise Refusal("invalid", f"{printable(name)} names a folder; add the file's name")
-        if not os.path.isdir(folder) and not request.mkdir:
-            raise Refusal("io", f"the folder for {printable(name)} does not exist; check the path", "mkdir")
-        request.encoding = codec_name(request.encoding or "utf-8")  # so that none remembered for this path applies
-        data = new_text(core.to_utf8(request.content, request.encoding), request.encoding).encode()
-        try:
-            os.makedirs(folder, exist_ok=True)
-            create(real, data)
-        except OSError as error:
-            raise io_refusal(printable(name), error) from None
-        file = self._open(name)
-        file.entry.record.previous, file.entry.record.reason = sha1(b""), request.reason
-        file.view.undo, file.view.outside = [[_CREATED, sha1(data), "0"]], Spans()
-        self._report(
-            {file: Outcome(file.text.with_lines([]), file.text, [Splice(0, 0, file.text.lines)], [])}, "created"
-        )
-
-    def undo(self) -> None:
-        name = self.request.paths[0]
-        last = self._open(name).view.undo[-1:]
-        self._release()
-        if not last:
-            raise Refusal("invalid", f"this conversation has no change to {printable(name)} left to undo")
-        # A stored path only nominates a file: its own view must hold the same batch, and the workspace allow it.
-        others = [self._name(os.fsdecode(bytes.fromhex(path))) for path in last[0][3:]]
-        outcomes = {}
-        for file in self._open_all([name, *others]).values():
-            before, after, batch = (file.view.undo or [["", "", ""]])[-1][:3]
-            if (after, batch) != (file.sha, last[0][2]):
-                raise Refusal("stale", f"{file.source.name} has changed since that edit; edit it back instead")
-            if before == _CREATED:
-                return self._delete(file)
-            old = file.version(before, file.text.encoding)
-            if old is None:
-                raise Refusal("io", f"no earlier version of {file.source.name} is kept (over 2 MB, or cache emptied)")
-            hunks = match(file.text.lines, old.lines)
-            splices = [Splice(a, b, old.lines[c:d], by_text=True) for a, b, c, d in hunks]
-            outcomes[file] = Outcome(file.text, old, splices, [])
-        return self._save(outcomes, "undone")
-
-    def _delete(self, file: File) -> None:
-        try:
-            os.unlink(file.source.path)
-        except OSError as error:
-            raise io_refusal(file.source.name, error) from None
-        file.view.undo = []
-        file.view.forget_delivery()
-        self._say(
-            "\n".join([*self.door.success(self.op, 1), f"{file.source.name} removed, as the write had created it"])
-        )
-
-    def diff(self) -> None:
-        file = self._open(self.request.paths[0])
-        record, page = file.entry.record, self._page(file)
-        old = file.version(record.previous, file.text.encoding) or file.version(record.previous, "")
-        if old:
-            reason = f" ({printable(record.reason[:80])})" if record.reason else ""
-            reply.last_change(page, old.lines, max(self.request.start - 1, 0), f"version {record.version}{reason}")
-        else:
-            page.note("no baseline: the earlier version is not kept" if record.previous else "no change on record")
-            page.header = self.door.head(page, "")
-        self._send(page, file)
-
-    def state(self) -> None:
-        file = self._open(self.request.paths[0])
-        self._files.clear()  # a look leaves no trace
-        record, view = file.entry.record, file.view
-        moved = file.seen_before not in ("", file.sha)
-        delivered = view.undelivered().parts(0, view.now.size, False) if view.has_read else []
-        facts = [
-            f"version {record.version - moved if file.seen_before else 0}",
-            f"SHA-1 {file.sha}",
-            file.text.encoding + " with BOM" * bool(file.text.bom),
-            count(view.now.size, "line"),
-            count(record.reads, "read"),
-            f"delivered {reply.spell(delivered, 20) or 'none'}",
-            "disk has changed since" if moved or file.news or view.unseen.edges else "disk matches",
-            *[f"reason {record.reason[:200]!r}"] * bool(record.reason),
-        ]
-        self._say(f"{printable(self.request.label or file.name)}: {', '.join(facts)}")
-
-    def reset(self) -> None:
-        request = self.request
-        if request.conversation:
-            self.session.conversation.reset(self.cache)
-            self._say("forgot what this conversation was delivered")
-        for name in request.paths:
-            self.cache.clear(self.session.workspace.resolve(name))
-            self._say(f"forgot {printable(name)}")
-        if request.all:
-            self.cache.clear()
-            self.cache.root = ""
-            self._say("forgot everything")
-
-    def hot(self) -> None:
-        usage = sorted(self.cache.usage(), key=lambda item: (-item[0].reads, -item[1]))
-        used, saved = sum(size for _, size in usage), sum(record.saved for record, _ in usage)
-        limits = f"{self.cache.limit >> 20} MB, {MAX_DAYS} days"
-        self._say(
-            f"{count(len(usage), 'file')}, {-(-used // 1024)} KB cached (limit {limits}), {saved} characters saved"
-        )
-        for at, (record, size) in enumerate(usage):
-            name = printable(self._name(record.path))
-            row = f"{name}: {count(record.reads, 'read')}, {-(-size // 1024)} KB, {record.saved} saved"
-            if at >= (self.request.n or 15) or self.door.cost(row) > self.room - 200:
-                self._say(f"-- {len(usage) - at} more; next: {self.door.call('hot', n=len(usage))} --")
-                break
-            self._say(row)
-
-    def _name(self, path: str) -> str:
-        """How to name a file that the caller didn't: from the working folder, else from a path that it gave."""
-        for real, name in self._known_folders.items():
-            if os.path.join(path, "").startswith(real):
-                return os.path.normpath(os.path.join(name, from_os(path[len(real) :]))).replace(os.sep, "/")
-        return from_os(path)
-
-    def _roots(self, names: list[str]) -> list[str]:
-        roots = {self.session.workspace.resolve(name): name for name in names or ["."]}
-        for real, name in roots.items():
-            if not os.path.exists(real):
-                raise Refusal("io", f"{printable(name)}: no such file or folder; check the path")
-            self._known_folders.setdefault(os.path.join(real, ""), name)
-        return list(roots)
-
-    def digest(self) -> None:
-        from fstate_search import digest
-
-        def more(paths: list[str], start: int) -> str:
-            return self.door.call("digest", *map(self._name, paths), start=start, brief=request.brief)
-
-        def name(path: str) -> str:
-            return printable(self._name(path))
-
-        request, allowed = self.request, self.session.workspace.allows
-        limits = {key: getattr(request, key) for key in "brief max_files max_sigs max_scan all_ext start".split()}
-        limits["most_paths"] = 1 if self.door.receipts else 99
-        self._say(digest(self._roots(request.paths), allowed, name, self.room - 1, more, **limits))
-
-    def explore(self) -> None:
-        from fstate_search import explore
-
-        request, root = self.request, self._roots(self.request.paths)[0]
-        found = explore(request.query, root, self.session.workspace.allows, request.max_scan, request.min_score)
-        notes = [f"{count(found.skipped, 'file')} too large or unreadable"] * bool(found.skipped)
-        notes += [f"the scan stopped at {found.scanned} files; name a subfolder"] * found.cut
-        if not found.hits:
-            return self._say("; ".join([f"no match in {count(found.scanned, 'file')}", *notes]))
-        if request.query.isidentifier() and request.query not in found.hits[0].text:
-            notes.append("nothing is defined under that exact name")
-        by_file: dict[str, list[Hit]] = {}
-        for hit in found.hits:
-            by_file.setdefault(hit.path, []).append(hit)
-        kept = {
-            hit
-            for some in list(by_file.values())[: request.max_files or None]
-            for hit in some[: request.max_sigs or None]
-        }
-        hits = [hit for hit in found.hits if hit in kept][: 1 if found.clear else request.max_hits or 3]
-        first, scale = hits[0], max(5 * request.max_hits, min(len(found.uses) + 30, 200))
-        wider = self.door.call("explore", request.query, root=self._name(root), max_hits=scale)
-        start, end = (first.definition.start, first.definition.end) if first.definition else (first.line, 0)
-        follow = "next: " + self.door.call("read", self._name(first.path), start=start, end=end or start + 20)
-        self.room -= self.door.cost(follow + wider) + 100 + 60 * len(notes)
-        hits = [hit for hit in hits if self._show_hit(hit, hit is first)]
-        limits = [request.max_hits - len(hits) if request.max_hits else _USE_FILES]
-        limits += [request.max_files - len({hit.path for hit in hits})] * bool(request.max_files)
-        unlisted = sum(len(lines) for _, lines in found.uses) - self._show_uses(found.uses, min(limits), root)
-        others = len(found.hits) - len(hits) if not (found.clear and hits) else 0
-        left = [count(number, noun) for number, noun in ((others, "more hit"), (unlisted, "more use")) if number]
-        notes += [f"{' and '.join(left)}; more: {wider}"] * bool(left)
-        return self._say("\n".join([*(f"-- {note} --" for note in notes), follow]))
-
-    def _show_hit(self, hit: Hit, is_first: bool) -> bool:
-        found, lines = hit.definition, self.request.snippet_lines or (_SNIPPET_LINES if is_first else 1)
-        numbers = list(range(hit.line, min(found.end if found else 0, hit.line + lines - 1) + 1)) or [hit.line]
-        about = f"{found.qualified} {found.start}-{found.end}" if found and (found.depth or not is_first) else ""
-        return self._excerpt(hit.path, self._name(hit.path), numbers, not self.request.brief, about)
-
-    def _show_uses(self, uses: list[tuple[str, list[int]]], files: int, root: str) -> int:
-        """A rename's worth of uses goes as text; more, by line number. Returns how many were listed."""
-        lines, total = max(_USES_AS_TEXT, 3 * self.request.max_hits), sum(len(numbers) for _, numbers in uses)
-        as_text = total <= lines and len(uses) <= files and not self.request.brief
-        base = os.path.join(root, "") if len(self._name(root)) > 12 and len(uses) > 1 else ""  # a long prefix goes once
-        listed = 0
-        for path, numbers in uses[:files]:
-            if not listed:
-                self._say(f"uses, under {printable(self._name(root))}:" if base else "uses:")
-            label = from_os(path[len(base) :]) if base else self._name(path)
-            if not self._excerpt(path, label, numbers[: 2 * lines], as_text, ""):
-                break
-            listed += len(numbers[: 2 * lines])
-        return listed
-
-    def _excerpt(self, path: str, label: str, numbers: list[int], as_text: bool, about: str) -> bool:
-        """Add ``path:line``, and these lines under anchors or else their numbers. False if that didn't fit."""
-        row = f"{printable(label)}:{','.join(map(str, numbers))} {about}".rstrip()
-        if self.door.cost(row) > self.room:
-            return False
-        try:
-            page = Page(self.door, self._open(self._name(path)), self.room) if as_text else None
-        except Refusal:  # it went away since the scan
-            page = None
-        if page:
-            page.label, page.named = f"{printable(label)}:{numbers[0]}", True
-            page.play([("", number - 1, 0) for number in numbers if number <= page.doc.view.now.size])
-            page.header = self.door.head(page, about)
-        if page and not page.full:
-            self._send(page, self._files[-1])
-        else:
-            self._say(row)
-        self._release()
-        return True
+    def option(self, name: str) -> Option | None:
+        return next((option for option in self.options if option.name == name), None)
 
 
-def _definition(file: File, symbol: str) -> Definition:
-    from fstate_outline import outline
+_PATH_ALIASES = ("file_path", "file", "filename", "file_name", "target_file")
+_FILE = Option("path", str, "The file", operand="FILE", mcp_help="", aliases=_PATH_ALIASES)
+_OPTIONAL_FILE = _FILE._replace(operand="[FILE]")
+_PATHS = Option(
+    "paths",
+    list,
+    "Files or folders; by default, the working folder",
+    operand="[PATH...]",
+    mcp_help="",
+    aliases=("path", "files", *_PATH_ALIASES),
+)
+_FORCE = Option("force", bool, "Only when a refusal names it")
+_CHECK = Option(
+    "check",
+    bool,
+    "Write nothing",
+    offer=Offer.UNLISTED,
+    aliases=("dry_run", "dryrun", "preview"),
+)
+_BRIEF = Option("brief", bool, "Names and places only", kept=True, offer=Offer.SHELL)
+_MAX_FILES = Option("max_files", int, "The most files to give", kept=True, offer=Offer.SHELL)
+_MAX_SIGS = Option("max_sigs", int, "The most entries for one file", kept=True, offer=Offer.SHELL)
+_MAX_SCAN = Option(
+    "max_scan", int, "The most files to look at", default=20_000, kept=True, offer=Offer.SHELL
+)
 
-    defined, symbol = outline(file.name, file.text.body.decode()), symbol.replace("::", ".").replace("()", "")
-    defined = list(dict.fromkeys(each.whole or each for each in defined))
-    found = [each for each in defined if each.qualified == symbol]
-    found = found or [each for each in defined if each.qualified.endswith("." + symbol)]
-    if len(found) == 1:
-        return found[0]
-    problem = f"has {len(found)} definitions; ask for one by its full name or its lines:"
-    if not found:
-        from difflib import get_close_matches
+# Every command takes these four. Where its entry lacks one, the reply says that it did nothing.
+MAX_CHARS = Option(
+    "max_chars", int, "The reply's budget (20000)", least=200, kept=True, offer=Offer.SHELL
+)
+ENCODING = Option(
+    "encoding", str, "The file's, if the guess is wrong. It is remembered", kept=True, mcp_help=""
+)
+LABEL = Option("label", str, "Stands for the path in the reply", offer=Offer.SHELL)
+ANCHORS = Option("anchors", bool, "Prefix lines with N#HHH", kept=True, offer=Offer.SHELL)
+COMMON = (MAX_CHARS, ENCODING, LABEL, ANCHORS)
+_REASON = Option("reason", str, "A note to keep with the new version", offer=Offer.SHELL)
+_QUIET_ENCODING = ENCODING._replace(offer=Offer.UNLISTED)
 
-        close = get_close_matches(symbol.rpartition(".")[2][:80], {each.name for each in defined}, 5)
-        found = [each for each in defined if each.name in close]
-        problem = "is not in this file's outline; " + ("nearest:" if found else "try grep or digest")
-    listed = ", ".join(f"{each.qualified} {each.start}-{each.end}" for each in found[:30])
-    raise Refusal("invalid", f"{symbol[:80]!r} {problem} {listed}{', …' * (len(found) > 30)}".rstrip())
+SHOW = Operation(
+    "show",
+    "the text of files, ranges, definitions and folders",
+    "fstate_show.show",
+    (
+        Option(
+            "places",
+            list,
+            "a.py, src/, a.py:10-40, a.py:-20, a.py:17, a.py::Class.method, src::name or ::name",
+            operand="PLACE...",
+            mcp_help="",
+            aliases=("place", "path", "paths", *_PATH_ALIASES),
+        ),
+        Option("full", bool, "Fold nothing", kept=True, mcp_help=""),
+        MAX_CHARS,
+        _QUIET_ENCODING,
+    ),
+)
+
+
+def _grep_switch(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
+    return Option(
+        name, bool, text, kept=True, offer=offer, flag=flag, short=letter, mcp_help="", aliases=(flag,)
+    )
+
+
+def _grep_lines(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
+    return _grep_switch(name, letter, text, flag, offer)._replace(kind=int, least=0)
+
+
+GREP = Operation(
+    "grep",
+    "every line that matches a regex, as rg finds them",
+    "fstate_grep.grep",
+    (
+        Option(
+            "pattern",
+            str,
+            "A Python regex",
+            operand="[PATTERN]",
+            mcp_help="",
+            aliases=("query", "regex"),
+        ),
+        _PATHS,
+        Option("regexp", list, "A pattern; may be repeated", offer=Offer.SHELL, short="e"),
+        _grep_switch("word", "w", "Whole words only", "word_regexp"),
+        _grep_switch("ignore_case", "i", "Ignore case", "ignore_case"),
+        _grep_switch("fixed", "F", "The pattern is plain text", "fixed_strings"),
+        _grep_switch("files_only", "l", "Only the files' names", "files_with_matches"),
+        _grep_switch("count", "c", "Only a count for each file", "count", Offer.UNLISTED),
+        _grep_switch("glob", "g", "Only such files; !GLOB leaves them out", "glob")._replace(
+            kind=list, aliases=("globs", "include")
+        ),
+        _grep_lines("context", "C", "Lines around each match", "context"),
+        _grep_lines("after", "A", "Lines after each match", "after_context"),
+        _grep_lines("before", "B", "Lines before each match", "before_context", Offer.UNLISTED),
+        _grep_switch("no_ignore", "", "Search ignored files too", "no_ignore", Offer.UNLISTED),
+        Option("start", int, "The first match to give, from 1", offer=Offer.UNLISTED),
+        MAX_CHARS,
+        ANCHORS,
+    ),
+    accepts="nrEHRI",
+)
+
+PATCH = Operation(
+    "patch",
+    "change any number of files, all or nothing",
+    "fstate_apply.patch",
+    (
+        Option(
+            "patch",
+            str,
+            "Ours, a unified diff, or OpenAI's form",
+            file_flag="file",
+            piped=True,
+            mcp_help="",
+            aliases=("input", "diff", "text", "content"),
+        ),
+        _FORCE._replace(mcp_help=""),
+        _CHECK._replace(offer=Offer.BOTH, mcp_help=""),
+        Option("undo", bool, "Take back the last patch", mcp_help=""),
+        MAX_CHARS,
+        _QUIET_ENCODING,
+        _REASON,
+    ),
+    writes=True,
+)
+
+CHANGES = Operation(
+    "changes",
+    "all that this conversation has changed, as one diff",
+    "fstate_review.changes",
+    (
+        _PATHS._replace(help="Only these files or folders"),
+        Option("stat", bool, "Only counts, by file", kept=True, mcp_help=""),
+        Option("start", int, "The first row to give, from 1", offer=Offer.UNLISTED),
+        MAX_CHARS,
+    ),
+)
+
+READ = Operation(
+    "read",
+    "the body, numbered; later one line if unchanged, or the diff",
+    "fstate_read.read",
+    (
+        _PATHS._replace(help="Files, or places as for show", operand="FILE...", mcp_name="path"),
+        Option(
+            "start",
+            int,
+            "First line, from 1",
+            mcp_name="offset",
+            aliases=("start", "start_line", "from_line", "line_start"),
+        ),
+        Option(
+            "end",
+            int,
+            "Last line; without it, --start gives 200",
+            offer=Offer.UNLISTED,
+            aliases=("end_line", "to_line", "line_end"),
+        ),
+        Option(
+            "max_lines",
+            int,
+            "The most lines to give (400)",
+            kept=True,
+            mcp_name="limit",
+            mcp_help="Lines, or explore's hits",
+            aliases=("max_lines",),
+        ),
+        Option("column", int, "Resumes a clipped line"),
+        Option("grep", str, "Only lines with this substring"),
+        Option("context", int, "Lines around each grep match", default=2, least=0),
+        Option("symbol", str, "One definition, as Class.method; path may be a folder"),
+        Option(
+            "since",
+            str,
+            "Receipt of a read whose text you still have: returns only what is new",
+            offer=Offer.MCP,
+        ),
+        Option(
+            "mode",
+            str,
+            "full: the body. changed: the diff, or the body if shorter. cached: the status",
+            default="auto",
+            choices=("auto", "full", "range", "changed", "diff", "cached"),
+            offer=Offer.UNLISTED,
+        ),
+        *COMMON,
+    ),
+)
+
+EDIT = Operation(
+    "edit",
+    "replace exact text, or lines named by anchor",
+    "fstate_change.edit",
+    (
+        _FILE,
+        Option(
+            "action",
+            str,
+            "",
+            choices=("replace", "insert", "delete", "replace-range", "move"),
+            offer=Offer.MCP,
+        ),
+        Option("anchor", str, "Like 12@TAG or 12#K7Q", aliases=("start_anchor",)),
+        Option("end_anchor", str, "The range's last line", mcp_help="Inclusive"),
+        Option("after", bool, "Insert after the anchor, not before", offer=Offer.MCP),
+        Option(
+            "insert",
+            str,
+            "Insert beside the anchor",
+            choices=("before", "after"),
+            offer=Offer.UNLISTED,
+            aliases=("position",),
+        ),
+        Option("to", str, "move: goes before this anchor, or after", offer=Offer.MCP),
+        Option(
+            "old",
+            str,
+            "Exact text, unique unless all",
+            file_flag="old-file",
+            aliases=("old_string", "old_str", "old_text"),
+        ),
+        Option("all", bool, "Replace every match", mcp_help="", aliases=("replace_all",)),
+        Option("word", bool, "Match old only as a whole word", aliases=("whole_word",)),
+        Option(
+            "new",
+            str,
+            "New text, without anchors; empty deletes",
+            default=None,
+            file_flag="new-file",
+            mcp_name="content",
+            aliases=("new", "new_string", "new_str", "new_text", "new_content", "replacement"),
+        ),
+        _CHECK._replace(help="Show the diff, and write nothing"),
+        _FORCE,
+        *COMMON,
+        _REASON,
+    ),
+    writes=True,
+)
+
+BATCH = Operation(
+    "batch",
+    "a JSON list of edits, all or nothing",
+    "fstate_change.batch",
+    (
+        _OPTIONAL_FILE._replace(help="The file of each edit that names none"),
+        Option(
+            "edits",
+            Edit,
+            'Each has "anchor" (and "end_anchor") or "old" ("all", "word"), and "content";'
+            ' optionally "path", "op" (replace, insert, delete, move), "to" and "after"',
+            piped=True,
+            mcp_help="",
+        ),
+        _CHECK._replace(help="Show the diff, and write nothing"),
+        _FORCE,
+        *COMMON,
+        _REASON,
+    ),
+    writes=True,
+)
+
+WRITE = Operation(
+    "write",
+    "a whole file, in its own encoding and line endings",
+    "fstate_change.write",
+    (
+        _FILE,
+        Option(
+            "content",
+            str,
+            "The text",
+            default=None,
+            file_flag="content-file",
+            aliases=("contents", "text", "file_text"),
+        ),
+        Option("mkdir", bool, "Make missing folders", offer=Offer.UNLISTED),
+        Option("allow_empty", bool, "Allow empty content", offer=Offer.UNLISTED),
+        _FORCE,
+        *COMMON,
+        _REASON,
+    ),
+    writes=True,
+)
+
+UNDO = Operation(
+    "undo",
+    "take back this conversation's last patch, edit, batch or write",
+    "fstate_change.undo",
+    (_OPTIONAL_FILE._replace(help="Take back the last change to this file"), *COMMON, _REASON),
+    writes=True,
+)
+
+DIFF = Operation(
+    "diff",
+    "a file's last change, whoever made it",
+    "fstate_read.last_change",
+    (_FILE, Option("start", int, "The first row to give, from 1", mcp_name="offset"), *COMMON),
+)
+
+EXPLORE = Operation(
+    "explore",
+    "ranked definitions and uses, for a name or a few words",
+    "fstate_search.explore",
+    (
+        Option("query", list, "A name, words or literal text", operand="QUERY..."),
+        Option("root", str, "The folder to search", default=".", mcp_name="path"),
+        _BRIEF,
+        Option("max_hits", int, "The most hits to give", mcp_name="limit"),
+        _MAX_FILES,
+        _MAX_SIGS,
+        Option("snippet_lines", int, "Lines of each hit", kept=True, offer=Offer.SHELL),
+        _MAX_SCAN,
+        Option("min_score", float, "From 0 to 100", kept=True, offer=Offer.SHELL),
+        MAX_CHARS,
+        ANCHORS,
+    ),
+)
+
+DIGEST = Operation(
+    "digest",
+    "signatures and line ranges, for many files",
+    "fstate_search.digest",
+    (
+        _PATHS._replace(mcp_name="path"),
+        _BRIEF,
+        _MAX_FILES,
+        _MAX_SIGS,
+        _MAX_SCAN,
+        Option("all_ext", bool, "List files with no outline too", kept=True, offer=Offer.SHELL),
+        Option("start", int, "Where a cut digest goes on", mcp_name="offset"),
+        MAX_CHARS,
+    ),
+)
+
+STATE = Operation(
+    "state",
+    "what is remembered of a file",
+    "fstate_read.state",
+    (_FILE, MAX_CHARS, ENCODING, LABEL),
+)
+
+RESET = Operation(
+    "reset",
+    "forget files, what this conversation was delivered, or everything",
+    "fstate_read.reset",
+    (
+        _PATHS._replace(help="Files to forget", operand="[FILE...]"),
+        Option("conversation", bool, "Forget what this conversation was delivered"),
+        Option("all", bool, "Empty the cache"),
+        Option("hook", bool, "As --conversation, for the Claude Code event on standard input"),
+        MAX_CHARS,
+    ),
+)
+
+HOT = Operation(
+    "hot",
+    "the most-read files, and what the cache has saved",
+    "fstate_read.hot",
+    (Option("n", int, "How many to list", default=15), MAX_CHARS),
+)
+
+_ALL = (SHOW, GREP, PATCH, CHANGES, READ, EDIT, BATCH, WRITE, UNDO, DIFF, EXPLORE, DIGEST)
+OPERATIONS = {operation.name: operation for operation in (*_ALL, STATE, RESET, HOT)}
+
+
+def perform(
+    session: Session,
+    door: Door,
+    operation: Operation,
+    given: Mapping[str, Any],
+    ignored: Sequence[str] = (),
+) -> Call:
+    """Run an operation on checked values, by option name. ``ignored`` is for the reply to note."""
+    values = {option.name: given.get(option.name, option.unset) for option in operation.options}
+    common = Common(**{name: values.pop(name) for name in Common._fields if name in values})
+    kept = {
+        option.name: given[option.name]
+        for option in operation.options
+        if option.kept and option.name in given
+    }
+    module, _, function = operation.run.partition(".")
+    run = getattr(importlib.import_module(module), function)
+    call = Call(session, door, operation.name, common, given, kept)
+    call.note_ignored(ignored)
+    call.run(lambda: run(call, **values))
+    return call
+
+
+def suggested(op: str, options: Mapping[str, object]) -> list[tuple[Option, object]]:
+    """Those of these values that the operation takes, and that differ from leaving them out."""
+    pairs = [(OPERATIONS[op].option(name), value) for name, value in options.items()]
+    return [
+        (option, value)
+        for option, value in pairs
+        if option and (value or (value == 0 == option.least and option.unset))
+    ]

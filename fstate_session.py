@@ -391,7 +391,7 @@ class Call:
         self.common = common
         self.text: list[str] = []
         self.errors: list[str] = []
-        self._given = given
+        self._given = dict(given)
         self._kept = kept
         self._spent = 0
         self._cache: Cache | None = None
@@ -527,9 +527,8 @@ class Call:
 
     def ignore(self, *names: str) -> None:
         """Say so, if the caller gave any of these options, which have no effect here."""
-        self.note_ignored(
-            [self.door.option(self.op, name) for name in names if name in self._given]
-        )
+        given = [name for name in names if self._given.pop(name, None) is not None]
+        self.note_ignored([self.door.option(self.op, name) for name in given])
 
     def note_ignored(self, spellings: Sequence[str]) -> None:
         if spellings:

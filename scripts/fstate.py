@@ -15,4 +15,4 @@ if __name__ == "__main__":
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
     from fstate import main
 
-    os._exit(main())  # as fstate.py does, to skip the interpreter's teardown
+    sys.exit(main())
