@@ -16,10 +16,30 @@ if sys.version_info < _OLDEST:
 import argparse
 import re
 from contextlib import suppress
-from typing import Any, BinaryIO, Dict, Iterator, List, NamedTuple, NoReturn, Optional, Sequence, Union
+from typing import (
+    Any,
+    BinaryIO,
+    Dict,
+    Iterator,
+    List,
+    NamedTuple,
+    NoReturn,
+    Optional,
+    Sequence,
+    Union,
+)
 
 from fstate_cache import Conversation, key_for
-from fstate_file import MAX_BYTES, Fault, Refusal, Workspace, from_os, io_refusal, switched_on, write_all
+from fstate_file import (
+    MAX_BYTES,
+    Fault,
+    Refusal,
+    Workspace,
+    from_os,
+    io_refusal,
+    switched_on,
+    write_all,
+)
 from fstate_ops import COMMON, OPERATIONS, VERSION, Offer, Operation, Option, perform, suggested
 from fstate_reply import Budget, Door, quote
 from fstate_session import CachedMemory, Call, Session
@@ -28,7 +48,12 @@ from hledit_core import Edit
 __all__ = ["main"]
 
 _BUDGET = Budget(20_000, 45_000)
-_HOST_IDS = ("DSH_SESSION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_CONVERSATION_ID")
+_HOST_IDS = (
+    "DSH_SESSION_ID",
+    "CLAUDE_CODE_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CURSOR_CONVERSATION_ID",
+)
 _Stream = Union[BinaryIO, int]  # or a descriptor, which may be closed
 _GUARD = ":"  # goes in front of each value, as argparse mistakes those that begin with a dash
 
@@ -94,7 +119,10 @@ def _flags_of(operation: Operation) -> List[Option]:
             flags.append(Option(option.file_flag.replace("-", "_"), str, about))
     if any(option.file_flag or option.piped for option in own):
         flags.append(Option("stdin", bool, "Take the text from standard input"))
-    return [*flags, *(option._replace(help="") for option in COMMON if not operation.option(option.name))]
+    return [
+        *flags,
+        *(option._replace(help="") for option in COMMON if not operation.option(option.name)),
+    ]
 
 
 def _parser(operation: Operation) -> argparse.ArgumentParser:
@@ -114,13 +142,17 @@ def _parser(operation: Operation) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     for option in _flags_of(operation):
-        names = dict.fromkeys([_flag(option), option.long_flag, "--" + option.name.replace("_", "-")])
+        names = dict.fromkeys(
+            [_flag(option), option.long_flag, "--" + option.name.replace("_", "-")]
+        )
         about = option.help or argparse.SUPPRESS
         if option.kind is bool:
             parser.add_argument(*names, dest=option.name, action="store_true", help=about)
         else:
             shown = "|".join(option.choices) or ("N" if option.kind in (int, float) else "TEXT")
-            parser.add_argument(*names, dest=option.name, action="append", metavar=shown, help=about)
+            parser.add_argument(
+                *names, dest=option.name, action="append", metavar=shown, help=about
+            )
     for letter in operation.accepts:
         parser.add_argument(f"-{letter}", dest="_", action="store_true", help=argparse.SUPPRESS)
     return parser

@@ -195,7 +195,9 @@ def _could_change_meaning(
 ) -> bool:
     if key not in _READING_KEYS:
         return _is_instruction(key, value)
-    narrows = key in ("offset", "symbol", "grep") and not _is_filler(value) and value not in (1, "1")
+    narrows = (
+        key in ("offset", "symbol", "grep") and not _is_filler(value) and value not in (1, "1")
+    )
     edits_all = values.get("all") or any(edit.all for edit in values.get("edits", []))
     return narrows and (operation is WRITE or edits_all)
 

@@ -146,7 +146,9 @@ def add_news(page: Page, mode: str, limit: int, news: str, is_remembered: bool) 
     elif view.has_read:
         _add_rest(page, missing, limit, summary, is_remembered)
     else:
-        _add_missing(page, RangeSet([0, view.now.size] if view.now.size else []), limit, is_remembered)
+        _add_missing(
+            page, RangeSet([0, view.now.size] if view.now.size else []), limit, is_remembered
+        )
         head_body(page, news)
     return spared
 

@@ -154,7 +154,15 @@ SHOW = Operation(
 
 def _grep_switch(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
     return Option(
-        name, bool, text, kept=True, offer=offer, flag=flag, short=letter, mcp_help="", aliases=(flag,)
+        name,
+        bool,
+        text,
+        kept=True,
+        offer=offer,
+        flag=flag,
+        short=letter,
+        mcp_help="",
+        aliases=(flag,),
     )
 
 

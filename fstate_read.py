@@ -132,7 +132,9 @@ def _read_place(
 
     if not symbol:
         call.ignore("start", "end", "column", "grep", "mode")
-    names = [fstate_show.holder(call, text, symbol)] if symbol else fstate_show.files_for(call, place)
+    names = (
+        [fstate_show.holder(call, text, symbol)] if symbol else fstate_show.files_for(call, place)
+    )
     for name in names:
         file = call.open(name)
         if symbol:

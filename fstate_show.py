@@ -162,7 +162,9 @@ def _spellings(call: Call, root: str, name: str) -> list[str]:
     words: set[bytes] = set()
     for _, body in texts_holding(paths, b"", Skipped()):
         words.update(alike.findall(body[:200_000]))
-    return difflib.get_close_matches(word, [each.decode(errors="replace") for each in words], 4, 0.7)
+    return difflib.get_close_matches(
+        word, [each.decode(errors="replace") for each in words], 4, 0.7
+    )
 
 
 def _definitions(file: File, name: str) -> list[Definition]:

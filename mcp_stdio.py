@@ -56,7 +56,9 @@ def _workspace() -> Workspace:
     folder = os.path.realpath(given or os.curdir)
     is_unfit = folder in (home, here, os.path.dirname(folder)) or (any(named) and not given)
     if is_unfit and not (named[0] and "${" not in named[0]):
-        raise Refusal(Fault.INVALID, f"no workspace is set (the server stands in {folder}); {remedy}")
+        raise Refusal(
+            Fault.INVALID, f"no workspace is set (the server stands in {folder}); {remedy}"
+        )
     allowed = filter(None, os.environ.get("HLEDIT_ALLOW", "").split(os.pathsep))
     more = [os.path.realpath(os.path.join(folder, os.path.expanduser(path))) for path in allowed]
     return Workspace(folder, [folder, *more])
@@ -91,7 +93,9 @@ def _is_modern(params: Json) -> bool:
     version = meta[_META + "protocolVersion"]
     if isinstance(version, str) and version != _MODERN:
         message = "Unsupported protocol version"
-        raise _RpcError(_UNSUPPORTED_VERSION, message, supported=[_MODERN], requested=_safe(version))
+        raise _RpcError(
+            _UNSUPPORTED_VERSION, message, supported=[_MODERN], requested=_safe(version)
+        )
     if version != _MODERN or not isinstance(meta.get(_META + "clientCapabilities"), dict):
         message = f"_meta needs {_META}protocolVersion and {_META}clientCapabilities"
         raise _RpcError(_INVALID_PARAMS, message)
@@ -142,7 +146,9 @@ class _Server:
         request_id = _readable_id(fields)
         if not is_sound or request_id is None:
             needs = "jsonrpc 2.0, a method, and a string or integer id"
-            return _RpcError(_INVALID_REQUEST, f"Invalid request: it needs {needs}").answer(request_id)
+            return _RpcError(_INVALID_REQUEST, f"Invalid request: it needs {needs}").answer(
+                request_id
+            )
         if not isinstance(params, (dict, type(None))):
             return _RpcError(_INVALID_PARAMS, "params must be an object").answer(request_id)
         return self._guarded(str(method), params or {}, request_id)
@@ -191,7 +197,9 @@ class _Server:
 
     def _tools_result(self, method: str, params: Json) -> Json:
         if method == "tools/list":
-            return {"tools": [mcp_tools.describe_tool(name, self._read_only) for name in self._tools]}
+            return {
+                "tools": [mcp_tools.describe_tool(name, self._read_only) for name in self._tools]
+            }
         if method != "tools/call":
             raise _RpcError(_METHOD_NOT_FOUND, f"Method not found: {_safe(method)}")
         tool = params.get("name")

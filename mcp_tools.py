@@ -152,7 +152,9 @@ def _property(option: Option) -> Json:
     if option.kind is list:
         schema["items"] = {"type": "string"}
     if option.kind is Edit:
-        fields = [each if each.name == "to" else each._replace(mcp_help="") for each in EDIT_OPTIONS]
+        fields = [
+            each if each.name == "to" else each._replace(mcp_help="") for each in EDIT_OPTIONS
+        ]
         lines = Option("lines", list, "")
         schema["items"] = {"type": "object", "properties": _properties([*fields, lines])}
     return schema
