@@ -689,7 +689,7 @@ def _named_in(file: _File, name: str) -> list[Definition]:
 
 
 def definers(
-    name: str, root: str, allows: Callable[[str], bool], skipped: Skipped
+    name: str, root: str, allows: Callable[[str], bool], skipped: Skipped, best_only: bool = False
 ) -> list[tuple[str, Definition]]:
     """Every definition that ``root::name`` names, with its file's path.
 
@@ -710,4 +710,4 @@ def definers(
             is_code = each.kind in (Kind.CODE, Kind.VARIABLE)
             ranked.append(((not is_code, -file.worth, each.depth), path, each))
     ranked.sort(key=lambda entry: entry[0])
-    return [(path, each) for _, path, each in ranked]
+    return [(path, each) for rank, path, each in ranked if not best_only or rank == ranked[0][0]]
