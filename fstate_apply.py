@@ -177,8 +177,11 @@ def _refuse_all(call: Call, failures: list[Failure]) -> None:
             refusal.within(file.source.name)
         if number:
             refusal.within(f"hunk {number}")
-        # Each failure's message comes before any one's lines.
-        spare = min(_LEAST_ROOM * (len(failures) - at - 1), call.room // 2)
+        spare = _LEAST_ROOM * (len(failures) - at - 1)
+        if spare and call.room < spare + _LEAST_ROOM:  # all messages come before any one's lines
+            file.issue_numbers([])  # the message may name the tag
+            call.refuse(refusal)
+            continue
         call.reserve(spare)
         call.refuse(refusal, file, counts=isinstance(refusal, Unseen) or not refusal.override)
         call.reserve(-spare)

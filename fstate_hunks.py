@@ -395,6 +395,8 @@ def _move(sheet: Sheet, hunk: Hunk, destination: Sheet, spot: Spot) -> None:
         return
     old = sheet.lines[start:stop]
     lines = sheet.renamer.renamed(old)
+    if lines != old:
+        destination.labels[hunk.number] = f"moved, {sheet.renamer.label}"
     # Only lines that arrive just as they were, in their own file, are still the same lines.
     origin_file = "" if destination is sheet and lines == old else sheet.path
     if destination is not sheet:

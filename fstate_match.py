@@ -16,11 +16,11 @@ from itertools import islice
 from typing import Iterator, NamedTuple, Sequence
 
 from fstate_file import Fault, Refusal, split_lines
-from fstate_outline import Definition, has_places, lookup, named_places, nearest
+from fstate_outline import Definition, has_places, lookup_among, named_places, nearest
 from fstate_patch import ELLIPSIS, FOLD_NOTICE, Dialect, Hunk, Mark, Row
 from fstate_place import Place
-from fstate_views import Change, Range
-from hledit_core import NEVER_PRINTED, Anchor, Document, locate, no_match, verify, with_lf
+from fstate_views import Change, Range, RangeSet, View
+from hledit_core import NEVER_PRINTED, Anchor, Document, locate, no_match, verify, vicinity, with_lf
 
 __all__: list[str] = []
 
@@ -250,6 +250,9 @@ class RowFinder:
                 show=changed + [(start, start + 1) for start in starts[:_LISTED]],
             )
         expected = stated + self._drift
+        exact = [start for start in starts if start in (stated, expected)]
+        if exact:
+            return exact
         nearer, further = sorted(starts, key=lambda start: abs(start - expected))[:2]
         if abs(nearer - expected) * _CLEARLY_NEARER <= abs(further - expected):
             return [nearer]
@@ -319,14 +322,21 @@ class RowFinder:
         if not view.outside or not view.unshown(match.start, match.stop):
             return
         changes = [change for change in view.changes() if change.old]
-        for change in _changes_under(rows, self._lines.texts, changes):
-            if not self._only_shifted(change, match):
-                raise Refusal(
-                    Fault.STALE,
-                    f"the lines that you saw at {change.start + 1} have changed; its rows now"
-                    f" match only at {match.start + 1}, which you have not seen",
-                    show=[(change.start, change.stop), *whole_or_ends(match.start, match.stop)],
-                )
+        meant = [
+            (change.start, change.stop)
+            for change in _changes_under(rows, self._lines.texts, changes)
+            if not self._only_shifted(change, match)
+        ]
+        # After a mere search, the old text isn't kept: any line that it showed may be the one.
+        if not changes and view.unshown(match.start, match.stop) == [(match.start, match.stop)]:
+            meant = _changes_to_shown_lines(view)
+        if meant:
+            raise Refusal(
+                Fault.STALE,
+                f"the lines that you saw at {meant[0][0] + 1} have changed; its rows now"
+                f" match only at {match.start + 1}, which you have not seen",
+                show=[*meant[:_LISTED], *whole_or_ends(match.start, match.stop)],
+            )
 
     def _only_shifted(self, change: Change, match: Match) -> bool:
         """Whether this change is a block that was cut, and pasted whole where the match is."""
@@ -339,6 +349,20 @@ class RowFinder:
             for start in self._lines.starts(block, 0, len(self._lines.texts))
             if start < match.stop and match.start < start + len(block)
         )
+
+
+def _changes_to_shown_lines(view: View) -> list[Range]:
+    """Others' changes, not shown yet, that took away a line which was."""
+    present = RangeSet.of(run.ids for run in view.now.runs(0, view.now.size))
+    shown = [
+        part
+        for shift in view.shifts
+        for ids in shift.ids.ranges()
+        for part in view.reviewed.parts(*ids)
+    ]
+    gone = [first for ids in shown for first, _ in present.gaps(*ids)]
+    spots = [vicinity(view, Anchor("", 0, line_id=line_id)) for line_id in gone[-FEW_LINES:]]
+    return [change for at in spots for change in view.unreviewed(at - 2, at + 3, view.clock)]
 
 
 def _changes_within(rows: list[Row], match: Match, scope: Located) -> bool:
@@ -410,7 +434,7 @@ class PlaceFinder:
         )
 
     def _by_name(self, name: str) -> Located:
-        found = lookup(self._path, self._source, name)
+        found = lookup_among(self.definitions, name)
         if len(found) == 1:
             return Located(*self.lines_of(found[0]), found[0])
         if found:

@@ -131,9 +131,14 @@ class _Fit(enum.IntEnum):
 
 def lookup(path: str, text: str, name: str) -> list[Definition]:
     """The places that `name` names. An exact qualified name wins over a suffix."""
+    return lookup_among(named_places(path, text), name)
+
+
+def lookup_among(places: list[Definition], name: str) -> list[Definition]:
+    """As `lookup`, for a caller that has a file's `named_places` already."""
     parts = name_parts(name)
     by_fit = collections.defaultdict(list)
-    for place in named_places(path, text):
+    for place in places:
         by_fit[_fit(place, name, parts)].append(place)
     by_fit[_Fit.NONE] = []
     return by_fit[max(by_fit)]

@@ -26,7 +26,7 @@ MAX_FILES = 2_000  # that one patch may change, those of a rename included
 MAX_PAIRS = 200
 
 ELLIPSIS = b"..."
-FOLD_NOTICE = rb"\s*-- \d+(?:-\d+)? (?:docstring|body|folded)\b.*--\s*"
+FOLD_NOTICE = rb"\s*-- \d+(?:-\d+)? (?:docstring|body|comment) --\s*"
 _FENCE = r"(`{3,}|~{3,})[\w-]*"
 _HEREDOC = r"""[\w ./-]*patch[\w -]*<<-? ?['"]?(\w+)['"]?"""
 _NO_FILE = "/dev/null"

@@ -303,7 +303,9 @@ def _finished(sheet: Sheet) -> tuple[Text, list[Splice]]:
         text, splices = apply(old, splices)
     if sheet.bom != old.bom:
         return Text(text.body, text.encoding, sheet.bom), splices or [Splice(0, 0, [])]
-    return text, splices if text.body != old.body else []
+    if text.body == old.body and all(splice.kind is not SpliceKind.MOVED for splice in splices):
+        return text, []
+    return text, splices
 
 
 def _renamings(sheet: Sheet, splices: list[Splice]) -> list[Splice]:

@@ -22,7 +22,7 @@ from typing import Dict, Iterator, NamedTuple, Tuple
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
-from fstate_outline import Definition, has_places, lookup, named_places  # noqa: E402
+from fstate_outline import Definition, has_places, lookup_among, named_places  # noqa: E402
 
 Tree = Dict[str, Tuple[bytes, bool]]  # by path: the bytes, and whether it is executable
 
@@ -113,12 +113,13 @@ def check_commits(repository: Path, most: int, without_ids: bool) -> Iterator[tu
 
 def nameable(name: str, text: str) -> list[Definition]:
     """The definitions that a patch can name."""
+    places = named_places(name, text)
     return [
         each
-        for each in named_places(name, text)
+        for each in places
         if not each.shares_lines
         and not each.qualified.startswith(("'", '"'))
-        and lookup(name, text, each.qualified) == [each]
+        and lookup_among(places, each.qualified) == [each]
     ]
 
 

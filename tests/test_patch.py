@@ -31,6 +31,11 @@ class Patching:
         """The same, with every line's number printed."""
         return tag_of(self.ok(self.door.grep("^", self.put(name, data))))
 
+    def within(self, budget, text):
+        if self.door.name == "cli":
+            return self.door.run("patch", "--max-chars", budget, stdin=text)
+        return self.new_door(HLEDIT_MAX_CHARS=str(budget)).patch(text)
+
     def tree(self):
         files = (path for path in self.work.rglob("*") if path.is_file())
         return {path.relative_to(self.work).as_posix(): path.read_bytes() for path in files}
@@ -267,7 +272,8 @@ class ByPlace(Patching):
         self.put("my b.py", "def one():\r\n    pass\r\n")
         reply = self.patch(
             '*** a.py\n@@ move ::tidy to before "my b.py"::one\n'
-            "@@ move to lib/util.py\n-def last():\n-    return os.sep\n*** lib/util.py\n+import os\n"
+            "@@ move to lib/util.py\n-def last():\n-    return os.sep\n"
+            "*** lib/util.py\n+import os\n"
         )
         self.assertFile("a.py", IMPORTS + CLASS)
         self.assertFile("my b.py", f"{TIDY}\n\ndef one():\n    pass\n".replace("\n", "\r\n"))
@@ -359,6 +365,6 @@ class Renaming(Patching):
         for number in range(2001):
             self.put(f"{'few' if number < 30 else 'many'}/{number}.txt", "old\n")
         self.rejected("*** rename old=new\n", "2000 files")
-        door = self.new_door(HLEDIT_MAX_CHARS="1000", FSTATE_MAX_CHARS="1000")
-        self.assertRegex(self.ok(door.patch("*** rename old=new few\n")).text, r"\d+ more files")
+        reply = self.ok(self.within(1000, "*** rename old=new few\n"))
+        self.assertRegex(reply.text, r"\d+ more files")
         self.assertFile("few/29.txt", "new\n")

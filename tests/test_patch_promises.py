@@ -179,6 +179,5 @@ class Guards(Patching):
     def test_failures_beyond_the_budget_are_counted(self):
         self.put("a.txt", numbered(90))
         text = "*** a.txt\n" + "".join(f"@@\n-line {number} \n" for number in range(1, 91))
-        door = self.new_door(HLEDIT_MAX_CHARS="2000", FSTATE_MAX_CHARS="2000")
-        reply = self.refused(door.patch(text), "hunk 1", "-90")
+        reply = self.refused(self.within(2000, text), "hunk 1", "-90")
         self.assertLessEqual(len(reply.text), 2000)
