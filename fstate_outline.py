@@ -419,7 +419,7 @@ def _tell_namesakes_apart(definitions: list[Definition]) -> None:
         if not each.aliases or uses[each.qualified] == 1:
             continue
         for alias in each.aliases:
-            if uses[alias] == 1 and alias.endswith(each.name):
+            if uses[alias] == 1:
                 aliases = (each.qualified, *each.aliases)
                 definitions[index] = each._replace(qualified=alias, aliases=aliases)
                 break

@@ -13,6 +13,7 @@ import re
 from collections import Counter
 from enum import Enum, auto
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple, Sequence
 
 from fstate_file import bare
@@ -66,7 +67,10 @@ def around_head(
     if top == signature:
         return [Replacement(top, stop, new)]
     own_start = _own_start(texts[definition.line - 1], definition.name, new)
-    comment_stop = own_start + _comment_length(new[own_start:])
+    head = new[own_start:]
+    if texts[signature].lstrip().startswith(b"#"):  # `#define` or a `#private` method: no comment
+        head = list(takewhile(lambda text: not text.lstrip().startswith(b"#"), head))
+    comment_stop = own_start + _comment_length(head)
     if new[own_start : own_start + decorators - top] == texts[top:decorators]:
         comment_stop = max(comment_stop, own_start + decorators - top)
     has_comment = comment_stop > own_start

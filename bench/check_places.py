@@ -56,9 +56,8 @@ class Server:
             stdout=subprocess.PIPE,
         )
 
-    def patch(self, rows: list[str]) -> Answer:
-        """Forced, since nothing has been read."""
-        call = {"name": "patch", "arguments": {"patch": "\n".join(rows) + "\n", "force": True}}
+    def patch(self, **arguments: object) -> Answer:
+        call = {"name": "patch", "arguments": arguments}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         self._process.stdin.write(json.dumps(request).encode() + b"\n")
         self._process.stdin.flush()
@@ -106,11 +105,14 @@ class FileCheck:
         self._copy.unlink()
 
     def _patch(self, rows: list[str]) -> tuple[Answer, bytes]:
-        """The answer and the bytes that it left. The copy is then put back."""
-        answer = self._server.patch([f"*** {self._copy.name}", *rows])
+        """The answer and the bytes that it left. Forced, since nothing was read; then undone."""
+        text = "".join(row + "\n" for row in [f"*** {self._copy.name}", *rows])
+        answer = self._server.patch(patch=text, force=True)
         after = self._copy.read_bytes()
         if after != self._original:
-            self._copy.write_bytes(self._original)
+            undone = self._server.patch(undo=True)
+            if self._copy.read_bytes() != self._original:
+                sys.exit(f"undo did not restore {self._path}: {undone.text}")
         return answer, after
 
     def _replace(self, place: Definition) -> str:

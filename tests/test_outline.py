@@ -706,7 +706,7 @@ class PlaceTest(unittest.TestCase):
             places("a.toml", TOML),
             "name 1-1, tool.ruff 2-12, tool.ruff.select 4-6, tool.ruff.text 7-9, "
             "tool.ruff.lint 11-12, tool.ruff.lint.a.b 12-12, "
-            "bin 13-14, bin.0.path 14-14, bin 15-16, bin.1.path 16-16",
+            "bin.0 13-14, bin.0.path 14-14, bin.1 15-16, bin.1.path 16-16",
         )
         self.assertEqual(named("a.toml", TOML, "bin[1]"), [(15, 16)])
 
@@ -741,7 +741,7 @@ class PlaceTest(unittest.TestCase):
     def test_c_has_second_names(self) -> None:
         text = "typedef struct tag {\n} name;\nTEST(Cart, Adds) {}\nTEST(Cart, Sums) {}\n"
         self.assertEqual(named("a.cc", text, "tag"), [(1, 2)])
-        self.assertEqual(named("a.cc", text, "Cart.Sums"), [(4, 4)])
+        self.assertEqual(places("a.cc", text), "name 1-2, Cart.Adds 3-3, Cart.Sums 4-4")
 
     def test_the_nearest_name_comes_first(self) -> None:
         two = "class A:\n    def run(self): pass\nclass B:\n    def run(self): pass\n"
@@ -763,6 +763,15 @@ class Doors:
         digest = self.ok(self.door.digest("v.rs")).text
         self.assertRegex(digest, r"(?s)Display for V.*fn fmt.*Debug for V.*fn fmt")
         self.assertEqual(list(self.ok(self.door.read("v.rs", symbol="Debug::fmt")).lines), [6])
+
+    def test_a_name_line_that_starts_with_a_hash_keeps_its_comment(self):
+        for name, text, place, row in (
+            ("a.c", "/* Doc. */\n#define A 1\n", "A", "#define A 2"),
+            ("a.js", "class A {\n  // Doc.\n  #b() { 1 }\n}\n", "#b", "  #b() { 2 }"),
+        ):
+            self.ok(self.door.show(self.put(name, text)))
+            self.ok(self.door.patch(f"*** {name}\n@@ ::{place}\n+{row}\n"))
+            self.assertFile(name, text.replace("1", "2"))
 
     def warning(self, name, text, old, new):
         self.put(name, text)
@@ -868,7 +877,7 @@ class OddInputTest(unittest.TestCase):
                     (path, text, d.name),
                 )
                 self.assertTrue(
-                    d.name and d.qualified.endswith(d.name) and "\n" not in d.signature,
+                    d.name and d.qualified and "\n" not in d.signature,
                     (path, text),
                 )
 
