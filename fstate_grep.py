@@ -249,7 +249,7 @@ def grep(
     no_ignore: bool,
     start: int,
 ) -> None:
-    """With ``regexp``, ``pattern`` is the first path. ``start`` counts matches, or files, from 1."""
+    """With ``regexp``, ``pattern`` is a path. ``start`` counts matches, or files, from 1."""
     sources = regexp or [pattern]
     names = [pattern, *paths] if regexp and pattern else paths
     option = call.door.option("grep", "fixed")

@@ -1,4 +1,4 @@
-"""The replies of ``explore`` and ``digest``: what ``fstate_rank`` and the outlines find, in a budget.
+"""The replies of ``explore`` and ``digest``: rankings and outlines, within a budget.
 
 Neither holds a lock while it scans. ``explore`` then opens each file whose lines go out, so that
 they are anchors. Whatever a limit or the budget leaves out is counted, with the call that gets it.
@@ -346,7 +346,7 @@ def _widest_folder(path: str, shown: str, roots: list[str]) -> str:
 
 
 class _Digest:
-    """A digest grows in steps: each file's title, then each definition, then each file's signatures.
+    """A digest grows in steps: each title, then each definition, then each file's signatures.
 
     The reply is the most steps that fit.
     """

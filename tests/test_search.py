@@ -1,18 +1,15 @@
-"""The walk, the ranking and the digest, on trees built here."""
-
-from __future__ import annotations
+"""The ranking, on trees built here; then explore and digest, through the doors."""
 
 import os
+import random
 import re
-import shutil
-import subprocess
-import tempfile
-import unittest
-from typing import Any
+import tracemalloc
 from unittest import mock
 
-import fstate_search
-from fstate_file import Refusal
+import fstate_rank
+from fstate_file import MAX_BYTES
+from fstate_walk import Skipped
+from tests.support import Project, posix_only, through_both_doors
 
 HEADERS = '''\
 MAX_HEADER_BYTES = 8192
@@ -45,293 +42,345 @@ class Writer:
 '''
 
 
-class TreeCase(unittest.TestCase):
-    def setUp(self) -> None:
-        self.top = os.path.realpath(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.top)
-        self.root = os.path.join(self.top, "project")
-        os.makedirs(os.path.join(self.root, ".git"))
+class Tree(Project):
+    def path(self, name):
+        return str(self.work / name)
 
-    def path(self, name: str) -> str:
-        return os.path.normpath(os.path.join(self.root, name))
+    def explore(self, query, root=".", min_score=0):
+        limits = fstate_rank.Limits(hits=10, min_score=min_score)
+        return fstate_rank.rank(query, self.path(root), bool, limits)
 
-    def name(self, path: str) -> str:
-        return os.path.relpath(path, self.root).replace(os.sep, "/")
+    def place(self, path, line):
+        return f"{os.path.relpath(path, self.work).replace(os.sep, '/')}:{line}"
 
-    def write(self, name: str, content: str | bytes = "needle\n") -> None:
-        os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
-        with open(self.path(name), "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-
-    def explore(self, query: str, root: str = ".", max_scan: int = 100, min_score: float = 0) -> fstate_search.Findings:
-        return fstate_search.explore(query, self.path(root), lambda real: True, max_scan, min_score)
-
-    def places(self, query: str, root: str = ".") -> list[str]:
-        return [f"{self.name(hit.path)}:{hit.line}" for hit in self.explore(query, root).hits]
-
-    def seen(self, root: str = ".") -> set[str]:
-        return {self.name(hit.path) for hit in self.explore("needle", root).hits}
+    def places(self, query, root="."):
+        return [self.place(hit.path, hit.line) for hit in self.explore(query, root).hits]
 
 
-class RankingTest(TreeCase):
-    def setUp(self) -> None:
+class Ranking(Tree):
+    def setUp(self):
         super().setUp()
-        self.write("web/headers.py", HEADERS)
+        self.put("web/headers.py", HEADERS)
 
-    def test_exact_name_is_a_clear_winner(self) -> None:
+    def test_exact_name_is_a_clear_winner(self):
         found = self.explore("parse_header")
         (hit,) = found.hits
-        assert hit.definition is not None
-        self.assertEqual((hit.line, hit.score, hit.text, hit.definition.end), (4, 100, "def parse_header(line):", 6))
-        self.assertTrue(found.clear)
+        self.assertEqual((hit.line, hit.score, hit.definition.end), (4, 100, 6))
+        self.assertTrue(found.is_clear)
 
-    def test_name_in_any_spelling(self) -> None:
-        for query in ("parse header value", "parseHeaderValue", "PARSE-HEADER-VALUE", "def parse_header_value"):
+    def test_name_in_any_spelling(self):
+        for query in (
+            "parse header value",
+            "parseHeaderValue",
+            "PARSE-HEADER-VALUE",
+            "def parse_header_value",
+        ):
             self.assertEqual(self.places(query)[0], "web/headers.py:9", query)
 
-    def test_owner_picks_among_namesakes(self) -> None:
+    def test_owner_picks_among_namesakes(self):
         self.assertEqual(self.places("close"), ["web/headers.py:18", "web/headers.py:26"])
-        self.assertFalse(self.explore("close").clear)
-        for query in ("Writer.close", "Writer::close", "Writer.close()", "web.headers.Writer.close"):
+        self.assertFalse(self.explore("close").is_clear)
+        for query in (
+            "Writer.close",
+            "Writer::close",
+            "Writer.close()",
+            "web.headers.Writer.close",
+        ):
             self.assertEqual(self.places(query), ["web/headers.py:26"], query)
 
-    def test_other_languages(self) -> None:
-        self.write("a.go", "package a\n\nfunc (s *Server) ServeHTTP(w Writer) {\n}\n")
-        self.write("a.ts", "import { x } from 'y'\nloadUser(1)\nexport const loadUser = (id: number) => {\n}\n")
+    def test_other_languages(self):
+        self.put("a.go", "package a\n\nfunc (s *Server) ServeHTTP(w Writer) {\n}\n")
+        self.put(
+            "a.ts",
+            "import { x } from 'y'\nloadUser(1)\nexport const loadUser = (id: number) => {\n}\n",
+        )
         for query in ("Server.ServeHTTP", "serve http"):
             self.assertEqual(self.places(query)[0], "a.go:3")
         for query in ("loadUser", "load user"):
             self.assertEqual(self.places(query)[0], "a.ts:3")
 
-    def test_docstring_words(self) -> None:
-        for query in ("Unfold continuation lines and strip the", "quotes unfold surrounding", "unfolding quote"):
+    def test_docstring_words(self):
+        for query in (
+            "Unfold continuation lines and strip the",
+            "quotes unfold surrounding",
+            "unfolding quote",
+        ):
             self.assertEqual(self.places(query)[0], "web/headers.py:9", query)
 
-    def test_start_of_a_docstring_beats_its_middle(self) -> None:
-        self.write("a.py", 'def wrapper():\n    """Do not split one header into two."""\n')
+    def test_start_of_a_docstring_beats_its_middle(self):
+        self.put("a.py", 'def wrapper():\n    """Do not split one header into two."""\n')
         self.assertEqual(self.places("Split one header into")[:2], ["web/headers.py:4", "a.py:1"])
 
-    def test_words_of_a_comment_in_a_body(self) -> None:
+    def test_words_of_a_comment_in_a_body(self):
         self.assertEqual(self.places("semicolons proxy mangles"), ["web/headers.py:13"])
 
-    def test_literal_is_never_a_regex(self) -> None:
+    def test_literal_is_never_a_regex(self):
         hit = self.explore("header (a+b)*: giving").hits[0]
         self.assertEqual((hit.line, hit.definition), (14, None))
         self.assertEqual(self.places(")*:"), ["web/headers.py:14"])
         self.assertEqual(self.places(".*"), [])
 
-    def test_constant(self) -> None:
-        self.write("a.py", "from web.headers import MAX_HEADER_BYTES\n")
+    def test_constant(self):
+        self.put("a.py", "from web.headers import MAX_HEADER_BYTES\n")
         for query in ("MAX_HEADER_BYTES", "max header bytes"):
             found = self.explore(query)
-            self.assertEqual(found.hits[0].text, "MAX_HEADER_BYTES = 8192")
-            self.assertEqual(found.uses, [(self.path("a.py"), [1])])
+            self.assertEqual((found.hits[0].name, found.hits[0].line), ("MAX_HEADER_BYTES", 1))
+            self.assertEqual(found.uses, [(self.path("a.py"), 1, [1])])
 
-    def test_prose_about_a_name_declares_nothing(self) -> None:
-        self.write("a.py", "# the function parse_header is slow\nrun(parse_header=1)\n")
-        self.write("b.py", '"""\nfunction parse_header is the slow one\n"""\n')
+    def test_prose_about_a_name_declares_nothing(self):
+        self.put("a.py", "# the function parse_header is slow\nrun(parse_header=1)\n")
+        self.put("b.py", '"""\nfunction parse_header is the slow one\n"""\n')
         self.assertEqual(self.places("parse_header"), ["web/headers.py:4"])
 
-    def test_a_name_in_a_docstring_counts_whole_and_in_parts(self) -> None:
-        self.write("a.py", 'def f():\n    """Return the current ErrorHandler."""\n')
+    def test_a_name_in_a_docstring_counts_whole_and_in_parts(self):
+        self.put("a.py", 'def f():\n    """Return the current ErrorHandler."""\n')
         for query in ("errorhandler current", "handler current"):
             self.assertEqual(self.places(query)[0], "a.py:1")
 
-    def test_attribute(self) -> None:
-        self.write("a.py", "class A:\n  def __init__(self, size):\n    self._size = size\nA(1)._size\n")
+    def test_attribute(self):
+        self.put(
+            "a.py", "class A:\n  def __init__(self, size):\n    self._size = size\nA(1)._size\n"
+        )
         found = self.explore("_size")
-        self.assertEqual(([hit.line for hit in found.hits], found.uses), ([3], [(self.path("a.py"), [4])]))
+        self.assertEqual(
+            ([hit.line for hit in found.hits], found.uses), ([3], [(self.path("a.py"), 1, [4])])
+        )
 
-    def test_declared_method_before_an_assigned_one(self) -> None:
-        self.write("a.ts", "function f() {\n  it.stop = () => {}\n}\nclass A {\n  stop() {}\n}\n")
+    def test_declared_method_before_an_assigned_one(self):
+        self.put("a.ts", "function f() {\n  it.stop = () => {}\n}\nclass A {\n  stop() {}\n}\n")
         self.assertEqual(self.places("stop"), ["a.ts:5", "a.ts:2"])
 
-    def test_keyword_before_a_name(self) -> None:
-        self.write("a.py", "def name(): pass\ndef class_name(): pass\nclass Readers: pass\n")
+    def test_keyword_before_a_name(self):
+        self.put("a.py", "def name(): pass\ndef class_name(): pass\nclass Readers: pass\n")
         self.assertEqual(self.places("class Reader"), ["web/headers.py:17"])
         self.assertEqual(self.places("class name")[0], "a.py:2")
 
-    def test_no_match(self) -> None:
+    def test_no_match(self):
         for query in ("zebra", "parse_header_zebra", "purple zebra header", "斑马", "\udcff"):
             found = self.explore(query)
-            self.assertEqual((found.hits, found.uses, found.clear), ([], [], False), ascii(query))
+            self.assertEqual((found.hits, found.uses), ([], []), ascii(query))
 
-    def test_empty_query_is_refused(self) -> None:
-        self.assertRaises(Refusal, self.explore, " ")
-
-    def test_source_before_tests_and_generated_files(self) -> None:
-        self.write("a_test.py", "def parse_header(): pass\n")
-        self.write("a.py", "# Generated. DO NOT EDIT.\ndef parse_header(): pass\n")
+    def test_source_before_tests_and_generated_files(self):
+        self.put("a_test.py", "def parse_header(): pass\n")
+        self.put("a.py", "# Generated. DO NOT EDIT.\ndef parse_header(): pass\n")
         self.assertEqual(self.places("parse_header"), ["web/headers.py:4", "a_test.py:1", "a.py:2"])
 
-    def test_name_in_a_test_beats_a_loose_match_in_source(self) -> None:
-        self.write("tests/a.py", "def header_value(): pass\n")
+    def test_name_in_a_test_beats_a_loose_match_in_source(self):
+        self.put("tests/a.py", "def header_value(): pass\n")
         self.assertEqual(self.places("header_value")[0], "tests/a.py:1")
         self.assertEqual(self.places("header value")[:2], ["tests/a.py:1", "web/headers.py:9"])
 
-    def test_min_score(self) -> None:
+    def test_min_score(self):
         self.assertEqual([hit.line for hit in self.explore("parse header", min_score=85).hits], [4])
 
-    def test_uses_are_whole_words_with_source_first(self) -> None:
-        self.write("test_a.py", "parse_header(parse_header(1))\nparse_headers\nmy_parse_header\nx.parse_header")
-        self.write("web/z.py", "# 调用parse_header函数\n\fx = '\u2028'\nparse_header\n")
-        expected = [(self.path("web/z.py"), [1, 3]), (self.path("test_a.py"), [1, 4])]
+    def test_uses_are_whole_words_with_source_first(self):
+        self.put(
+            "test_a.py",
+            "parse_header(parse_header(1))\nparse_headers\nmy_parse_header\nx.parse_header",
+        )
+        self.put("web/z.py", "# 调用 parse_header 函数\n\fx = '\u2028'\nparse_header\n")
+        expected = [(self.path("web/z.py"), 2, [1, 3]), (self.path("test_a.py"), 2, [1, 4])]
         self.assertEqual(self.explore("parse_header").uses, expected)
         self.assertEqual(self.explore("parse header").uses, expected)
 
-    def test_uses_are_complete_when_outlining_is_cut_short(self) -> None:
+    def test_uses_are_complete_when_outlining_is_cut_short(self):
         for number in range(5):
-            self.write(f"m{number}.py", "def run(): pass\nrun()\n")
-        with mock.patch.object(fstate_search, "OUTLINE_CHARS", 1):
+            self.put(f"m{number}.py", "def run(): pass\nrun()\n")
+        with mock.patch.object(fstate_rank, "OUTLINE_CHARS", 1):
             found = self.explore("run")
-        self.assertEqual(sum(len(lines) for _, lines in found.uses), 9)
+        self.assertEqual(sum(uses.total for uses in found.uses), 9)
         self.assertEqual(len(found.hits), 5)
 
-    def test_every_encoding(self) -> None:
+    def test_every_encoding(self):
         source = 'import os\r\ndef load_settings():\r\n    """读取用户的配置文件"""\r\n'
         for encoding in ("utf-8", "utf-8-sig", "gbk", "utf-16", "utf-32"):
-            self.write("a.py", source.encode(encoding))
-            for query in ("load_settings", "load settings", "配置文件", "配置文件 读取", "读取配置文件"):
+            self.put("a.py", source.encode(encoding))
+            for query in (
+                "load_settings",
+                "load settings",
+                "配置文件",
+                "配置文件 读取",
+                "读取配置文件",
+            ):
                 hit = self.explore(query).hits[0]
-                self.assertEqual((hit.line, hit.text), (2, "def load_settings():"), (encoding, query))
+                self.assertEqual(
+                    (hit.line, hit.definition.name), (2, "load_settings"), (encoding, query)
+                )
 
-    def test_only_files_that_can_define_a_name_are_outlined(self) -> None:
-        self.write("a.py", "from web.headers import parse_header\nparse_header(1)\n")
-        with mock.patch.object(fstate_search, "outline", return_value=[]) as outline:
+    def test_only_files_that_can_define_a_name_are_outlined(self):
+        self.put("a.py", "from web.headers import parse_header\nparse_header(1)\n")
+        with mock.patch.object(fstate_rank, "outline", return_value=[]) as outline:
             self.explore("parse_header")
-        self.assertEqual([call.args[0] for call in outline.call_args_list], [self.path("web/headers.py")])
+        self.assertEqual(
+            [call.args[0] for call in outline.call_args_list], [self.path("web/headers.py")]
+        )
 
-    def test_root_may_be_one_file(self) -> None:
-        self.write("a.py", "def parse_header(): pass\n")
+    def test_root_may_be_one_file(self):
+        self.put("a.py", "def parse_header(): pass\n")
         self.assertEqual(self.places("parse_header", "a.py"), ["a.py:1"])
 
 
-class WalkTest(TreeCase):
-    IGNORED = "a.log sub/b.log top build/x sub/build/x doc/a/b/x.tmp doc/x.tmp out/x sub/own n1 #x build/keep.log"
-    KEPT = "keep.log sub/again.log sub/top other/build x.tmp out/kept own nx"
+class Memory(Tree):
+    def peak(self, query):
+        tracemalloc.start()
+        try:
+            self.assertTrue(self.explore(query).hits)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
 
-    def write_ignored_tree(self) -> None:
-        patterns = "# x\n*.log\n!keep.log\n/top  \nbuild/\ndoc/**/*.tmp\nout/**\n!out/kept\nn[[:digit:]]\n\\#x\n[z\n"
-        self.write(".gitignore", patterns)
-        self.write("sub/.gitignore", "own\r\n!again.log\r\n")
-        for name in (self.IGNORED + " " + self.KEPT).split():
-            self.write(name)
-
-    def test_gitignore(self) -> None:
-        self.write_ignored_tree()
-        self.assertEqual(self.seen(), set(self.KEPT.split()))
-        self.assertEqual(self.seen("sub"), {"sub/again.log", "sub/top"})
-
-    @unittest.skipUnless(shutil.which("git"), "needs git")
-    def test_git_agrees(self) -> None:
-        self.write_ignored_tree()
-        env = {"PATH": os.environ["PATH"], "HOME": self.top, "GIT_CONFIG_NOSYSTEM": "1"}
-        subprocess.run(["git", "init", "-q"], cwd=self.root, env=env, check=True, capture_output=True)
-        names = (self.IGNORED + " " + self.KEPT).split()
-        ignored = subprocess.check_output(["git", "check-ignore", *names], cwd=self.root, env=env, text=True)
-        self.assertEqual(self.seen(), set(names) - set(ignored.split()))
-
-    def test_rules_stop_at_the_top_of_the_repository(self) -> None:
-        self.write("../.gitignore", "*\n")
-        self.write(".git/info/exclude", "b\n")
-        self.write("sub/a")
-        self.write("sub/b")
-        self.assertEqual(self.seen("sub"), {"sub/a"})
-
-    def test_an_ignored_root_is_searched(self) -> None:
-        self.write(".gitignore", "out\n*.js\n")
-        self.write("out/a.js")
-        self.assertEqual(self.seen("out"), {"out/a.js"})
-
-    def test_vendored_folders(self) -> None:
-        for name in "node_modules/p/a vendor/a .git/a .fstate-cache/a env/lib/site-packages/a venv/a .github/a".split():
-            self.write(name)
-        self.write("env/pyvenv.cfg", "")
-        self.write("env/.gitignore", "*\n")
-        self.assertEqual(self.seen(), {"venv/a", ".github/a"})
-        self.assertEqual(self.seen("node_modules/p"), {"node_modules/p/a"})
-        self.assertEqual(self.seen("env"), {"env/lib/site-packages/a"})
-
-    def test_binaries_are_passed_over_and_large_text_is_counted(self) -> None:
-        self.write("a.bin", b"needle\0")
-        self.write("big.bin", b"needle\0" * 10)
-        self.write("big.txt", "needle\n" * 10)
-        with mock.patch.object(fstate_search, "MAX_BYTES", 50):
-            found = self.explore("needle")
-        self.assertEqual((found.hits, found.skipped), ([], 1))
-
-    def test_max_scan(self) -> None:
-        for name in ("a/z", "c", "b"):
-            self.write(name)
-        found = self.explore("needle", max_scan=2)
-        self.assertEqual(([self.name(hit.path) for hit in found.hits], found.scanned, found.cut), (["b", "c"], 2, True))
-        self.assertFalse(self.explore("needle", max_scan=3).cut)
-
-    @unittest.skipUnless(os.name == "posix", "needs pipes and links")
-    def test_pipes_and_loops(self) -> None:
-        self.write("sub/a")
-        os.mkfifo(self.path("pipe"))
-        os.mkfifo(self.path(".gitignore"))
-        for link, target in {"sub/up": "..", "self": "self", "gone": "nowhere", "twin": "sub/a", "out": ".."}.items():
-            os.symlink(target, self.path(link))
-        self.assertEqual(self.seen(), {"sub/a"})
-        self.assertEqual(self.seen("pipe"), set())
-
-    @unittest.skipUnless(os.name == "posix", "needs links")
-    def test_links_out_need_permission(self) -> None:
-        for name in ("../open/a", "../closed/a", "../secret", "plain"):
-            self.write(name)
-        for link, target in {"open": "../open", "open/loop": ".", "closed": "../closed", "file": "../secret"}.items():
-            os.symlink(target, self.path(link))
-        allowed = mock.Mock(side_effect=lambda real: real.endswith("open"))
-        hits = fstate_search.explore("needle", self.root, allowed).hits
-        self.assertEqual([self.name(hit.path) for hit in hits], ["plain", "open/a"])
-        asked = [self.name(call.args[0]) for call in allowed.call_args_list]
-        self.assertEqual(asked, ["../closed", "../secret", "../open"])
+    def test_it_does_not_grow_with_the_tree(self):
+        text = "rare_name = 1\n# the proxy mangles it\n" + f"# {'filler ' * 100}\n" * 300
+        for query in ("mangles proxy", "proxy mangles", "rare_name", "rare name"):
+            peaks = []
+            for files in (3, 3, 30):  # the first round compiles the patterns
+                for number in range(30):
+                    self.put(f"f{number}.txt", text if number < files else "")
+                peaks.append(self.peak(query))
+            self.assertLess(peaks[2], peaks[1] + 2 * len(text), query)
 
 
-class DigestTest(TreeCase):
-    def setUp(self) -> None:
+class Definers(Tree):
+    def definers(self, name):
+        found = fstate_rank.definers(name, str(self.work), bool, Skipped())
+        return [self.place(path, each.line) for path, each in found]
+
+    def test_constants_members_and_modules(self):
+        self.put("web/headers.py", HEADERS)
+        self.put("tests/a.py", "from web import *\nparse_header(1)\nMAX_HEADER_BYTES = 1\n")
+        self.assertEqual(self.definers("MAX_HEADER_BYTES"), ["web/headers.py:1", "tests/a.py:3"])
+        self.assertEqual(self.definers("Writer::close"), ["web/headers.py:26"])
+        self.assertEqual(self.definers("web.headers.parse_header"), ["web/headers.py:4"])
+        self.assertEqual(self.definers("other.parse_header"), [])
+
+    def test_no_way_to_define_a_name_is_passed_over(self):
+        forms = {
+            "py": ["async def it(): pass", "it: int", "a, it = 1, 2", "it, a = 1, 2", "a = it = 1"],
+            "ts": [
+                "export function* it() {}",
+                "const it = memo(() => {})",
+                "class A {\n  it() {}\n}",
+                "class A {\n  static async it<T>(a: T) {}\n}",
+                "interface A {\n  it?(): void\n}",
+                "module.exports.it = function () {}",
+            ],
+            "go": ["func (a *A) it() {}"],
+            "yaml": ["a:\n  it: 1"],
+            "md": ["# it"],
+        }
+        for suffix, texts in forms.items():
+            for text in texts:
+                name = self.put(f"a.{suffix}", text + "\n")
+                expected = fstate_rank.lookup(name, text + "\n", "it")
+                self.assertEqual(len(self.definers("it")), len(expected), text)
+                self.assertTrue(expected or "," in text or "a = " in text, text)
+            self.put(name, "")
+
+
+@through_both_doors
+class Explore:
+    DEFINITION = "def settle():\n    pass\n"
+
+    def test_an_empty_query_is_refused(self):
+        self.refused(self.door.explore(" "), "query")
+
+    def test_every_file_with_a_phrase_is_listed_or_counted(self):
+        first_files = ['def f():\n    """Retry the upload later."""\n', "# retry the upload\n"]
+        for first in [*first_files, "def retry_the_upload(): pass\n"]:
+            self.put("a.py", first)
+            for number in range(7):
+                self.put(f"b{number}.py", "x = 1  # retry the upload\n")
+            reply = self.door.explore("retry the upload")
+            listed = set(re.findall(r"^\w+\.py", reply.text, re.MULTILINE))
+            self.assertIn(f"{8 - len(listed)} more hits", reply.text)
+            wider = self.door.follow(reply.row("more hits"))
+            self.assertEqual(len(set(re.findall(r"^\w+\.py", wider.text, re.MULTILINE))), 8)
+            self.assertNotIn("more hit", wider.text)
+
+    def test_vendored_code_is_found_and_ranks_lower(self):
+        self.put("shop/vendor/models.py", self.DEFINITION)
+        self.assertRegex(self.door.explore("settle").text, "^shop/vendor/models.py:1")
+        self.assertIn("1 vendored (shop/vendor/)", self.door.digest(".").text)
+        self.assertIn("def settle", self.door.digest("shop/vendor").text)
+        self.put("web/own.py", self.DEFINITION)
+        self.assertRegex(self.door.explore("settle").text, "^web/own.py:1")
+
+    def test_a_nested_repository_is_not_under_its_parents_rules(self):
+        self.put(".git/HEAD", "")
+        self.put(".gitignore", "lib/\n")
+        self.put("inner/.git/HEAD", "")
+        self.put("inner/lib/a.py", self.DEFINITION)
+        self.assertRegex(self.door.explore("settle").text, "^inner/lib/a.py:1")
+        self.assertIn("def settle", self.door.digest(".").text)
+
+    def test_a_worktrees_old_copy_is_passed_over(self):
+        self.put(".claude/worktrees/old/.git", "gitdir: ../../../.git/worktrees/old\n")
+        self.put(".claude/worktrees/old/a.py", self.DEFINITION)
+        self.put("src/a.py", self.DEFINITION)
+        text = self.door.explore("settle").text
+        self.assertRegex(text, "^src/a.py:1")
+        self.assertIn("1 worktree (.claude/worktrees/old/)", text)
+
+    def test_a_miss_says_where_nobody_looked(self):
+        self.put(".gitignore", "out\n")
+        self.put("out/a.py", self.DEFINITION)
+        self.put("nul.py", self.DEFINITION + "\0")
+        self.put("big.py", self.DEFINITION + "\n" * MAX_BYTES)
+        self.put("node_modules/a.py", self.DEFINITION)
+        replies = [self.door.explore("settle"), self.door.explore("def settle")]
+        self.put("plain.py", "settle()\n")  # a use is not what was asked for
+        replies += [self.door.explore("settle"), self.door.read(".", symbol="settle")]
+        for reply in replies:
+            for name in ("(nul.py)", "(big.py)", "(node_modules/)", "(out/)"):
+                self.assertIn(name, reply.text)
+
+    def test_a_folders_constants_and_members_are_read_by_name(self):
+        self.put("web/headers.py", HEADERS)
+        self.assertEqual(list(self.door.read(".", symbol="MAX_HEADER_BYTES").lines), [1])
+        self.assertEqual(list(self.door.read(".", symbol="Writer::close").lines), [26, 27])
+
+
+class Digest(Project):
+    def setUp(self):
         super().setUp()
-        self.write("a.py", HEADERS)
+        self.put("a.py", HEADERS)
+        self.door = self.cli()
 
-    def digest(self, *names: str, budget: int = 20000, **options: Any) -> str:
-        def more(paths: list[str], start: int) -> str:
-            return " ".join(["digest", *map(self.name, paths)]) + f" from {start}" * bool(start)
+    def digest(self, *names, **options):
+        return self.ok(self.door.run("digest", *names, *self.door.flags(options)))
 
-        paths = [self.path(name) for name in names or ["."]]
-        return fstate_search.digest(paths, lambda real: True, self.name, budget, more, **options)
+    def test_signatures_ranges_and_nesting(self):
+        expected = [
+            "a.py (27 lines)",
+            "4-6 def parse_header(line)",
+            "9-14 def parse_header_value(text, strict=False)",
+            "17-22 class Reader",
+            "18-19  def close(self)",
+            "21-22  def _drain(self, limit)",
+            "25-27 class Writer",
+            "26-27  def close(self)",
+        ]
+        self.assertEqual(self.digest(".", "a.py").text.split("\n"), expected)
+        self.assertIn("\n17-22 Reader\n18-19  close\n", self.digest(brief=True).text)
 
-    def test_signatures_ranges_and_nesting(self) -> None:
-        expected = (
-            "a.py (27 lines)\n4-6 def parse_header(line)\n9-14 def parse_header_value(text, strict=False)\n"
-            "17-22 class Reader\n18-19  def close(self)\n21-22  def _drain(self, limit)\n"
-            "25-27 class Writer\n26-27  def close(self)"
-        )
-        self.assertEqual(self.digest(), expected)
-        self.assertEqual(self.digest(".", "a.py", budget=len(expected)), expected)
+    def test_files_without_an_outline(self):
+        self.put("sub/notes.cfg", "one\ntwo")
+        self.put("sub/blob", b"\0")
+        self.assertEqual(self.digest("sub").text, "-- no source files here --")
+        self.assertEqual(self.digest("sub", all_ext=True).text, "sub/notes.cfg (2 lines)")
+        named = self.digest("sub/notes.cfg", "sub/blob").text
+        self.assertEqual(named, "sub/notes.cfg (2 lines)\nsub/blob (binary)")
 
-    def test_brief(self) -> None:
-        rows = self.digest(brief=True).split("\n")
-        self.assertEqual((rows[1], rows[3], rows[-1]), ("4-6 parse_header", "17-22 Reader", "26-27  close"))
-
-    def test_files_without_an_outline(self) -> None:
-        self.write("sub/notes.cfg", "one\ntwo")
-        self.write("sub/blob", b"\0")
-        self.assertEqual(self.digest("sub"), "-- no source files here --")
-        self.assertEqual(self.digest("sub", all_ext=True), "sub/notes.cfg (2 lines)")
-        self.assertEqual(self.digest("sub/notes.cfg", "sub/blob"), "sub/notes.cfg (2 lines)\nsub/blob (binary)")
-
-    def test_signatures_go_first_then_private_names_then_files(self) -> None:
-        names = [f"pkg/module_number_{number}.py" for number in range(8)]
-        for name in names:
-            self.write(name, HEADERS)
-        for budget in range(150, len(self.digest("pkg")), 97):
-            text = self.digest("pkg", budget=budget)
+    def test_signatures_go_first_then_private_names_then_files(self):
+        for number in range(8):
+            self.put(f"pkg/module_number_{number}.py", HEADERS)
+        for budget in range(300, len(self.digest("pkg").text), 197):
+            text = self.digest("pkg", max_chars=budget).text
             self.assertLessEqual(len(text), budget)
             listed = [row for row in text.split("\n") if row[0].isdigit()]
             signed = [row for row in listed if "(" in row or " class " in row]
-            lost = {kind: int(count) for count, kind in re.findall(r"(\d+) (signatures|definitions|files)", text)}
+            counts = re.findall(r"(\d+) (signatures|definitions|files)", text)
+            lost = {kind: int(count) for count, kind in counts}
             files = text.count(" lines)")
             self.assertEqual(files + lost.get("files", 0), 8, text)
             self.assertEqual(len(listed) + lost.get("definitions", 0), 7 * files, text)
@@ -340,28 +389,29 @@ class DigestTest(TreeCase):
             self.assertTrue("_drain" not in text or text.count("close") == 16, text)
             self.assertTrue(not listed or files == 8, text)
 
-    def test_the_call_in_a_notice_fetches_what_was_left_out(self) -> None:
-        self.write("b.py", HEADERS)
-        self.write("c.py", HEADERS)
-        text = self.digest(budget=len(self.digest()) - 1)
-        self.assertEqual(text.split("\n")[-1], "-- left out 7 signatures; next: digest c.py --")
+    @posix_only
+    def test_one_file_over_budget_is_paged_by_line(self):
+        rng = random.Random(0)
+        self.put("a.py", "".join(f"def f{rng.getrandbits(60)}(a): pass\n" for _ in range(60)))
+        reply = self.digest("a.py", max_chars=900)
+        rows = []
+        while "next: " in reply.text:
+            reply = self.door.follow(reply)
+            rows += [row for row in reply.text.split("\n") if row[0].isdigit()]
+        self.assertEqual(rows, self.digest("a.py").text.split("\n")[1:])
 
-    def test_one_file_over_budget_is_paged_by_line(self) -> None:
-        rows, text = [], self.digest("a.py", budget=150)
-        while start := re.search(r"next: digest a.py from (\d+) --$", text):
-            text = self.digest("a.py", budget=150, start=int(start[1]))
-            rows += [row for row in text.split("\n") if row[0].isdigit()]
-        self.assertEqual(rows, self.digest("a.py").split("\n")[1:])
-
-    def test_caps(self) -> None:
-        self.write("b.py", HEADERS)
-        self.write("sub/c.py", HEADERS)
-        self.write("sub/deep/d.py", HEADERS)
-        self.assertTrue(self.digest(max_files=1).endswith("\n-- left out 3 files; next: digest b.py sub --"))
-        self.assertTrue(self.digest(max_scan=2).endswith("\n-- the scan stopped at 2 files; name a subfolder --"))
+    @posix_only
+    def test_what_a_cap_leaves_out_is_counted_and_can_be_fetched(self):
+        for name in ("b.py", "sub/c.py", "sub/deep/d.py"):
+            self.put(name, HEADERS)
+        self.assertRegex(self.digest(max_files=1).text, "left out 3 files; next: .* b.py sub")
+        self.assertIn("stopped at 2 files", self.digest(max_scan=2).text)
         capped = self.digest("a.py", max_sigs=4)
-        self.assertTrue(capped.endswith("Reader\n25-27 class Writer\n-- left out 3 definitions; next: digest a.py --"))
+        self.assertIn("25-27 class Writer\n-- left out 3 definitions", capped.text)
+        self.assertEqual(self.door.follow(capped), self.digest("a.py"))
 
-    def test_members_of_a_private_class_go_with_it(self) -> None:
-        self.write("b.py", "class _Hidden:\n  def run(self): pass\nclass Shown:\n  def stop(self): pass\n")
-        self.assertIn("(4 lines)\n3-4 class Shown\n4  def stop(self)\n--", self.digest("b.py", max_sigs=2))
+    def test_members_of_a_private_class_go_with_it(self):
+        hidden = "class _Hidden:\n  def run(self): pass\n"
+        self.put("b.py", hidden + "class Shown:\n  def stop(self): pass\n")
+        expected = "(4 lines)\n3-4 class Shown\n4  def stop(self)\n--"
+        self.assertIn(expected, self.digest("b.py", max_sigs=2).text)
