@@ -381,7 +381,7 @@ def _send_rows(
 
 
 def _counts_by_file(call: Call, scan: _Scan, rest: list[_Found], room: int) -> str:
-    """As in ``31 more: a.py 20, b.py 5, and 6 in 2 more files``."""
+    """As in ``31 more (a.py 20, b.py 5, and 6 in 2 more files)``."""
     total = sum(found.left for found in rest) + scan.unkept_lines
     unnamed_files = len(rest) + scan.unkept_files
     unnamed_lines = total
@@ -398,4 +398,4 @@ def _counts_by_file(call: Call, scan: _Scan, rest: list[_Found], room: int) -> s
         return f"{total} more in {count(unnamed_files, 'file')}"
     if unnamed_files:
         parts.append(f"and {unnamed_lines} in {count(unnamed_files, 'more file')}")
-    return f"{total} more: {', '.join(parts)}"
+    return f"{total} more ({', '.join(parts)})"

@@ -1,0 +1,266 @@
+"""grep through both doors, and its patterns against plain ``re``."""
+
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import time
+import unittest
+
+from fstate_file import MAX_BYTES
+from fstate_pattern import Pattern
+from tests.support import Project, numbered, posix_only, through_both_doors
+
+if os.name == "posix":
+    import fcntl
+
+
+def rows_of(reply):
+    """Each row as (path, number, text)."""
+    rows = []
+    path = None
+    for row in reply.text.split("\n"):
+        if found := re.fullmatch(r"(\d+):(.*)", row):
+            rows.append((path, int(found[1]), found[2]))
+        elif found := re.match(r"(.*) @[0-9a-f]{6}", row):
+            path = found[1]
+    return rows
+
+
+@through_both_doors
+class Grep:
+    def numbers(self, pattern, *paths, **options):
+        return list(self.ok(self.door.grep(pattern, *paths, **options)).lines)
+
+    def pages(self, reply):
+        replies = [reply]
+        while "next: " in replies[-1].text and len(replies) < 50:
+            replies.append(self.ok(self.door.follow(replies[-1])))
+        return replies
+
+    def test_a_reply_is_headers_and_rows_alone(self):
+        self.put(".gitignore", "*.log\n")
+        self.put("a.log", "load\n")
+        self.put("a.bin", b"\0")
+        self.put("a.py", "x\nload(1)\r\n  reload\n")
+        self.put(".ci/b", "load")
+        text = re.sub("@[0-9a-f]{6}", "@TAG", self.door.grep("load").text)
+        self.assertEqual(text, "a.py @TAG\n2:load(1)\n3:  reload\n.ci/b @TAG\n1:load")
+
+    def test_rows_are_anchors_but_no_read(self):
+        self.put("f", numbered(9))
+        anchors = self.door.grep("line [47]").anchors
+        self.refused(self.door.edit("f", "x", anchor=anchors[4].replace("4@", "5@")))
+        self.ok(self.door.edit("f", "top", anchor=anchors[4], insert="before"))
+        self.ok(self.door.edit("f", "seven", anchor=anchors[7]))
+        self.assertFile(
+            "f", numbered(9).replace("line 4", "top\nline 4").replace("line 7", "seven")
+        )
+        self.assertIn(1, self.door.read("f").lines)
+
+    def test_options(self):
+        self.put("f", "load\nLoad\nreload\nlo.d\n-x\nobj.load\n .load\n")
+        self.assertEqual(self.numbers("load"), [1, 3, 6, 7])
+        self.assertEqual(self.numbers("load", word=True, ignore_case=True), [1, 2, 6, 7])
+        self.assertEqual(self.numbers("lo.d", fixed=True), [4])
+        self.assertEqual(self.numbers(".load", fixed=True, word=True), [7])
+        self.assertEqual(self.numbers("-x"), [5])
+        self.assertEqual(self.numbers("^(re|L)", context=1), [1, 2, 3, 4])
+        self.assertEqual(self.door.grep("load", count=True).text, "f:4")
+        self.assertEqual(self.door.grep("load", files_only=True).text, "f")
+        self.put("g.py", "load\n")
+        self.assertEqual(self.door.grep("load", files_only=True, glob=["*.py"]).text, "g.py")
+
+    def test_no_match_says_what_was_searched_and_skipped(self):
+        self.put(".gitignore", "out\n")
+        self.put("out/a", "needle\n")
+        self.put("node_modules/a", "needle\n")
+        self.put("nul", "needle\0\n")
+        self.put("image", b"needle" + b"\0" * 99)
+        self.put("big", b"needle" + b"\n" * MAX_BYTES)
+        text = self.ok(self.door.grep("ne+dle")).text
+        self.assertRegex(text, "^no match in 1 file; .*1 ignored .out/., 1 binary; .*no.ignore$")
+        for name in ("1 binary with a match (nul)", "1 too large (big)", "(node_modules/)"):
+            self.assertIn(name, text)
+        reply = self.door.grep("needle", no_ignore=True)
+        self.assertEqual([row[0] for row in rows_of(reply)], ["node_modules/a", "out/a"])
+        self.assertIn("(nul), 1 too large (big) --", reply.text)
+
+    def test_no_match_names_a_likely_misreading(self):
+        self.put("f", "a;\r\nb\r\n")
+        for pattern, hint in ((r"a\|b", "write a|b"), (r"\<a\>", r"write \b"), ("a;$", r"\r?$")):
+            self.assertIn(hint, self.ok(self.door.grep(pattern)).text)
+        self.assertEqual(self.door.grep(r"a\|b", fixed=True).text, "no match in 1 file")
+
+    def test_a_bad_pattern_names_the_cause_and_the_remedy(self):
+        self.put("f", "load(\n")
+        self.refused(self.door.grep("load("), "missing )", "literal text")
+        self.refused(self.door.grep("*.py"), "not a glob")
+        self.refused(self.door.grep(r"\p{L}"), r"[^\W\d_]")
+        self.refused(self.door.grep(r"a\nb"), "line break")
+        self.refused(self.door.grep("(" * 3000 + ")" * 3000), "bad pattern")
+
+    def test_one_bad_path_loses_no_other(self):
+        self.put("src/f", "load\n")
+        reply = self.ok(self.door.grep("load", "src", "docs"))
+        self.assertEqual(reply.lines, {1: "load"})
+        self.assertIn("docs: No such file", reply.text)
+        self.refused(self.door.grep("load", "scr/f"), "scr/f")
+        self.refused(self.door.grep("load", "src/*.py"), "glob")
+
+    def test_every_encoding(self):
+        encodings = ("gbk", "utf-16", "utf-32", "utf-8", "utf-8-sig")
+        for encoding in encodings:
+            self.put(encoding, "Price 价格\n".encode(encoding))
+        for pattern in ("^Price", "价格$", "(?i)price"):
+            rows = rows_of(self.door.grep(pattern))
+            self.assertEqual(rows, [(name, 1, "Price 价格") for name in encodings])
+
+    def test_a_long_line_is_an_excerpt_around_the_match(self):
+        self.put("f", "x" * 5000 + "needle" + "y" * 5000 + "\nneedle\n")
+        reply = self.door.grep("needle")
+        self.assertRegex(reply.lines[1], "^…x+needley+…$")
+        self.assertIn("of 10006", reply.text)
+        self.assertEqual(reply.lines[2], "needle")
+
+    @posix_only
+    def test_the_rest_is_counted_by_file_and_one_call_gets_it(self):
+        for name in "abc":
+            self.put(name, numbered(70))
+        self.put("d", "Line\n")
+        first, rest = self.pages(self.door.grep("LINE", ignore_case=True, glob=["!d"]))
+        self.assertIn("-- 130 more (b 60, c 70); next: ", first.text)
+        expected = [(name, n, f"line {n}") for name in "abc" for n in range(1, 71)]
+        self.assertEqual(rows_of(first) + rows_of(rest), expected)
+        self.assertEqual(len(rows_of(self.door.grep("line [1-5]?.$|Line", "a", "d"))), 60)
+
+    def test_a_few_rows_over_are_not_worth_another_call(self):
+        self.put("f", numbered(95))
+        self.assertEqual(len(self.numbers("line")), 95)
+
+    @posix_only
+    def test_many_file_names_are_paged(self):
+        names = [self.put(f"f{number:03}", "x\nx\n") for number in range(230)]
+        first, rest = self.pages(self.door.grep("x", count=True))
+        self.assertIn("70 more files", first.text)
+        rows = first.text.split("\n")[:-1] + rest.text.split("\n")
+        self.assertEqual(rows, [f"{name}:2" for name in names])
+        self.assertIn("380 more (f040 2, ", self.door.grep("x").text)
+
+
+@posix_only
+class SmallBudgets(Project):
+    def test_paging_sends_every_match_once_within_the_budget(self):
+        rng = random.Random(0)
+        expected = []
+        for name in "abcdefgh":
+            lines = [rng.choice(["hit", "no", "no"]) + "价" * rng.randrange(40) for _ in range(25)]
+            self.put(name, "\n".join(lines))
+            expected += [(name, n, line) for n, line in enumerate(lines, 1) if "hit" in line]
+        door = self.mcp(HLEDIT_MAX_CHARS="1500")
+        for context in (0, 2, 30):
+            reply = door.grep("hit", context=context)
+            rows = rows_of(reply)
+            while "next: " in reply.text:
+                self.assertLessEqual(len(reply.text), 1500)
+                reply = self.ok(door.follow(reply))
+                rows += rows_of(reply)
+            self.assertEqual([row for row in rows if "hit" in row[2]], expected, context)
+
+
+class CommandLine(Project):
+    def test_ripgreps_flags(self):
+        self.put("f", numbered(9))
+        self.put("g", "line 5\n")
+        for words, numbers in (
+            ("-rnE -wi LINE.5 f", [5]),
+            ("-C1 5 f", [4, 5, 6]),
+            ("5 f -A 2 -B1", [4, 5, 6, 7]),
+            ("-e 2 -e 9 f", [2, 9]),
+        ):
+            reply = self.ok(self.cli().run("grep", *words.split()))
+            self.assertEqual([row[:2] for row in rows_of(reply)], [("f", n) for n in numbers])
+
+    @posix_only
+    def test_the_next_call_keeps_several_patterns_and_quotes_them(self):
+        self.put("it's", "-a $b\n" * 120)
+        door = self.cli()
+        for words in (["-e", "-a", "-e", "z", "it's"], ["-F", "--", "-a $b"], ["-e", "b"]):
+            rest = door.follow(door.run("grep", *words))
+            self.assertEqual(list(rest.lines), list(range(81, 121)), words)
+
+    @unittest.skipUnless(sys.platform == "linux", "looks in /proc")
+    def test_rows_are_those_of_the_file_as_it_is_when_locked(self):
+        self.put("f", "old needle\n")
+        door = self.cli()
+        with open(self.work / "f") as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            command = [*door.program, "grep", "needle"]
+            process = subprocess.Popen(command, cwd=self.work, env=door.env, stdout=subprocess.PIPE)
+            while process.poll() is None and not self.is_pausing(process):
+                time.sleep(0.002)
+            self.put("f", "first\nnew needle\n")
+        self.assertRegex(process.communicate()[0], rb"^f @\w+\n2:new needle\n$")
+
+    @staticmethod
+    def is_pausing(process):
+        """Waiting for the lock is the only time that it sleeps."""
+        with open(f"/proc/{process.pid}/stat") as status:
+            return status.read().rpartition(")")[2].split()[0] == "S"
+
+
+@unittest.skipUnless(hasattr(signal, "SIGALRM"), "needs SIGALRM")
+class Runaway(Project):
+    def test_it_is_stopped_and_the_server_goes_on(self):
+        self.put("f", "a" * 60 + "!\n")
+        door = self.mcp()
+        self.refused(door.grep("^(a+)+$"), "ran away in f", "(a+)+")
+        self.assertEqual(list(door.grep("^a+!").lines), [1])
+
+
+class Patterns(unittest.TestCase):
+    ATOMS = r"a b ab abc B é É k . \. \w \s \d [ab] [^a] \b ^ $ \x61 (?=a) (?!b) (?<=a)".split()
+    QUANTIFIERS = ["", "", "", "", "*", "+", "?", "{2}", "{0,2}", "{,1}", "+?"]
+
+    def random_regex(self, rng, depth=2):
+        parts = []
+        for _ in range(rng.randint(1, 3)):
+            atom = rng.choice(self.ATOMS)
+            if depth and rng.random() < 0.25:
+                opening = rng.choice(["(", "(?:", "(?i:", "(?!"])
+                atom = f"{opening}{self.random_regex(rng, depth - 1)})"
+            repeats = atom not in ("^", "$", r"\b")
+            parts.append(atom + rng.choice(self.QUANTIFIERS) if repeats else atom)
+        if rng.random() < 0.2:
+            parts += ["|", self.random_regex(rng, 0)]
+        return "".join(parts)
+
+    def test_no_shortcut_changes_what_matches(self):
+        rng = random.Random(0)
+        for _ in range(600):
+            source = rng.choice(["", "", "", ".*"]) + self.random_regex(rng)
+            ignore_case = rng.random() < 0.3
+            word = rng.random() < 0.2
+            letters = rng.choice(["aabbcAB. 1", "abcéÉ\u212a .\r"])
+            lines = ["".join(rng.choices(letters, k=rng.randrange(7))) for _ in range(6)]
+            lines += ["---"] * rng.choice([1, 150, 150])  # makes occurrences sparse
+            plain = rf"(?<!\w)(?:{source})(?!\w)" if word else source
+            search = re.compile(plain, re.IGNORECASE if ignore_case else 0).search
+            expected = [at for at, line in enumerate(lines) if search(line)]
+            pattern = Pattern(source, ignore_case=ignore_case, word=word)
+            body = "\n".join(lines).encode()
+            found = [] if pattern.rules_out(body) else pattern.matching_lines(body)
+            self.assertEqual(found, expected, (source, ignore_case, word, lines[:6]))
+
+    def test_ripgreps_spellings(self):
+        body = "Ab1\nकमी\nकम\nİ\n".encode()
+        for source, expected in (
+            ("^[[:upper:]][[:alnum:]]+$", [0]),
+            (r"\x{41}(?<name>b)1\z", [0]),
+            (r"कम\b", [2]),
+            (r"^\w{3}$", [0, 1]),
+            ("(?i)i", []),
+        ):
+            self.assertEqual(Pattern(source).matching_lines(body), expected, source)
