@@ -19,7 +19,7 @@ from typing import Callable, Iterable, Iterator, NamedTuple
 
 from fstate_file import Fault, Refusal, bare, printable
 from fstate_pattern import Pattern
-from fstate_reply import EXCERPT, Page, Purpose, Style, count, notice, spell
+from fstate_reply import EXCERPT, Page, Purpose, count, notice, spell
 from fstate_session import Call
 from fstate_walk import BYTE_ORDER_MARKS, Globs, Skip, Skipped, as_utf8, read_bytes, walk
 
@@ -185,11 +185,11 @@ class _Rows:
             except Refusal:
                 self._scan.skipped.add(Skip.UNREADABLE, found.path)
                 return found._replace(left=0)
-            matches = self._matcher.lines(found.path, file.text.body)[found.passed :]
-            page = call.page(
-                file, Purpose.GLANCE, style=Style.NUMBERED, label=file.name, named=True
-            )
-            done = self._fill(page, matches)
+            every_match = self._matcher.lines(found.path, file.text.body)
+            earlier = every_match[: found.passed]
+            matches = every_match[found.passed :]
+            page = call.page(file, Purpose.GLANCE, named=True)
+            done = self._fill(page, matches, earlier[-1] + 1 if earlier else 0)
             if done:
                 page.head("")
                 call.send(page, file)
@@ -197,10 +197,9 @@ class _Rows:
         finally:
             call.release()
 
-    def _fill(self, page: Page, matches: list[int]) -> int:
-        """Returns how many of the matches went out."""
+    def _fill(self, page: Page, matches: list[int], reached: int) -> int:
+        """Returns how many of the matches went out. No context starts before ``reached``."""
         stops = [*matches[1:], len(page.doc.text.lines)]
-        reached = 0
         for done, (match, limit) in enumerate(zip(matches, stops)):
             if self._rows_left <= 0:
                 return done
@@ -250,6 +249,8 @@ def grep(
     start: int,
 ) -> None:
     """With ``regexp``, ``pattern`` is a path. ``start`` counts matches, or files, from 1."""
+    if not (pattern or regexp):
+        raise Refusal(Fault.INVALID, "the pattern is missing; ^ matches every line")
     sources = regexp or [pattern]
     names = [pattern, *paths] if regexp and pattern else paths
     option = call.door.option("grep", "fixed")

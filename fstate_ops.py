@@ -184,7 +184,9 @@ GREP = Operation(
             aliases=("query", "regex"),
         ),
         _PATHS,
-        Option("regexp", list, "A pattern; may be repeated", offer=Offer.SHELL, short="e"),
+        Option(
+            "regexp", list, "A pattern; may be repeated", kept=True, offer=Offer.SHELL, short="e"
+        ),
         _grep_switch("word", "w", "Whole words only", "word_regexp"),
         _grep_switch("ignore_case", "i", "Ignore case", "ignore_case"),
         _grep_switch("fixed", "F", "The pattern is plain text", "fixed_strings"),

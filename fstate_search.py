@@ -17,7 +17,7 @@ from fstate_outline import Definition, outline, supports
 from fstate_rank import Findings, Hit, Limits, Uses, rank
 from fstate_reply import Purpose, Row, count, notice
 from fstate_session import Call
-from fstate_walk import Skipped, as_utf8, read_bytes, walk
+from fstate_walk import Skip, Skipped, as_utf8, read_bytes, walk
 
 __all__: list[str] = []
 
@@ -78,7 +78,7 @@ def explore(
 def _gaps(call: Call, findings: Findings, found: bool) -> list[str]:
     """Where the search did not look."""
     gaps = [findings.skipped.notice(call.name_of, found)]
-    if findings.unranked and not (found and findings.hits[0].name):
+    if findings.unranked and not any(hit.name for hit in findings.hits):
         unranked = count(findings.unranked, "less likely file")
         gaps.append(f"{unranked} not ranked; name a subfolder")
     return [gap for gap in gaps if gap]
@@ -122,8 +122,9 @@ class _Report:
 
     def _caveats(self) -> list[str]:
         is_name = self._query.isidentifier()
-        found = not is_name or self._winner.name == self._query
-        caveats = _gaps(self._call, self._findings, found)
+        is_missing = is_name and self._winner.name != self._query
+        may_be_ignored = is_missing and Skip.IGNORED in self._findings.skipped.counts
+        caveats = _gaps(self._call, self._findings, found=not may_be_ignored)
         if is_name and not _spells(self._winner, self._query):
             caveats.append("nothing is defined under that exact name")
         return caveats

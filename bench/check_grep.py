@@ -1,11 +1,10 @@
-"""Compare grep with ``rg --hidden`` on real trees, for seeded patterns made from the trees' own text.
+"""Compare grep with ``rg --hidden`` on real trees, for seeded patterns made from their own text.
 
     python bench/check_grep.py TREE...
 
-For each pattern, every file's count of matching lines must agree, and so must the numbers and the
-text of the rows. Rows are compared up to --rows for a pattern; the summary says how often that was
-all of them. The one difference allowed is in files that grep says it skipped, or that it decodes
-(they are not UTF-8) where rg sees raw bytes. Those are left out on both sides, and counted.
+For each pattern, the files, line numbers and text of all rows must agree. The one difference
+allowed is in files that grep counts as skipped, or that it decodes (they are not UTF-8) where rg
+sees raw bytes. Those are left out on both sides, and counted.
 """
 
 import argparse
@@ -16,7 +15,6 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 PRODUCT = Path(__file__).resolve().parent.parent
@@ -100,36 +98,25 @@ def rg_rows(arguments, tree):
     return rows
 
 
-def grep(arguments, tree, cache):
-    env = {**os.environ, "FSTATE_HOME": cache, "FSTATE_SESSION": "check"}
-    command = [sys.executable, PRODUCT / "fstate.py", "grep", "--max-chars", "9000000", *arguments]
-    rows = run(command, tree, env).split("\n")[:-1]
-    return [row for row in rows if not row.startswith(("-- ", "no match"))]
-
-
 def grep_rows(arguments, tree, cache):
+    env = {**os.environ, "FSTATE_HOME": cache, "FSTATE_SESSION": "check"}
+    everything = ["--start", "1", "--max-chars", "90000000"]
+    command = [sys.executable, PRODUCT / "fstate.py", "grep", *everything, *arguments]
     rows = {}
-    for row in grep(arguments, tree, cache):
-        numbered = re.match(r"(\d+):(.*)", row, re.DOTALL)
-        if numbered:
-            rows[name, int(numbered[1])] = numbered[2]  # noqa: F821
-        else:
-            name = row.rpartition(" @")[0]  # noqa: F841
+    name = None
+    for row in run(command, tree, env).split("\n")[:-1]:
+        if numbered := re.match(r"(\d+):(.*)", row, re.DOTALL):
+            rows[name, int(numbered[1])] = numbered[2]
+        elif not row.startswith(("-- ", "no match")):
+            name = row.rpartition(" @")[0]
     return rows
 
 
-def differences(arguments, tree, unlike, cache, most_rows):
-    """What the two disagree on, and how many lines rg found."""
-    expected = {key: text for key, text in rg_rows(arguments, tree).items() if key[0] not in unlike}
-    counted = [row.rpartition(":") for row in grep(["-c", "--limit", "999999", *arguments], tree, cache)]
-    counts = {name: int(count) for name, _, count in counted if name not in unlike}
-    wrong = sorted(counts.items() ^ Counter(name for name, _ in expected).items())
-    for key, text in grep_rows(["--limit", str(most_rows), *arguments], tree, cache).items():
-        theirs = expected.get(key)
-        is_excerpt = theirs is not None and "…" in text and text.strip("…") in theirs
-        if key[0] not in unlike and text != theirs and not is_excerpt:
-            wrong.append((key, text, theirs))
-    return wrong, len(expected)
+def agree(ours, theirs):
+    if ours is None or theirs is None:
+        return False
+    is_excerpt = len(theirs) > len(ours) and "…" in ours and ours.strip("…") in theirs
+    return ours == theirs or is_excerpt
 
 
 def check(tree, options, cache):
@@ -139,14 +126,17 @@ def check(tree, options, cache):
     sizes = []
     for _ in range(options.patterns):
         arguments = some_arguments(rng, tree, names)
-        wrong, size = differences(arguments, tree, unlike, cache, options.rows)
-        sizes.append(size)
+        theirs = rg_rows(arguments, tree)
+        ours = grep_rows(arguments, tree, cache)
+        keys = [key for key in {*ours, *theirs} if key[0] not in unlike]
+        wrong = sorted(key for key in keys if not agree(ours.get(key), theirs.get(key)))
+        sizes.append(len(keys))
         if wrong:
             failures += 1
-            print(f"  DIFFERS {arguments}: {str(wrong[:3])[:400]}", flush=True)
-    whole = sum(size <= options.rows for size in sizes)
+            rows = [(key, ours.get(key), theirs.get(key)) for key in wrong[:3]]
+            print(f"  DIFFERS {arguments}: {str(rows)[:400]}", flush=True)
     print(f"  {options.patterns - failures} of {options.patterns} patterns agree")
-    print(f"  {sum(sizes)} lines; {sizes.count(0)} patterns had none; all rows compared for {whole}")
+    print(f"  {sum(sizes)} lines; {sizes.count(0)} patterns had none", flush=True)
     return failures
 
 
@@ -156,7 +146,6 @@ def main():
     )
     parser.add_argument("trees", nargs="+", metavar="TREE", help="the top of a git checkout")
     parser.add_argument("--patterns", type=int, default=200, help="for each tree (200)")
-    parser.add_argument("--rows", type=int, default=1000, help="compared for each pattern (1000)")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:

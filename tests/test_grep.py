@@ -97,6 +97,7 @@ class Grep:
     def test_a_bad_pattern_names_the_cause_and_the_remedy(self):
         self.put("f", "load(\n")
         self.refused(self.door.grep("load("), "missing )", "literal text")
+        self.refused(self.door.grep(""), "pattern is missing")
         self.refused(self.door.grep("*.py"), "not a glob")
         self.refused(self.door.grep(r"\p{L}"), r"[^\W\d_]")
         self.refused(self.door.grep(r"a\nb"), "line break")
