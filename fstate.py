@@ -63,6 +63,9 @@ class _ShellDoor(Door):
         option = OPERATIONS[op].option(name)
         return _flag(option) if option else "--" + name
 
+    def sources(self, op: str, name: str) -> str:
+        return f"--{name}-file, --stdin or --{name}"
+
     def call(self, op: str, operands: Sequence[str], options: Dict[str, object]) -> str:
         flags = []
         for option, value in suggested(op, options):

@@ -129,7 +129,7 @@ def _take(options: Iterable[Option], arguments: Json) -> tuple[dict[str, Any], J
 def _is_filler(value: object) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in ("", "false", "null", "0", "[]")
-    return not value
+    return value in (None, False, [])
 
 
 def _converted(option: Option, key: str, value: object) -> object:

@@ -124,7 +124,7 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
             batch,
             tuple(each.file.path for each in companions),
             None if old_mode == file.source.mode else old_mode,
-            file.source.folders_made,
+            file.source.folders_made if author is Author.EDIT else 0,  # write was asked to mkdir
         )
         file.view.history.saved(step, change.inserts)
     if real:
@@ -238,7 +238,7 @@ def edit(
 ) -> None:
     if new is None and not (action or to):
         flag = call.door.option("edit", "new")
-        raise Refusal(Fault.INVALID, f"{flag} is missing; to delete, pass {flag} ''")
+        raise Refusal(Fault.INVALID, f"{flag} is missing; to delete, give it as an empty string")
     one = make_edit(
         action=action,
         content=new,
@@ -307,7 +307,8 @@ def write(
     call: Call, *, path: str, content: str | None, mkdir: bool, allow_empty: bool, force: bool
 ) -> None:
     if content is None:
-        raise Refusal(Fault.INVALID, "content is missing; give the file's whole text")
+        sources = call.door.sources("write", "content")
+        raise Refusal(Fault.INVALID, f"content is missing; give the file's whole text as {sources}")
     if not content and not (allow_empty or force):
         raise Refusal(Fault.INVALID, "the content is empty; give some", "allow_empty")
     file = call.open(path, writing=True, may_be_absent=True)

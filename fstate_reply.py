@@ -59,6 +59,10 @@ class Door(ABC):
     def option(self, op: str, name: str) -> str:
         """How the caller spells an option of the table."""
 
+    def sources(self, op: str, name: str) -> str:
+        """All the ways to give an option's text."""
+        return self.option(op, name)
+
     @abstractmethod
     def call(self, op: str, operands: Sequence[str], options: dict[str, object]) -> str:
         """A call to suggest, without the options that the operation lacks or that say nothing."""

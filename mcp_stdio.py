@@ -45,7 +45,7 @@ _UNSUPPORTED_VERSION = -32022
 
 
 def _workspace() -> Workspace:
-    """Hosts start servers in odd places. Better to refuse than to take a whole disk for a project."""
+    """Hosts start servers in odd places. Better to refuse than to take a whole disk for one."""
     home = os.path.realpath(os.path.expanduser("~"))
     here = os.path.dirname(os.path.realpath(__file__))
     named = [os.environ.get(name, "") for name in ("HLEDIT_CWD", "CLAUDE_PROJECT_DIR")]
@@ -241,7 +241,7 @@ def _tool_names(text: str) -> List[str]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fstate-mcp",
-        description="fstate's MCP server, on standard input and output, for the workspace HLEDIT_CWD",
+        description="fstate's MCP server, on standard input and output, in HLEDIT_CWD",
         allow_abbrev=False,
     )
     parser.add_argument(

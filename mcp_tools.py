@@ -239,6 +239,7 @@ class _HleditDoor(_McpDoor):
 
     def call(self, op: str, operands: Sequence[str], options: dict[str, object]) -> str:
         options = dict(options)
+        options.pop("max_lines", None)  # here a limit says which lines, not how large a page is
         start = options.get("start")
         end = options.pop("end", 0)
         is_range = not options.get("column") and not options.get("grep")

@@ -20,7 +20,8 @@ class RetargetedReads(InProcessProject):
         door = self.cli()
         for stage in ("dev", "prod"):
             self.put(f"{stage}/conf", numbered(9) + f"stage = {stage}\n")
-        for link, target, name in (("app.conf", "{}/conf", "app.conf"), ("now", "{}", "now/conf")):
+            self.put(f"{stage}/env", numbered(9) + f"stage = {stage}\n")
+        for link, target, name in (("app.conf", "{}/conf", "app.conf"), ("now", "{}", "now/env")):
             for stage in ("dev", "prod", "dev", "prod"):
                 point(self.work / link, target.format(stage))
                 self.assertEqual(door.read(name).lines.get(10), f"stage = {stage}", name)
