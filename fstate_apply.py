@@ -151,7 +151,9 @@ def _carried_unseen(
     for change in changes:
         for splice, hunk in placed(change.splices):
             is_carried = splice.kind in (SpliceKind.MOVED, SpliceKind.DERIVED)
-            if not is_carried or not (splice.origin_file or change.renamed_from):
+            if splice.edit == GAP or not is_carried:
+                continue
+            if not (splice.origin_file or change.renamed_from):
                 continue
             view = by_path.get(splice.origin_file, change.base).view
             origin = splice.start if splice.origin is None else splice.origin
@@ -236,7 +238,7 @@ class _Reply:
         self._seams: dict[int, list[_Seam]] = {}  # by hunk
         for change, _ in outcomes:
             for splice, hunk in placed(change.splices):
-                if splice.kind is SpliceKind.MOVED:
+                if splice.kind is SpliceKind.MOVED and splice.edit != GAP:
                     seam = _Seam(change, hunk.new_start, hunk.new_stop)
                     self._seams.setdefault(splice.edit, []).append(seam)
 
@@ -288,9 +290,9 @@ class _Reply:
         page = call.page(file, Purpose.ECHO, style=Style.NUMBERED, label=file.name)
         file.issue_numbers([])  # under a tag that is known, a counted number is refused
         words = [page.label, "@" + file.view.tag, page.spell_ends(ranges, _MOST_RANGES), tally]
-        page.set_header([" ".join(filter(None, words))])
+        page.set_header([" ".join(filter(None, [*words, *page.traits]))])
         for splice, hunk in placed(change.splices):
-            if splice.kind is SpliceKind.WRITTEN and splice.edit:
+            if splice.kind is SpliceKind.WRITTEN:
                 page.implied.append((hunk.new_start, min(hunk.new_stop, len(change.lines))))
         call.send(page, file)
 

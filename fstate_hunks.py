@@ -105,6 +105,8 @@ class Sheet:
         self.claims: list[Claim] = []
         self.anchors: list[Anchor] = []
         self.notes: list[str] = []
+        self.inserts: list[Hunk] = []  # those that would land again, if they were sent again
+        self.ranges: list[Splice] = []  # those whose ends the caller gave by number
         self.labels: dict[int, str] = {}
         self.bom = doc.text.bom
         self.trusts_numbers = False  # the diff was made from these very bytes
@@ -171,6 +173,7 @@ def add_hunk(sheet: Sheet, hunk: Hunk, landing: Landing | None) -> None:
     elif hunk.verb in (Verb.BEFORE, Verb.AFTER, Verb.END):
         spot, spacing = _insertion(sheet, hunk.verb, hunk.place)
         _insert(sheet, hunk, spot, spacing)
+        sheet.inserts.append(hunk._replace(number=0))
     elif hunk.place and not hunk.old_rows:
         _replace(sheet, hunk, hunk.place)
     elif hunk.old_rows and (sheet.lines or not hunk.only_adds):
@@ -299,7 +302,9 @@ def _replace(sheet: Sheet, hunk: Hunk, place: Place) -> None:
         if stop == located.stop and hunk.rows and not hunk.rows[-1].ending:
             lines[-1:] = texts[-1:]
         pieces = _written(sheet, start, stop, lines, hunk)
-        if located.definition and not new:
+        if not located.definition:
+            sheet.ranges += [piece.splice for piece in pieces]
+        elif not new:
             pieces = [piece._replace(spacing=Spacing.USUAL) for piece in pieces]
         sheet.claim(Spot(start, stop, Rank.OVER_CONTEXT), hunk.number, pieces)
 
@@ -396,7 +401,7 @@ def _move(sheet: Sheet, hunk: Hunk, destination: Sheet, spot: Spot) -> None:
     old = sheet.lines[start:stop]
     lines = sheet.renamer.renamed(old)
     if lines != old:
-        destination.labels[hunk.number] = f"moved, {sheet.renamer.label}"
+        destination.labels[hunk.number] = "moved, with the rename"
     # Only lines that arrive just as they were, in their own file, are still the same lines.
     origin_file = "" if destination is sheet and lines == old else sheet.path
     if destination is not sheet:

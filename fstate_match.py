@@ -16,7 +16,7 @@ from itertools import islice
 from typing import Iterator, NamedTuple, Sequence
 
 from fstate_file import Fault, Refusal, split_lines
-from fstate_outline import Definition, has_places, lookup_among, named_places, nearest
+from fstate_outline import Definition, has_places, lookup_among, name_parts, named_places, nearest
 from fstate_patch import ELLIPSIS, FOLD_NOTICE, Dialect, Hunk, Mark, Row
 from fstate_place import Place
 from fstate_views import Change, Range, RangeSet, View
@@ -26,6 +26,7 @@ __all__: list[str] = []
 
 FEW_LINES = 40  # a refusal shows this many whole
 _LISTED = 8
+_MOST_MATCHED_LINES = 1_000_000  # over all of one hunk's matches; then none is chosen
 _CLEARLY_NEARER = 3  # a header's number picks a match if the next is this many times as far
 
 
@@ -201,7 +202,10 @@ class RowFinder:
             found = (match for match in found if match.stop == size)
         has_hint = hunk.landmarks or hunk.loose_blanks or hunk.stated_start is not None
         can_choose = has_hint or self._dialect is not Dialect.OURS
-        candidates = list(islice(found, None if can_choose else _LISTED + 1))
+        most = _LISTED + 1 + (_MOST_MATCHED_LINES // len(rows) if can_choose else 0)
+        candidates = list(islice(found, most))
+        if len(candidates) == most:
+            self._only([match.start for match in candidates], "its rows match")
         if not candidates and scope:
             # Context claims nothing, so it may reach out of the place.
             candidates = [
@@ -405,6 +409,17 @@ class PlaceFinder:
     def definitions(self) -> list[Definition]:
         return named_places(self._path, self._source)
 
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[Definition]]:
+        """So that many hunks in a large file don't each try all its names."""
+        index: dict[str, list[Definition]] = {}
+        for each in self.definitions:
+            for part in {
+                "".join(name_parts(name)[-1:]) for name in (each.qualified, *each.aliases)
+            }:
+                index.setdefault(part, []).append(each)
+        return index
+
     def find(self, place: Place, replacing: bool) -> Located:
         """Only when ``replacing`` must the caller know what lies between two anchors."""
         if place.name:
@@ -416,9 +431,11 @@ class PlaceFinder:
         if start >= size:
             raise Refusal(Fault.RANGE, f"the file has only {size} lines; use `@@ end` to append")
         stop = min(place.last or size, size)
-        spelling = f"{numbers(start, stop)}@{self._doc.view.tag}"
-        problem = f"line numbers need a tag; if these are the lines, write {spelling}"
+        problem = f"line numbers need a tag; {self._respelling(start, stop)}"
         raise Refusal(Fault.INVALID, problem, show=whole_or_ends(start, stop))
+
+    def _respelling(self, start: int, stop: int) -> str:
+        return f"if these are the lines, write {numbers(start, stop)}@{self._doc.view.tag}"
 
     def lines_of(self, definition: Definition) -> Range:
         stop = definition.end
@@ -434,7 +451,8 @@ class PlaceFinder:
         )
 
     def _by_name(self, name: str) -> Located:
-        found = lookup_among(self.definitions, name)
+        likely = self._by_last_part.get("".join(name_parts(name)[-1:]), [])
+        found = lookup_among(likely, name) or lookup_among(self.definitions, name)
         if len(found) == 1:
             return Located(*self.lines_of(found[0]), found[0])
         if found:
@@ -462,15 +480,23 @@ class PlaceFinder:
         if NEVER_PRINTED in (first.fault, last.fault) and place.first <= len(self._texts):
             number = place.first if first.fault else place.last
             stop = min(max(place.first, place.last), len(self._texts))
-            raise Refusal(
-                Fault.STALE,
-                f"line {number} was never printed under that tag; check it, and resend",
-                show=whole_or_ends(place.first - 1, stop),
-            )
+            remedy = self._respelling(place.first - 1, stop)
+            problem = f"line {number} was never printed under that tag; {remedy}"
+            raise Refusal(Fault.STALE, problem, show=whole_or_ends(place.first - 1, stop))
         if replacing or first.fault or last.fault:
-            verify(doc.view, first, last)
+            self._verify(first, last)
         assert first.at is not None and last.at is not None
         if last.at < first.at:
             problem = f"the range ends at line {last.at + 1}, before its start at {first.at + 1}"
             raise Refusal(Fault.RANGE, f"{problem}; swap them")
         return Located(first.at, last.at + 1, anchors=(first, last))
+
+    def _verify(self, first: Anchor, last: Anchor) -> None:
+        """Where an end has only shifted, the refusal spells the range anew."""
+        try:
+            verify(self._doc.view, first, last)
+        except Refusal as refusal:
+            if first.at is not None and last.at is not None and (first.fault or last.fault):
+                refusal.message += f"; {self._respelling(first.at, last.at + 1)}"
+                refusal.show += [(first.at, first.at + 1), (last.at, last.at + 1)]
+            raise

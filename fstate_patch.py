@@ -77,7 +77,7 @@ class Action(enum.Enum):
 
 class Row(NamedTuple):
     mark: Mark
-    text: bytes  # UTF-8, without the mark and the ending
+    text: bytes  # without the mark and the ending; UTF-8, unless it is a diff's
     ending: bytes = b"\n"  # as sent; empty if ``\ No newline`` follows
     may_skip: bool = False  # a ``...`` between two old rows
     is_unmarked: bool = False  # an empty row or a ``...`` that came with no mark
@@ -160,6 +160,8 @@ def parse_patch(text: str, exists: Callable[[str], bool]) -> Patch:
     """Read a patch. ``exists`` says whether a path, as typed, is a file or folder."""
     reader = _Reader(text)
     first = reader.row
+    if first.startswith("***"):
+        _encoded(text, "strict")
     if first.rstrip() == "*** Begin Patch":
         patch = _StarredParser(reader, Dialect.OPENAI, exists).parse()
     elif first.startswith("***"):
@@ -191,7 +193,8 @@ class _Reader:
     """The patch's rows, one at a time."""
 
     def __init__(self, text: str) -> None:
-        _check_text(text)
+        if len(text) > MAX_PATCH_BYTES or len(_encoded(text, "surrogateescape")) > MAX_PATCH_BYTES:
+            raise Refusal(Fault.TOO_LARGE, "the patch is over the limit of 8 MB; split it")
         rows = text.lstrip("\ufeff").split("\n")
         filled = [index for index, row in enumerate(rows) if row.strip()]
         if not filled:
@@ -246,16 +249,14 @@ class _Reader:
         return Refusal(fault, f"patch row {number}, {row[:60]!r}: {remedy}")
 
 
-def _check_text(text: str) -> None:
+def _encoded(text: str, errors: str) -> bytes:
     try:
-        too_large = len(text) > MAX_PATCH_BYTES or len(text.encode()) > MAX_PATCH_BYTES
+        return text.encode("utf-8", errors)
     except UnicodeEncodeError as error:
         number = text.count("\n", 0, error.start) + 1
         raise Refusal(
             Fault.INVALID, f"patch row {number} is not UTF-8; send UTF-8, whatever the file's is"
         ) from None
-    if too_large:
-        raise Refusal(Fault.TOO_LARGE, "the patch is over the limit of 8 MB; split it")
 
 
 def _wraps(first: str, last: str) -> bool:
@@ -290,7 +291,7 @@ class _Body:
             self._end_without_newline()
         elif row[0] in " -+":
             ending = b"\n" if text == row else b"\r\n"
-            self._append(Row(Mark(row[0]), text[1:].encode(), ending))
+            self._append(Row(Mark(row[0]), text[1:].encode("utf-8", "surrogateescape"), ending))
         else:
             raise self._reader.error("begin each row of a hunk with a space (context), - or +")
         self._reader.take()

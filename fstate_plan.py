@@ -7,17 +7,18 @@ patch, in either order, and two files can swap their names.
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from typing import Callable, Mapping, NamedTuple
 
 from fstate_change import FileChange
 from fstate_file import Fault, Refusal, Text, new_text, sha1
 from fstate_hunks import Claim, Settings, Sheet, add_hunk, find_landing, require_known
 from fstate_patch import Action, Dialect, Hunk, Patch, Section, Verb
-from fstate_rename import Renamer
+from fstate_rename import Renamer, label_of
 from fstate_session import File
 from fstate_shape import with_gaps
 from fstate_views import ABSENT, RangeSet, Splice, SpliceKind, View
-from hledit_core import Document, anchor_notes, apply, ending_at, spliced
+from hledit_core import Document, anchor_notes, apply, ending_at, repetitions, spliced
 
 __all__: list[str] = []
 
@@ -67,9 +68,11 @@ class Planner:
         self._old: dict[File, _Route] = {}
         self._new: dict[File, _Route] = {}
         self._copies: dict[int, _Route] = {}  # by the section's row
+        self._rename_label = ""
         self.failures: list[Failure] = []
 
     def plan(self, patch: Patch) -> list[Outcome]:
+        self._rename_label = label_of(patch.renames)
         for section in patch.sections:
             self._attempt(0, self._files[section.path], self._route_file, section)
         if self.failures:
@@ -164,7 +167,7 @@ class Planner:
                 raise _Elsewhere(other, refusal) from None
             if sheet.lines and not self._old[other].target:
                 raise Refusal(Fault.INVALID, "the patch also deletes its target; keep one")
-        add_hunk(route.sheet, hunk, landing)
+        add_hunk(route.sheet, _in_utf8(hunk, file.text.encoding), landing)
 
     def _may_create(self, hunk: Hunk) -> bool:
         """A diff and OpenAI's form each have their own way to say "new"."""
@@ -223,14 +226,17 @@ class Planner:
         mode = route.source.source.mode if route.source else None
         if route.executable is not None:
             mode = _with_execution(mode or self._usual_mode, route.executable)
+        inserts = sha1(ascii(sheet.inserts).encode())[:12] if sheet.inserts else ""
+        warnings = repetitions(sheet.doc, sheet.ranges, inserts)
         return FileChange(
             target,
             text,
             splices,
-            [*sheet.notes, *anchor_notes(sheet.anchors)],
+            [*warnings, *sheet.notes, *anchor_notes(sheet.anchors)],
             mode,
             route.source if is_moved else None,
-            labels={**sheet.labels, RENAME: sheet.renamer.label},
+            inserts,
+            {**sheet.labels, RENAME: self._rename_label},
         )
 
     def _as_new_file(
@@ -259,6 +265,19 @@ class _Elsewhere(Exception):
         super().__init__(refusal.message)
         self.file = file
         self.refusal = refusal
+
+
+def _in_utf8(hunk: Hunk, encoding: str) -> Hunk:
+    """A diff program quotes a file's own bytes, whatever their encoding."""
+    with suppress(UnicodeError):
+        b"\n".join(row.text for row in hunk.rows).decode()
+        return hunk
+    try:
+        rows = [row._replace(text=row.text.decode(encoding).encode()) for row in hunk.rows]
+    except UnicodeError:
+        problem = "its text is not UTF-8, nor in the file's encoding; send UTF-8"
+        raise Refusal(Fault.INVALID, problem) from None
+    return hunk._replace(rows=tuple(rows))
 
 
 def _blob_id(file: File) -> str:

@@ -12,11 +12,13 @@ from collections import Counter
 from typing import Callable, Iterable, Mapping, Sequence
 
 from fstate_file import Fault, Refusal
-from fstate_patch import MAX_FILES
+from fstate_patch import MAX_FILES, Rename
 from fstate_syntax import word_pattern
 from fstate_walk import Skip, Skipped, as_utf8, read_bytes, walk
 
 __all__: list[str] = []
+
+_LABELLED_PAIRS = 6
 
 
 def _words_in(path: str, words: Iterable[str], body: bytes) -> list[str]:
@@ -30,6 +32,13 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source)
 
 
+def label_of(renames: Sequence[Rename]) -> str:
+    """How ``changes`` tells of all these renames, in one row."""
+    pairs = [f"{old}={new}" for rename in renames for old, new in rename.pairs.items()]
+    more = f" and {len(pairs) - _LABELLED_PAIRS} more" if len(pairs) > _LABELLED_PAIRS else ""
+    return f"renamed {' '.join(pairs[:_LABELLED_PAIRS])}{more}"
+
+
 class Renamer:
     """The pairs that hold in one file, and a count of what they replaced."""
 
@@ -37,10 +46,6 @@ class Renamer:
         self._path = path
         self.pairs = pairs
         self.counts: Counter[str] = Counter()  # by old word
-
-    @property
-    def label(self) -> str:
-        return "renamed " + " ".join(f"{old}={self.pairs[old]}" for old in sorted(self.counts))
 
     def renamed(self, lines: list[bytes]) -> list[bytes]:
         if not self.pairs:

@@ -239,7 +239,9 @@ def _after_save(
             new.extend(_labelled(moved, splice.label or "moved"))
         elif splice.kind is SpliceKind.DERIVED and len(taken) == splice.added:
             new.extend(_labelled(taken, splice.label))
-        elif splice.kind is not SpliceKind.MOVED:
+        elif splice.kind is SpliceKind.MOVED:
+            new.extend([_Cell()] * splice.added)  # the blank lines at a seam are part of the move
+        else:
             new.removed += _removed_lines(taken, splice.old)
             new.extend([_Cell(_Writer.US)] * splice.added)
         done = splice.stop

@@ -10,6 +10,7 @@ Lines count from 0 here, and a range stops before its end.
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from enum import Enum, auto
 from functools import cached_property
@@ -19,7 +20,7 @@ from typing import NamedTuple, Sequence
 from fstate_file import bare
 from fstate_match import indent_of, is_blank
 from fstate_outline import Definition, Kind, has_places, named_places
-from fstate_views import Splice, placed
+from fstate_views import Splice, SpliceKind, placed
 from hledit_core import ending_at, spliced
 
 __all__: list[str] = []
@@ -166,7 +167,7 @@ class _Seam(NamedTuple):
     stop: int
     above: list[int]  # inserted pieces that end here
     below: list[int]  # inserted pieces that begin here
-    closings: list[int]  # where in the draft a deletion closed up
+    closers: list[int]  # deleting pieces, over which the text closes here
 
 
 def are_imports(texts: Sequence[bytes]) -> bool:
@@ -186,22 +187,24 @@ def with_gaps(path: str, lines: list[bytes], pieces: list[Piece]) -> list[Splice
     for seam in draft.seams():
         kept = draft.kept_blanks(seam)
         missing = draft.wanted_blanks(seam) - (seam.stop - seam.start)
+        kinds = {splices[at].kind for at in (*seam.above, *seam.below, *seam.closers)}
+        kind = SpliceKind.MOVED if kinds == {SpliceKind.MOVED} else SpliceKind.WRITTEN
         if missing < 0:
-            removals += [Splice(index, index + 1, [], GAP) for index in kept[missing:]]
+            removals += [Splice(index, index + 1, [], GAP, kind) for index in kept[missing:]]
         elif missing and seam.below:
             splice = splices[seam.below[0]]
-            before[seam.below[0]] = _blanks(lines, splice.start, missing)
+            before[seam.below[0]] = _blanks(lines, splice.start, missing, kind)
         elif missing and seam.above:
             splice = splices[seam.above[0]]
-            after[seam.above[0]] = _blanks(lines, splice.stop, missing)
+            after[seam.above[0]] = _blanks(lines, splice.stop, missing, kind)
     spaced = []
     for at, splice in enumerate(splices):
         spaced += [each for each in (before.get(at), splice, after.get(at)) if each]
     return sorted(spaced + removals, key=lambda splice: (splice.start, splice.stop))
 
 
-def _blanks(lines: list[bytes], index: int, count: int) -> Splice:
-    return Splice(index, index, [ending_at(lines, max(index - 1, 0))] * count, GAP)
+def _blanks(lines: list[bytes], index: int, count: int, kind: SpliceKind) -> Splice:
+    return Splice(index, index, [ending_at(lines, max(index - 1, 0))] * count, GAP, kind)
 
 
 class _Draft:
@@ -213,11 +216,24 @@ class _Draft:
         self._old = lines
         self._pieces = pieces
         self._hunks = [hunk for _, hunk in placed(splices)]
+        self._starts = [hunk.new_start for hunk in self._hunks]
         self._texts = [bare(line) for line in spliced(lines, splices)]
 
     @cached_property
     def _definitions(self) -> list[Definition]:
         return named_places(self._path, b"\n".join(self._texts).decode() + "\n")
+
+    @cached_property
+    def _by_edge(self) -> dict[int, list[Definition]]:
+        """The definitions by the numbers of their head's lines, and of their last line."""
+        by_edge: dict[int, list[Definition]] = {}
+        for each in self._definitions:
+            for number in {*range(each.top, each.line + 1), each.end}:
+                by_edge.setdefault(number, []).append(each)
+        return by_edge
+
+    def _with_edges(self, *numbers: int) -> list[Definition]:
+        return [each for number in numbers for each in self._by_edge.get(number, [])]
 
     def seams(self) -> list[_Seam]:
         seams: dict[int, _Seam] = {}
@@ -234,7 +250,7 @@ class _Draft:
             if piece.spacing is Spacing.LITERAL:
                 continue
             if not hunk.added:
-                seam_at(hunk.new_start).closings.append(hunk.new_start)
+                seam_at(hunk.new_start).closers.append(at)
             elif self._is_spaced(piece.spacing, hunk.new_start, hunk.new_stop):
                 seam_at(hunk.new_start).below.append(at)
                 seam_at(hunk.new_stop).above.append(at)
@@ -246,7 +262,7 @@ class _Draft:
             return False
         if spacing is Spacing.USUAL:
             return True
-        named = self._definitions
+        named = self._with_edges(filled[0] + 1, filled[-1] + 1)
         if spacing is Spacing.IF_BLOCK:
             named = [each for each in named if each.kind is Kind.CODE]
         begins = any(each.top <= filled[0] + 1 <= each.start for each in named)
@@ -256,14 +272,11 @@ class _Draft:
 
     def _old_index(self, index: int) -> int | None:
         """Where a line of the draft stood, if it was the file's."""
-        drift = 0
-        for hunk in self._hunks:
-            if index < hunk.new_start:
-                break
-            if index < hunk.new_stop:
-                return None
-            drift = hunk.new_stop - hunk.old_stop
-        return index - drift
+        passed = bisect_right(self._starts, index)
+        if not passed:
+            return index
+        hunk = self._hunks[passed - 1]
+        return None if index < hunk.new_stop else index - hunk.new_stop + hunk.old_stop
 
     def kept_blanks(self, seam: _Seam, start: int = 0, stop: int | None = None) -> list[int]:
         """The file's own blank lines at a seam, as they stood; or those in a part of the draft."""
@@ -274,9 +287,9 @@ class _Draft:
         kept = len(self.kept_blanks(seam))
         brought = seam.stop - seam.start - kept
         upper = lower = kept
-        if seam.closings:
-            upper = len(self.kept_blanks(seam, stop=seam.closings[0]))
-            lower = len(self.kept_blanks(seam, start=seam.closings[-1]))
+        if seam.closers:
+            upper = len(self.kept_blanks(seam, stop=self._starts[seam.closers[0]]))
+            lower = len(self.kept_blanks(seam, start=self._starts[seam.closers[-1]]))
         if brought:
             return max(brought, upper, lower)
         if seam.stop == len(self._texts):
@@ -300,7 +313,7 @@ class _Draft:
         following = self._texts[seam.stop]
         number = seam.stop + 1
         neighbours = []
-        for each in self._definitions:
+        for each in self._with_edges(seam.start, number):
             if seam.above and not seam.below and each.top < number <= each.line:
                 return 0  # the new rows are its comment or decorator
             begins_here = each.top == number or (seam.below and each.top < number == each.start)

@@ -165,7 +165,7 @@ class Version:
 class SpliceKind(Enum):
     WRITTEN = "written"  # whole lines that the caller gave
     MATCHED = "matched"  # found by comparing texts, so it may hold twins that did not change
-    MOVED = "moved"  # lines taken from ``origin``; or, with no lines, the place they left
+    MOVED = "moved"  # lines taken from ``origin``; with none, the place they left, or a seam
     DERIVED = "derived"  # each line made from the one it replaces, as by an indent or a rename
 
 

@@ -436,7 +436,7 @@ def plan_edits(doc: Document, edits: Sequence[Edit], strict: bool, force: bool) 
     claims += _claim_matches(doc.text.lines, plain, matches)
     text, splices = apply(doc.text, in_order(claims))
     inserts = _digest_inserts(edits)
-    return Plan(text, splices, anchor_notes(anchors) + _repetitions(doc, splices, inserts), inserts)
+    return Plan(text, splices, anchor_notes(anchors) + repetitions(doc, splices, inserts), inserts)
 
 
 def plan_overwrite(doc: Document, content: str, force: bool) -> Plan:
@@ -730,7 +730,7 @@ def _digest_inserts(edits: Sequence[Edit]) -> str:
     return sha1(spelled.encode("utf-8", "replace"))[:12] if inserts else ""
 
 
-def _repetitions(doc: Document, splices: list[Splice], inserts: str) -> list[str]:
+def repetitions(doc: Document, splices: list[Splice], inserts: str) -> list[str]:
     if inserts and inserts == doc.view.history.last_insert:
         return ["warning: the same insert as last time; it is now there twice"]
     repeats = [splice.stop + 1 for splice in splices if _repeats_next(doc.text.lines, splice)]

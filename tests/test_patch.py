@@ -356,6 +356,13 @@ class Renaming(Patching):
         self.assertFile("b.py", "def new():\n    return new\n")
         self.assertIn("new was already in use, in c.py", reply.text)
 
+    def test_changes_gives_one_row_for_a_move_and_one_for_a_rename(self):
+        self.put("a.py", CART)
+        self.put("b.py", "os = Cart\n")
+        self.patch("*** a.py\n@@ move ::tidy to before ::Cart\n*** rename os=sys items=goods\n")
+        rows = self.ok(self.door.changes()).text.split("\n")
+        self.assertEqual(sorted(row.split()[1] for row in rows), ["moved:", "renamed"])
+
     def test_a_rename_that_finds_nothing_is_refused(self):
         self.put("a.py", "loader\n")
         self.rejected("*** rename load=fetch\n", "load")

@@ -96,6 +96,17 @@ class Unified(Patching):
         self.assertEqual(os.stat(path).st_mode & 0o777, 0o640)
 
 
+class RawBytes(Patching, Project):
+    def test_a_diff_may_quote_a_file_in_its_own_encoding(self):
+        self.door = self.cli()
+        self.put("a", "价格 = 1\n".encode("gbk"))
+        self.put("b", "x\n")
+        self.rejected("--- b\n+++ b\n@@ -1 +1 @@\n-x\n+价格\n".encode("gbk"), "UTF-8")
+        self.rejected("*** a\n-价格 = 1\n".encode("gbk"), "row 2", "UTF-8")
+        self.patch("--- a\n+++ a\n@@ -1 +1 @@\n-价格 = 1\n+价格 = 二\n".encode("gbk"))
+        self.assertFile("a", "价格 = 二\n".encode("gbk"))
+
+
 def envelope(text):
     return f"*** Begin Patch\n{text}*** End Patch\n"
 

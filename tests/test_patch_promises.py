@@ -1,5 +1,7 @@
 """The promises, for a patch: what is refused, what is stale, and that each retry lands."""
 
+import re
+
 from tests.support import numbered, through_both_doors
 from tests.test_patch import CART, LAST, TIDY, Patching, tag_of
 
@@ -79,8 +81,8 @@ class OutsideChanges(Patching):
                 self.swap(name, old, new)
                 text = f"*** {name}\n{hunk.format(tag)}+def one(): 1\n"
                 reply = self.rejected(text, "stale", new.split("\n")[-1] or old.strip(), force=True)
-                for was, now in reply.remaps.items():
-                    text = text.replace(f"1-{was}", f"1@{tag}-{now}")
+                for place in re.findall(r"write (\S+@\w+)", reply.text):
+                    text = text.replace(f"1-7@{tag}", place)
                 self.patch(text)
                 self.assertFile(name, "def one(): 1\n\n\ndef two():\n    pass\n")
 
@@ -140,6 +142,13 @@ class Guards(Patching):
         self.patch("*** a.py\n@@ move ::tidy to b.py\n@@ indent ::last\n*** Move to: c.py\n")
         self.rejected("*** b.py\n@@ ::tidy\n", "force", TIDY.split("\n")[1])
         self.rejected("*** c.py\n@@ ::last\n", "force", LAST.split("\n")[1])
+
+    def test_a_repeated_insert_or_last_line_is_written_with_a_warning(self):
+        tag = self.printed("a.txt", "a\nb\n")
+        self.assertIn("repeats", self.patch(f"*** a.txt\n@@ 1@{tag}\n+x\n+b\n").text)
+        self.assertNotIn("warning", self.patch("*** a.txt\n@@ end\n+c\n").text)
+        self.assertIn("twice", self.patch("*** a.txt\n@@ end\n+c\n").text)
+        self.assertFile("a.txt", "x\nb\nb\nc\nc\n")
 
     def test_own_rows_count_as_seen(self):
         self.patch("*** a.py\n+def f():\n+    return 1\n+def g(): 2\n")
