@@ -16,11 +16,12 @@ from fstate_cache import Event, Happening, LoggedFile, LoggedSplice
 from fstate_file import Refusal, is_inside, printable, split_lines
 from fstate_reply import Purpose, Row, Style, count, notice, spell
 from fstate_session import Call, File
-from fstate_views import ABSENT, Range, RangeSet, SpliceKind, diff
+from fstate_views import ABSENT, Range, RangeSet, SpliceKind, diff, total
 
 __all__: list[str] = []
 
 _CONTEXT = 1
+_LISTED_FILES = 12  # in the row of one rename
 _UNKEPT = b"(the old text is not kept)"
 
 
@@ -32,10 +33,18 @@ class _Writer(Enum):
     BOTH = "~"  # we did, and then someone else rewrote it
 
 
+class _Label(NamedTuple):
+    """What we did to lines without writing them."""
+
+    verb: str
+    source: str = ""  # for a move: the file, and the lines in it
+    lines: Range = (0, 0)
+
+
 class _Cell(NamedTuple):
     writer: _Writer = _Writer.OTHERS
     removed: tuple[bytes, ...] = ()
-    labels: tuple[str, ...] = ()
+    labels: tuple[_Label, ...] = ()
 
 
 class _Track(NamedTuple):
@@ -53,42 +62,41 @@ class _Diff(NamedTuple):
 
     summary: str
     rows: list[Row]
-    labels: dict[str, RangeSet]
 
 
 def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
     roots = [call.workspace.resolve(path) for path in paths]
     _notice_outside_changes(call)
-    tracks = {
-        real: track
-        for real, track in sorted(_replay(call.journal()).items())
-        if call.workspace.allows(real) and (not roots or _is_under(real, track, roots))
-    }
+    replayed = sorted(_replay(call.journal()).items())
+    tracks = {real: track for real, track in replayed if call.workspace.allows(real)}
     pager = _Pager(call, max(start - 1, 0))
-    labels: dict[str, dict[str, RangeSet]] = {}
     for real, track in tracks.items():
-        name = call.name_of(real)
-        try:
-            file = call.open(name, may_be_absent=True)
-        except Refusal as refusal:
-            pager.add_row(notice(refusal.message))
-        else:
-            found = _diff_of(call, file, track)
-            pager.add_file(file, found.summary, [] if stat else found.rows)
-            for label, lines in found.labels.items():
-                labels.setdefault(label, {})[name] = lines
-        call.release()
-    for label, by_file in labels.items():
-        pager.add_row(notice(f"{label}: {_where(by_file)}"))
+        if _is_asked_for(roots, real, track.former_path):
+            _add_file(call, pager, real, track, stat)
+    for label, by_file in _labelled_lines(tracks).items():
+        if _is_asked_for(roots, label.source, *by_file):
+            pager.add_row(notice(f"{_where(call, by_file)} {_describe(call, label)}"))
     if not pager.total:
-        call.say("no changes on record" + (" there" if paths else ""))
+        call.say("no changes on record there" if paths else "no changes on record")
     elif pager.sent < pager.total:
         more = call.suggest("changes", *paths, start=pager.sent + 1)
         call.say(notice(f"{count(pager.total - pager.sent, 'more row')}; next: {more}"))
+    elif start > pager.total:
+        call.say(f"the changes end at row {pager.total}")
 
 
-def _is_under(real: str, track: _Track, roots: Sequence[str]) -> bool:
-    return any(is_inside(path, root) for path in (real, track.former_path) for root in roots)
+def _is_asked_for(roots: Sequence[str], *paths: str) -> bool:
+    return not roots or any(is_inside(path, root) for path in paths for root in roots)
+
+
+def _add_file(call: Call, pager: _Pager, real: str, track: _Track, stat: bool) -> None:
+    try:
+        file = call.open(call.name_of(real), may_be_absent=True)
+        summary, rows = _diff_of(call, file, track)
+        pager.add_file(file, summary, [] if stat else rows)
+    except Refusal as refusal:
+        pager.add_row(notice(refusal.message))
+    call.release()
 
 
 def _notice_outside_changes(call: Call) -> None:
@@ -102,15 +110,30 @@ def _notice_outside_changes(call: Call) -> None:
             call.release()
 
 
-def _where(by_file: dict[str, RangeSet]) -> str:
+def _labelled_lines(tracks: dict[str, _Track]) -> dict[_Label, dict[str, RangeSet]]:
+    found: dict[_Label, dict[str, RangeSet]] = {}
+    for real, track in tracks.items():
+        for index, cell in enumerate(track.cells):
+            for label in cell.labels:
+                found.setdefault(label, {}).setdefault(real, RangeSet()).add(index, index + 1)
+    return found
+
+
+def _where(call: Call, by_file: dict[str, RangeSet]) -> str:
     places = []
-    for name, lines in by_file.items():
+    for real, lines in by_file.items():
         ranges = lines.ranges()
-        size = sum(stop - start for start, stop in ranges)
-        where = f":{spell(ranges, 1)}" if len(ranges) == 1 else f" ({count(size, 'line')})"
-        places.append(printable(name) + where)
-    more = f" and {count(len(places) - 12, 'more file')}" if len(places) > 12 else ""
-    return ", ".join(places[:12]) + more
+        where = f":{spell(ranges, 2)}" if len(ranges) <= 2 else f" ({total(ranges)} lines)"
+        places.append(printable(call.name_of(real)) + where)
+    unlisted = len(places) - _LISTED_FILES
+    more = f" and {count(unlisted, 'more file')}" if unlisted > 0 else ""
+    return " ".join(places[:_LISTED_FILES]) + more
+
+
+def _describe(call: Call, label: _Label) -> str:
+    if not label.source:
+        return label.verb
+    return f"{label.verb} from {printable(call.name_of(label.source))}:{spell([label.lines], 1)}"
 
 
 class _Pager:
@@ -203,7 +226,7 @@ def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
         if file.renamed_from:
             former_path = track.former_path or file.renamed_from
             track = track._replace(former_path=former_path if track.existed else "")
-        cells = _after_save(track.cells, file.splices, before)
+        cells = _after_save(track.cells, file, before)
         tracks[file.path] = track._replace(sha=file.after, cells=cells)
     for file in event.files:
         if file.renamed_from and tracks[file.renamed_from].sha == ABSENT:
@@ -225,22 +248,21 @@ class _Cells:
         self.cells += cells
 
 
-def _after_save(
-    old: list[_Cell], splices: Sequence[LoggedSplice], files: dict[str, _Track]
-) -> list[_Cell]:
+def _after_save(old: list[_Cell], file: LoggedFile, files: dict[str, _Track]) -> list[_Cell]:
     new = _Cells()
     done = 0
-    for splice in splices:
+    for splice in file.splices:
         new.extend(old[done : splice.start])
         taken = old[splice.start : splice.stop]
         if splice.origin is not None:
             source = files[splice.origin_file].cells if splice.origin_file else old
-            moved = source[splice.origin : splice.origin + splice.added]
-            new.extend(_labelled(moved, splice.label or "moved"))
+            lines = (splice.origin, splice.origin + splice.added)
+            label = _Label("moved", splice.origin_file or file.path, lines)
+            new.extend(_labelled(source[slice(*lines)], label))
+        elif splice.kind is SpliceKind.MOVED:  # where they were, or blank lines at a seam
+            new.extend([_Cell()] * splice.added)
         elif splice.kind is SpliceKind.DERIVED and len(taken) == splice.added:
-            new.extend(_labelled(taken, splice.label))
-        elif splice.kind is SpliceKind.MOVED:
-            new.extend([_Cell()] * splice.added)  # the blank lines at a seam are part of the move
+            new.extend(_labelled(taken, _Label(splice.label)))
         else:
             new.removed += _removed_lines(taken, splice.old)
             new.extend([_Cell(_Writer.US)] * splice.added)
@@ -249,7 +271,7 @@ def _after_save(
     return new.cells
 
 
-def _labelled(cells: Iterable[_Cell], label: str) -> list[_Cell]:
+def _labelled(cells: Iterable[_Cell], label: _Label) -> list[_Cell]:
     return [cell._replace(labels=(*cell.labels, label)) for cell in cells]
 
 
@@ -294,10 +316,10 @@ class _Hunk(NamedTuple):
 def _diff_of(call: Call, file: File, track: _Track) -> _Diff:
     lines = file.text.lines
     if track.sha != file.sha or len(track.cells) != len(lines) + 1:
-        return _Diff("changed, but the record of how is lost", [], {})
+        return _Diff("changed, but the record of how is lost", [])
     if not file.exists:
         removed = len(track.cells[0].removed)
-        return _Diff(f"deleted -{removed}" if track.existed else "", [], {})
+        return _Diff(f"deleted -{removed}" if track.existed else "", [])
     hunks = list(_hunks(track.cells, lines))
     added = sum(hunk.stop - hunk.start for hunk in hunks)
     removed = sum(len(hunk.removed) for hunk in hunks)
@@ -313,11 +335,7 @@ def _diff_of(call: Call, file: File, track: _Track) -> _Diff:
         facts.append("(~ marks your lines that someone else has since changed)")
     if not track.is_whole:
         facts.append("(the record of earlier changes is lost)")
-    labels: dict[str, RangeSet] = {}
-    for index, cell in enumerate(track.cells):
-        for label in cell.labels:
-            labels.setdefault(label, RangeSet()).add(index, index + 1)
-    return _Diff(" ".join(facts), rows, labels)
+    return _Diff(" ".join(facts), rows)
 
 
 def _hunks(cells: list[_Cell], lines: list[bytes]) -> Iterator[_Hunk]:

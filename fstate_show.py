@@ -155,8 +155,8 @@ def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
 def _spellings(call: Call, root: str, name: str) -> list[str]:
     """Words in the tree that are much like a name's last part."""
     word = "".join(name_parts(name[:80])[-1:])
-    head = re.escape(word[:3].encode("utf-8", "replace"))
-    tail = re.escape(word[-3:].encode("utf-8", "replace"))
+    head = re.escape(word[:2].encode("utf-8", "replace"))
+    tail = re.escape(word[-2:].encode("utf-8", "replace"))
     alike = re.compile(rb"(?i)\b(?:_*%s\w{0,60}|\w{0,60}%s)\b" % (head, tail))
     paths = filter(has_places, walk([root], call.workspace.allows, Skipped(), limit=_SPELLING_SCAN))
     words: set[bytes] = set()

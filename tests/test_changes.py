@@ -1,0 +1,107 @@
+"""changes gives all that this conversation changed, and nothing that anyone else did."""
+
+import shutil
+
+from tests.support import InProcessProject, numbered, through_both_doors
+
+TWO = "def one():\n    return 1\n\n\ndef two():\n    return 2\n"
+
+
+@through_both_doors
+class Changes:
+    def rows(self, *paths, **options):
+        return self.ok(self.door.changes(*paths, **options)).text.split("\n")
+
+    def test_several_edits_are_one_diff_with_each_gap_marked(self):
+        self.put("f", numbered(20))
+        self.ok(self.door.edit("f", "draft", old="line 3"))
+        self.ok(self.door.patch("*** f\n@@\n-draft\n+three\n@@\n-line 15\n"))
+        self.assertEqual(
+            self.rows(),
+            ["f +1 -2", "@@ 2", " line 2", "-line 3", "+three", " line 4"]
+            + ["@@ 14", " line 14", "-line 15", " line 16"],
+        )
+        self.assertEqual(self.rows(stat=True), ["f +1 -2"])
+
+    def test_others_changes_are_left_out(self):
+        self.put("f", numbered(9))
+        self.ok(self.door.edit("f", "mine", old="line 5"))
+        self.swap("f", "line 1\n", "theirs\nand more\n")
+        self.ok(self.new_door(FSTATE_SESSION="two").edit("f", "another's", old="line 8"))
+        self.assertEqual(self.rows(), ["f +1 -1", "@@ 5", " line 4", "-line 5", "+mine", " line 6"])
+
+    def test_a_line_of_ours_that_someone_rewrote_is_marked(self):
+        self.put("f", "a\nb\n")
+        self.ok(self.door.edit("f", "x=1", old="b"))
+        self.swap("f", "x=1", "x = 1")
+        self.assertEqual(self.rows()[1:], ["@@ 1", " a", "-b", "~x = 1"])
+
+    def test_lines_that_were_only_written_again_do_not_show(self):
+        self.door.show(self.put("a.py", TWO))
+        self.ok(self.door.patch("*** a.py\n@@ ::two\n+def two():\n+    return 3\n"))
+        self.assertEqual(self.rows()[2:], [" def two():", "-    return 2", "+    return 3"])
+
+    def test_a_move_is_one_row_and_an_earlier_edit_to_it_still_shows(self):
+        self.put("a.py", TWO)
+        self.put("b.py", "def zero():\n    return 0\n")
+        self.ok(self.door.patch("*** a.py\n@@\n-    return 2\n+    return 22\n"))
+        self.ok(self.door.patch("*** a.py\n@@ move ::two to b.py\n"))
+        move = "-- b.py:5-6 moved from a.py:5-6 --"
+        self.assertEqual(
+            self.rows(),
+            ["b.py +1 -1", "@@ 5", " def two():", "-    return 2", "+    return 22", move],
+        )
+        self.assertEqual(self.rows("a.py"), [move])
+
+    def test_an_indent_and_a_rename_are_one_row_each(self):
+        self.put("a.py", TWO)
+        self.put("b.py", "one()\n")
+        self.ok(self.door.patch("*** a.py\n@@ indent ::two\n"))
+        self.ok(self.door.patch("*** rename one=uno\n"))
+        self.assertCountEqual(
+            self.rows(), ["-- a.py:5-6 indented --", "-- a.py:1 b.py:1 renamed one=uno --"]
+        )
+
+    def test_files_made_moved_and_deleted(self):
+        self.door.show(self.put("old", "a\nb\n"), self.put("gone", "g\n"))
+        patch = "*** old\n*** Move to: new\n@@\n-b\n+c\n*** Delete File: gone\n*** made\n+m\n"
+        self.ok(self.door.patch(patch))
+        self.assertEqual(
+            self.rows(stat=True), ["gone deleted -1", "made new +1 -0", "new was old +1 -1"]
+        )
+
+    def test_what_was_undone_or_edited_back_is_no_change(self):
+        self.put("f", "a\nb\n")
+        self.ok(self.door.edit("f", "x", old="a"))
+        self.ok(self.door.edit("f", "a", old="x"))
+        self.ok(self.door.patch("*** g\n+new\n"))
+        self.ok(self.door.undo_patch())
+        self.assertEqual(self.rows(), ["no changes on record"])
+
+    def test_paths_narrow_it(self):
+        self.ok(self.door.patch("*** src/a\n+a\n*** src-old/b\n+b\n"))
+        self.assertEqual(self.rows("src", stat=True), ["src/a new +1 -0"])
+
+    def test_following_the_cuts_gives_every_row_once(self):
+        for name in "fg":
+            self.ok(self.door.write(name, numbered(4000, name)))
+        reply = self.door.changes()
+        got = reply.text.split("\n")
+        while "next:" in reply.text:
+            reply = self.ok(self.door.follow(reply))
+            got += reply.text.split("\n")
+        added = "".join(row[1:] + "\n" for row in got if row.startswith("+"))
+        self.assertEqual(added, numbered(4000, "f") + numbered(4000, "g"))
+
+    def test_an_emptied_cache_fails_nothing(self):
+        self.ok(self.door.edit(self.put("f", "a\nb\n"), "x", old="a"))
+        shutil.rmtree(self.cache)
+        self.ok(self.door.edit("f", "y", old="b"))
+        self.assertEqual(self.rows()[-2:], ["-b", "+y"])
+
+
+class AfterCompaction(InProcessProject):
+    def test_it_still_works(self):
+        self.ok(self.cli(DSH_FSTATE_EPOCH="1").edit(self.put("f", "a\n"), "x", old="a"))
+        self.cli().run("reset", "--conversation")
+        self.assertIn("-a\n+x", self.cli(DSH_FSTATE_EPOCH="2").changes().text)

@@ -1,0 +1,168 @@
+"""show gives the text at places, bare, and counts as delivered only what went out."""
+
+import re
+
+from tests.support import InProcessProject, numbered, through_both_doors
+
+CART = '''\
+#!/usr/bin/env python
+RATE = 2
+
+
+class Cart:
+    # What is owed.
+    @property
+    def total(self):
+        """The sum to pay.
+
+        One.
+        Two.
+        Three.
+        """
+        return RATE
+
+    def add(self, item):
+        return item
+
+
+def add(one, other):
+    return one + other
+'''
+
+
+def rows(reply):
+    """The reply without its tags."""
+    return re.sub(r" @[0-9a-f]{6,}", "", reply.text).split("\n")
+
+
+def tag(reply):
+    return re.search(r" @([0-9a-f]{6,})", reply.text)[1]
+
+
+@through_both_doors
+class Show:
+    def test_ranges_are_bare_under_a_header(self):
+        self.put("f", numbered(30))
+        for place, header, numbers in (
+            ("f", "f:1-30", range(1, 31)),
+            ("f:3-4", "f:3-4", [3, 4]),
+            ("f:28-", "f:28-30", [28, 29, 30]),
+            ("f:29-99", "f:29-30", [29, 30]),
+            ("f:-2", "f:29-30", [29, 30]),
+            ("f:15", "f:5-25", range(5, 26)),
+            ("f:2:7", "f:1-12", range(1, 13)),
+        ):
+            with self.subTest(place):
+                expected = [header, *(f"line {number}" for number in numbers)]
+                self.assertEqual(rows(self.ok(self.door.show(place))), expected)
+
+    def test_it_always_gives_text(self):
+        self.put("f", "a\n")
+        self.assertEqual([rows(self.door.show("f")) for _ in range(2)], [["f:1", "a"]] * 2)
+
+    def test_a_definition_has_its_comment_and_decorators_and_a_folded_docstring(self):
+        self.put("shop/cart.py", CART)
+        lines = CART.split("\n")
+        for place in ("::Cart.total", "shop::total", "shop/cart.py::Cart::total"):
+            self.assertEqual(
+                rows(self.ok(self.door.show(place))),
+                ["shop/cart.py:6-15", *lines[5:9], "-- 10-14 docstring --", lines[14]],
+            )
+        self.assertEqual(rows(self.door.show("::Cart.total", full=True))[1:], lines[5:15])
+        self.assertEqual(rows(self.door.show("shop/cart.py:6-15"))[1:], lines[5:15])
+        self.assertEqual(rows(self.door.show("::RATE")), ["shop/cart.py:2", "RATE = 2"])
+
+    def test_a_location_gives_its_short_definition(self):
+        self.put("cart.py", CART)
+        self.assertEqual(rows(self.door.show("cart.py:18:9"))[0], "cart.py:17-18")
+
+    def test_a_name_with_several_definitions_shows_them_all(self):
+        self.put("a.py", "def f():\n    return 1\n")
+        self.put("b/c.py", "class C:\n    def f(self):\n        return 2\n")
+        reply = self.ok(self.door.show("::f"))
+        self.assertEqual([row for row in rows(reply) if ".py:" in row], ["a.py:1-2", "b/c.py:2-3"])
+
+    def test_one_bad_place_loses_no_other_and_the_nearest_is_named(self):
+        self.put("cart.py", CART)
+        reply = self.door.show("crat.py", "cart.py::totl", "::totel", "cart.py:99", "cart.py:2-2")
+        self.refused(
+            reply, "did you mean cart.py", "Cart.total 7-15", "cart.py::Cart.total", "1-22"
+        )
+        self.assertEqual(rows(reply)[:2], ["cart.py:2", "RATE = 2"])
+
+    def test_a_path_that_exists_wins_over_its_colons(self):
+        self.put("f", numbered(9))
+        self.put("f:2-3", "the other\n")
+        self.assertEqual(rows(self.door.show("f:2-3"))[1:], ["the other"])
+
+    def test_a_line_like_our_own_output_makes_the_block_numbered(self):
+        for line in ("-- 3-9 docstring --", "a.py:1-2 @9c1e5b"):
+            self.put("f", f"x\n{line}\n")
+            self.assertEqual(rows(self.door.show("f"))[1], "1:x")
+
+    def test_only_printed_numbers_are_anchors(self):
+        self.put("f", numbered(9))
+        label = tag(self.door.show("f:3-6"))
+        self.refused(self.door.patch(f"*** f\n@@ 4@{label}\n+x\n"), "4:line 4")
+        self.ok(self.door.patch(f"*** f\n@@ 3-6@{label}\n+x\n"))
+        self.assertFile("f", "line 1\nline 2\nx\nline 7\nline 8\nline 9\n")
+
+    def test_a_file_too_large_to_send_has_its_bodies_folded(self):
+        body = "".join(f"    value_{number} = compute({number})\n" for number in range(45))
+        self.put("big.py", "".join(f"def f{number}():\n{body}\n\n" for number in range(40)))
+        shown = rows(self.ok(self.door.show("big.py")))
+        self.assertEqual(shown[1:3], ["def f0():", "-- 2-46 body --"])
+        self.assertIn("def f39():", shown)
+        self.assertEqual(len(rows(self.door.show("big.py::f3"))), 47)
+
+    def test_following_the_cuts_gives_every_line_once(self):
+        text = numbered(6000)
+        reply = self.door.show(self.put("f", text))
+        got = []
+        while "next:" in reply.text:
+            got += rows(reply)[1:-1]
+            reply = self.ok(self.door.follow(reply))
+        self.assertEqual("\n".join([*got, *rows(reply)[1:], ""]), text)
+
+    def test_places_past_the_budget_are_counted_with_their_call(self):
+        self.put("f", numbered(6000))
+        self.put("g", "last\n")
+        reply = self.door.show("f", "g")
+        self.assertEqual(rows(self.door.follow(reply.row("1 place left out"))), ["g:1", "last"])
+
+    def test_an_over_long_line_can_be_fetched_whole(self):
+        line = "".join(f"{number}," for number in range(20_000))
+        reply = self.door.show(self.put("f", line + "\n"))
+        got = reply.lines[1]
+        while "more:" in reply.text:
+            reply = self.ok(self.door.follow(reply))
+            got += reply.lines[1]
+        self.assertEqual(got.replace("…", ""), line)
+
+    def test_what_rows_cannot_show_is_in_the_header(self):
+        self.put("f", b"\xef\xbb\xbfa\r\nb")
+        self.assertEqual(rows(self.door.show("f")), ["f:1-2 BOM CRLF no final newline", "a", "b"])
+        self.assertEqual(self.ok(self.door.show(self.put("e", ""))).text, "e is empty")
+
+    def test_a_folder_gives_names_and_a_large_one_counts(self):
+        for name in ("a.py", "src/b c.py", "src/deep/d.py"):
+            self.put(name, "")
+        self.assertEqual(rows(self.door.show(".")), ["./ a.py", "src/ 'b c.py'", "src/deep/ d.py"])
+        for number in range(300):
+            self.put(f"src/deep/generated_{number}.py", "")
+        self.assertEqual(rows(self.door.show("src/")), ["src/ 'b c.py'", "src/deep/ (301 files)"])
+
+
+class ShowAndRead(InProcessProject):
+    def test_show_delivers_all_but_folded_lines(self):
+        door = self.cli()
+        door.show(self.put("cart.py", CART))
+        self.assertEqual(list(door.read("cart.py").lines), [10, 11, 12, 13, 14])
+        self.assertIn("unchanged", door.read("cart.py").text)
+
+    def test_read_takes_places_and_answers_in_numbers(self):
+        self.put("cart.py", CART)
+        for door in (self.cli(), self.mcp()):
+            self.assertEqual(list(door.read("cart.py:2-3").lines), [2, 3])
+            self.assertEqual(list(door.read("cart.py:-1").lines), [22])
+            self.assertEqual(list(door.read("::Cart.total").lines), list(range(6, 16)))
