@@ -1,33 +1,50 @@
-"""The ``patch`` operation: opening a patch's files, saving all or none, and the reply.
+"""The ``patch`` operation: which files are edited, made, moved and deleted, and the reply.
 
-The reply has one row a file, then notes. It repeats nothing that the caller sent, and prints a
-line's number only where that is an anchor.
+Every section refers to the files as they stood. So a path may be vacated and filled again in one
+patch, in either order, and two files can swap their names.
+
+The reply has one row a file, then notes. It repeats nothing that the caller sent.
 """
 
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from contextlib import suppress
+from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_change import FileChange, Saved, commit, preview
 from fstate_change import undo as undo_last
-from fstate_file import Fault, Refusal, printable
-from fstate_hunks import Settings, Unseen
+from fstate_file import Fault, Refusal, Text, new_text, printable, sha1
+from fstate_hunks import (
+    GAP,
+    Claim,
+    Renamer,
+    Settings,
+    Sheet,
+    Unseen,
+    add_hunk,
+    find_landing,
+    require_known,
+    with_gaps,
+)
 from fstate_match import is_blank
-from fstate_patch import MAX_FILES, Action, Hunk, Patch, parse_patch
+from fstate_patch import MAX_FILES, Action, Dialect, Hunk, Patch, Rename, Section, Verb, parse_patch
 from fstate_place import Place
-from fstate_plan import MOST_FAILURES, RENAME, Failure, Outcome, Planner
 from fstate_rank import definers
-from fstate_rename import Survey
 from fstate_reply import Purpose, Style, count, notice, spell
 from fstate_session import Call, File, News
-from fstate_shape import GAP
-from fstate_views import Range, RangeSet, SpliceKind, placed
-from fstate_walk import Skipped
+from fstate_syntax import word_pattern
+from fstate_views import ABSENT, Range, RangeSet, Splice, SpliceKind, View, placed
+from fstate_walk import Skip, Skipped, as_utf8, read_bytes, walk
+from hledit_core import Document, anchor_notes, apply, ending_at, repetitions, spliced
 
 __all__: list[str] = []
 
+_MOST_FAILURES = 100  # each costs a search for the nearest text
+_RENAME = 0  # the edit number of a rename's splices; hunks count from 1
+_LABELLED_PAIRS = 6
 _MOST_RANGES = 20  # in one file's row
 _MOST_NAMES = 3  # of files, in one note
 _NEIGHBOUR = 40  # characters of the line beside a seam
@@ -44,7 +61,7 @@ def patch(call: Call, *, patch: str, force: bool, check: bool, undo: bool) -> No
     survey = _survey(call, parsed)
     files = _open(call, parsed, survey, force)
     settings = Settings(parsed.dialect, call.door.strict, force)
-    planner = Planner(files, settings, survey.pairs, call.workspace.missing, _usual_mode())
+    planner = _Planner(files, settings, survey.pairs, call.workspace.missing, _usual_mode())
     outcomes = planner.plan(parsed)
     if planner.failures:
         _refuse_all(call, planner.failures)
@@ -98,8 +115,51 @@ def _in_its_file(call: Call, place: Place, number: int) -> Place:
     raise Refusal(Fault.INVALID, f"hunk {number}: {problem}")
 
 
-def _survey(call: Call, parsed: Patch) -> Survey:
-    survey = Survey(call.workspace.allows)
+def _words_in(path: str, words: Iterable[str], body: bytes) -> list[str]:
+    candidates = [word for word in words if word.encode() in body]
+    text = body.decode() if candidates else ""
+    return [word for word in candidates if re.search(word_pattern(path, word), text)]
+
+
+def _label_of(renames: Sequence[Rename]) -> str:
+    """How ``changes`` tells of all these renames, in one row."""
+    pairs = [f"{old}={new}" for rename in renames for old, new in rename.pairs.items()]
+    more = f" and {len(pairs) - _LABELLED_PAIRS} more" if len(pairs) > _LABELLED_PAIRS else ""
+    return f"renamed {' '.join(pairs[:_LABELLED_PAIRS])}{more}"
+
+
+class _Survey:
+    """Which files a patch's renames concern. Paths are real ones."""
+
+    def __init__(self, allows: Callable[[str], bool]) -> None:
+        self._allows = allows
+        self.skipped = Skipped()
+        self.pairs: dict[str, dict[str, str]] = {}  # by file: those whose old word it holds
+        self.users: dict[str, dict[str, None]] = {}  # by new word: the files that had it already
+
+    def scan(self, roots: Sequence[str], pairs: Mapping[str, str]) -> None:
+        fresh = [new for new in dict.fromkeys(pairs.values()) if new not in pairs]
+        for path in walk(roots, self._allows, self.skipped, skip_vendor=True):
+            body = self._text(path, pairs)
+            for old in _words_in(path, pairs, body):
+                self.pairs.setdefault(path, {})[old] = pairs[old]
+            for new in _words_in(path, fresh, body):
+                self.users.setdefault(new, {})[path] = None
+            if len(self.pairs) > MAX_FILES:
+                problem = f"the rename would change over {MAX_FILES} files"
+                raise Refusal(Fault.TOO_LARGE, f"{problem}; do a few folders at a time")
+
+    def _text(self, path: str, words: Iterable[str]) -> bytes:
+        data = read_bytes(path, self.skipped) or b""
+        body = as_utf8(data)
+        if body is None:
+            has_word = any(word.encode() in data for word in words)
+            self.skipped.add(Skip.BINARY_MATCH if has_word else Skip.BINARY, path)
+        return body or b""
+
+
+def _survey(call: Call, parsed: Patch) -> _Survey:
+    survey = _Survey(call.workspace.allows)
     for rename in parsed.renames:
         # A file that this patch makes has no old words.
         names = [
@@ -113,7 +173,7 @@ def _survey(call: Call, parsed: Patch) -> Survey:
     return survey
 
 
-def _open(call: Call, parsed: Patch, survey: Survey, force: bool) -> dict[str, File]:
+def _open(call: Call, parsed: Patch, survey: _Survey, force: bool) -> dict[str, File]:
     """The patch's files by name, in its order, and then the rename's."""
     names = list(dict.fromkeys([*parsed.paths, *map(call.name_of, survey.pairs)]))
     if len(names) > MAX_FILES:
@@ -163,10 +223,325 @@ def _carried_unseen(
     return carried
 
 
+# Sections to changes
+
+
+class _Failure(NamedTuple):
+    number: int  # of the hunk; 0 for what concerns a whole file
+    file: File
+    refusal: Refusal
+
+
+class _Outcome(NamedTuple):
+    change: FileChange
+    renamed: Counter[str]  # how often each old word was replaced
+
+
+class _Route:
+    """One text on its way: the file that it starts as, and the file that it ends up in."""
+
+    def __init__(self, sheet: Sheet, source: File | None, target: File | None) -> None:
+        self.sheet = sheet
+        self.source = source  # None for a new text
+        self.target = target  # None if it is deleted
+        self.executable: bool | None = None
+        self.is_spelled_out = False  # a deletion's hunks give all the lines
+
+
+class _Planner:
+    """Works out one patch. ``plan`` gives nothing if there are ``failures``."""
+
+    def __init__(
+        self,
+        files: Mapping[str, File],
+        settings: Settings,
+        pairs: Mapping[str, Mapping[str, str]],
+        missing: Callable[[str], Refusal],
+        usual_mode: int,
+    ) -> None:
+        """``files`` are by name as typed, and a rename's ``pairs`` by real path."""
+        self._files = files
+        self._settings = settings
+        self._pairs = pairs
+        self._missing = missing
+        self._usual_mode = usual_mode
+        self._old: dict[File, _Route] = {}
+        self._new: dict[File, _Route] = {}
+        self._copies: dict[int, _Route] = {}  # by the section's row
+        self._rename_label = ""
+        self.failures: list[_Failure] = []
+
+    def plan(self, patch: Patch) -> list[_Outcome]:
+        self._rename_label = _label_of(patch.renames)
+        for section in patch.sections:
+            self._attempt(0, self._files[section.path], self._route_file, section)
+        if self.failures:
+            return []
+        for section in patch.sections:
+            for hunk in section.hunks:
+                self._attempt(hunk.number, self._files[hunk.path], self._add, section, hunk)
+        for file in self._files.values():
+            if file.path in self._pairs and file.exists:
+                self._old_route(file)
+        routes = [*self._old.values(), *self._new.values(), *self._copies.values()]
+        for route in routes:
+            self._check(route)
+        self._refuse_shared_targets(routes)
+        self.failures.sort(key=lambda failure: failure.number)
+        return [] if self.failures else self._outcomes(routes)
+
+    def _attempt(self, number: int, file: File, step: Callable[..., None], *given: object) -> None:
+        if len(self.failures) >= _MOST_FAILURES:
+            return
+        try:
+            step(*given)
+        except _Elsewhere as elsewhere:
+            self.failures.append(_Failure(number, elsewhere.file, elsewhere.refusal))
+        except Refusal as refusal:
+            self.failures.append(_Failure(number, file, refusal.with_traceback(None)))
+
+    def _sheet(self, doc: Document, file: File) -> Sheet:
+        renamer = Renamer(file.name, self._pairs.get(file.path, {}))
+        return Sheet(doc, file.path, self._settings, renamer)
+
+    def _old_route(self, file: File) -> _Route:
+        if not file.exists:
+            raise self._missing(file.name)
+        if file not in self._old:
+            self._old[file] = _Route(self._sheet(file, file), file, file)
+        return self._old[file]
+
+    def _new_route(self, file: File) -> _Route:
+        if file not in self._new:
+            blank = Document(file.name, Text(b"", "utf-8"), View.first(ABSENT, "utf-8", 0))
+            self._new[file] = _Route(self._sheet(blank, file), None, file)
+        return self._new[file]
+
+    def _route_file(self, section: Section) -> None:
+        file = self._files[section.path]
+        if section.action is Action.CREATE:
+            route = self._new_route(file)
+        elif section.action is Action.COPY:
+            self._old_route(file)
+            route = _Route(self._sheet(file, file), file, self._files[section.new_path])
+            self._copies[section.row] = route
+        elif section.action is Action.DELETE or section.new_path:
+            route = self._old_route(file)
+            if route.target is not file:
+                raise Refusal(Fault.INVALID, "it is deleted or moved twice; keep one")
+            route.target = self._files[section.new_path] if section.new_path else None
+            route.is_spelled_out = section.action is Action.DELETE and bool(section.hunks)
+        elif file.exists or section.executable is not None:
+            route = self._old_route(file)
+        else:
+            return
+        if section.executable is not None:
+            route.executable = section.executable
+        if route.source and len(section.blob) >= 7:
+            route.sheet.trusts_numbers = _blob_id(file).startswith(section.blob)
+
+    def _route_for(self, file: File, only_adds: bool) -> _Route:
+        """Rows that name no old line make a new file, if the path is free."""
+        is_vacated = file in self._old and self._old[file].target is None
+        if only_adds and (is_vacated or not file.exists):
+            return self._new_route(file)
+        return self._old_route(file)
+
+    def _add(self, section: Section, hunk: Hunk) -> None:
+        file = self._files[hunk.path]
+        if section.action is Action.CREATE:
+            route = self._new_route(file)
+        elif section.action is Action.COPY:
+            route = self._copies[section.row]
+        else:
+            route = self._route_for(file, hunk.only_adds and self._may_create(hunk))
+        if not route.target and not hunk.target and section.action is not Action.DELETE:
+            raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
+        landing = None
+        if hunk.target:
+            other = self._files[hunk.target.place.path]
+            try:
+                sheet = self._route_for(other, hunk.target.verb is Verb.END).sheet
+                landing = find_landing(sheet, hunk.target)
+            except Refusal as refusal:
+                raise _Elsewhere(other, refusal) from None
+            if sheet.lines and not self._old[other].target:
+                raise Refusal(Fault.INVALID, "the patch also deletes its target; keep one")
+        add_hunk(route.sheet, _in_utf8(hunk, file.text.encoding), landing)
+
+    def _may_create(self, hunk: Hunk) -> bool:
+        """A diff and OpenAI's form each have their own way to say "new"."""
+        if self._settings.dialect is Dialect.UNIFIED:
+            return hunk.stated_start == 0
+        return self._settings.dialect is Dialect.OURS
+
+    def _check(self, route: _Route) -> None:
+        file = route.source or route.target
+        assert file
+        claims = route.sheet.claims
+        claims.sort(key=lambda claim: (claim.spot, claim.number))
+        reach: Claim | None = None
+        for claim in claims:
+            if reach and claim.spot.start < reach.spot.stop:
+                low, high = sorted((reach.number, claim.number))
+                problem = f"it overlaps hunk {low}; make them one, or send it in a second patch"
+                self.failures.append(_Failure(high, file, Refusal(Fault.INVALID, problem)))
+            else:
+                reach = claim
+        if not route.target and not any(failure.file is file for failure in self.failures):
+            self._attempt(0, file, _check_deletion, route)
+
+    def _refuse_shared_targets(self, routes: list[_Route]) -> None:
+        taken = set()
+        for route in routes:
+            target = route.target
+            if not target:
+                continue
+            is_occupied = target.exists and target not in self._old and route.source is not target
+            if is_occupied or target in taken:
+                problem = "it exists; change it by hunks, or put `*** Delete File:` first"
+                if not target.exists:
+                    problem = "the patch makes it twice; keep one"
+                self.failures.append(_Failure(0, target, Refusal(Fault.INVALID, problem)))
+            taken.add(target)
+
+    def _outcomes(self, routes: list[_Route]) -> list[_Outcome]:
+        outcomes = {
+            route.target: _Outcome(self._change(route, route.target), route.sheet.renamer.counts)
+            for route in routes
+            if route.target
+        }
+        for file, route in self._old.items():
+            if file not in outcomes:
+                gone = FileChange(file, None, notes=route.sheet.notes if not route.target else ())
+                outcomes[file] = _Outcome(gone, Counter())
+        return [outcomes[file] for file in dict.fromkeys(self._files.values()) if file in outcomes]
+
+    def _change(self, route: _Route, target: File) -> FileChange:
+        sheet = route.sheet
+        text, splices = _finished(sheet)
+        is_moved = route.source not in (None, target) and route not in self._copies.values()
+        if route.source is not target and not is_moved:
+            text, splices = self._as_new_file(route, target, text, splices)
+        mode = route.source.source.mode if route.source else None
+        if route.executable is not None:
+            mode = _with_execution(mode or self._usual_mode, route.executable)
+        inserts = sha1(ascii(sheet.inserts).encode())[:12] if sheet.inserts else ""
+        warnings = repetitions(sheet.doc, sheet.ranges, inserts)
+        return FileChange(
+            target,
+            text,
+            splices,
+            [*warnings, *sheet.notes, *anchor_notes(sheet.anchors)],
+            mode,
+            route.source if is_moved else None,
+            inserts,
+            {**sheet.labels, _RENAME: self._rename_label},
+        )
+
+    def _as_new_file(
+        self, route: _Route, target: File, text: Text, splices: list[Splice]
+    ) -> tuple[Text, list[Splice]]:
+        """A new text or a copy, as a change to whatever its path holds now."""
+        old = target.text.lines
+        if route.source:
+            return text, [Splice(0, len(old), text.lines)]
+        if not target.exists or self._settings.dialect is Dialect.UNIFIED:
+            text = new_text(text.body, "utf-8")
+        else:  # it stands in for the deleted file, and is spelled as that was
+            ending = ending_at(old, 0)
+            lines = [line.replace(b"\r\n", b"\n").replace(b"\n", ending) for line in text.lines]
+            text = target.text.with_lines(lines)
+        if not old:
+            return text, splices
+        below = [splice._replace(start=len(old), stop=len(old)) for splice in splices]
+        return text, [Splice(0, len(old), []), *below]
+
+
+class _Elsewhere(Exception):
+    """A move's refusal that concerns its target's file."""
+
+    def __init__(self, file: File, refusal: Refusal) -> None:
+        super().__init__(refusal.message)
+        self.file = file
+        self.refusal = refusal
+
+
+def _in_utf8(hunk: Hunk, encoding: str) -> Hunk:
+    """A diff program quotes a file's own bytes, whatever their encoding."""
+    with suppress(UnicodeError):
+        b"\n".join(row.text for row in hunk.rows).decode()
+        return hunk
+    try:
+        rows = [row._replace(text=row.text.decode(encoding).encode()) for row in hunk.rows]
+    except UnicodeError:
+        problem = "its text is not UTF-8, nor in the file's encoding; send UTF-8"
+        raise Refusal(Fault.INVALID, problem) from None
+    return hunk._replace(rows=tuple(rows))
+
+
+def _blob_id(file: File) -> str:
+    data = file.source.data or b""
+    return sha1(b"blob %d\0" % len(data) + data)
+
+
+def _with_execution(mode: int, executable: bool) -> int:
+    """Whoever may read the file may run it, or nobody may."""
+    return mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
+
+
+def _check_deletion(route: _Route) -> None:
+    sheet = route.sheet
+    size = len(sheet.lines)
+    lost = RangeSet.of(claim.spot[:2] for claim in sheet.claims).gaps(0, size)
+    if route.is_spelled_out and lost:
+        problem = "it has lines that the diff doesn't delete; add them, or use `*** Delete File:`"
+        raise Refusal(Fault.STALE, problem, show=lost)
+    if not sheet.settings.force:
+        view = sheet.doc.view
+        changed = [
+            each for start, stop in lost for each in view.unreviewed(start, stop, view.clock)
+        ]
+        require_known(sheet, lost, changed)
+
+
+def _finished(sheet: Sheet) -> tuple[Text, list[Splice]]:
+    """The sheet's new text, and the splices that lead to it."""
+    old = sheet.doc.text
+    pieces = [piece for claim in sheet.claims for piece in claim.pieces]
+    splices = with_gaps(sheet.doc.name, sheet.lines, pieces)
+    if sheet.renamer.pairs:
+        splices += _renamings(sheet, splices)
+        splices.sort(key=lambda splice: (splice.start, splice.stop))
+    if sheet.spells_final_newline:
+        lines = spliced(sheet.lines, splices)
+        ending = ending_at(sheet.lines, len(sheet.lines) - 1)
+        lines[:-1] = [line if line.endswith(b"\n") else line + ending for line in lines[:-1]]
+        text = old.with_lines([line for line in lines if line])
+    else:
+        text, splices = apply(old, splices)
+    if sheet.bom != old.bom:
+        return Text(text.body, text.encoding, sheet.bom), splices or [Splice(0, 0, [])]
+    if text.body == old.body and all(splice.kind is not SpliceKind.MOVED for splice in splices):
+        return text, []
+    return text, splices
+
+
+def _renamings(sheet: Sheet, splices: list[Splice]) -> list[Splice]:
+    """The rename's splices, in the lines that no hunk touches. None spans an insertion."""
+    spots = [claim.spot[:2] for claim in sheet.claims] + [splice[:2] for splice in splices]
+    renamings = []
+    for start, stop in RangeSet.of(spots).gaps(0, len(sheet.lines)):
+        for index, line in enumerate(sheet.renamer.renamed(sheet.lines[start:stop]), start):
+            if line != sheet.lines[index]:
+                renamings.append(Splice(index, index + 1, [line], _RENAME, SpliceKind.DERIVED))
+    return renamings
+
+
 # Refusals
 
 
-def _refuse_all(call: Call, failures: list[Failure]) -> None:
+def _refuse_all(call: Call, failures: list[_Failure]) -> None:
     for at, (number, file, refusal) in enumerate(failures):
         if at and call.room < _LEAST_ROOM:
             numbers = RangeSet.of((each.number - 1, each.number) for each in failures[at:])
@@ -187,7 +562,7 @@ def _refuse_all(call: Call, failures: list[Failure]) -> None:
         call.reserve(spare)
         call.refuse(refusal, file, counts=isinstance(refusal, Unseen) or not refusal.override)
         call.reserve(-spare)
-    if len(failures) >= MOST_FAILURES:
+    if len(failures) >= _MOST_FAILURES:
         call.say(notice("later hunks were not checked"), error=True)
 
 
@@ -201,7 +576,7 @@ def _how_to_see(call: Call, file: File, guard: Unseen) -> str:
 # The reply
 
 
-def _rename_notes(call: Call, parsed: Patch, survey: Survey) -> list[str]:
+def _rename_notes(call: Call, parsed: Patch, survey: _Survey) -> list[str]:
     pairs = {old: new for rename in parsed.renames for old, new in rename.pairs.items()}
     found = {old for each in survey.pairs.values() for old in each}
     idle = ", ".join(old for old in pairs if old not in found)
@@ -212,10 +587,13 @@ def _rename_notes(call: Call, parsed: Patch, survey: Survey) -> list[str]:
     notes = [f"warning: rename found no {idle}"] if idle else []
     for new, paths in survey.users.items():
         if new not in pairs:
-            names = ", ".join(printable(call.name_of(path)) for path in list(paths)[:_MOST_NAMES])
-            more = f" and {len(paths) - _MOST_NAMES} more" if len(paths) > _MOST_NAMES else ""
-            notes.append(f"{new} was already in use, in {names}{more}")
+            notes.append(f"{new} was already in use, in {_some_names(call, list(paths))}")
     return [*notes, f"rename {skipped}"] if skipped else notes
+
+
+def _some_names(call: Call, paths: list[str]) -> str:
+    names = ", ".join(printable(call.name_of(path)) for path in paths[:_MOST_NAMES])
+    return f"{names} and {len(paths) - _MOST_NAMES} more" if len(paths) > _MOST_NAMES else names
 
 
 class _Seam(NamedTuple):
@@ -228,7 +606,7 @@ class _Seam(NamedTuple):
 
 class _Reply:
     def __init__(
-        self, call: Call, outcomes: list[Outcome], unchanged: set[File], is_check: bool
+        self, call: Call, outcomes: list[_Outcome], unchanged: set[File], is_check: bool
     ) -> None:
         self._call = call
         self._outcomes = outcomes
@@ -301,7 +679,7 @@ def _changed_ranges(change: FileChange) -> Iterator[Range]:
     """Where the hunks are now, without the gaps at their seams. A deletion is the line after it."""
     size = len(change.lines)
     for splice, hunk in placed(change.splices):
-        if splice.edit in (RENAME, GAP):
+        if splice.edit in (_RENAME, GAP):
             continue
         if hunk.added:
             yield hunk.new_start, min(hunk.new_stop, size)

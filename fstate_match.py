@@ -200,9 +200,7 @@ class RowFinder:
         found = self._lines.matches(rows, start, stop)
         if ends_the_file:
             found = (match for match in found if match.stop == size)
-        has_hint = hunk.landmarks or hunk.loose_blanks or hunk.stated_start is not None
-        can_choose = has_hint or self._dialect is not Dialect.OURS
-        most = _LISTED + 1 + (_MOST_MATCHED_LINES // len(rows) if can_choose else 0)
+        most = _LISTED + 1 + (_MOST_MATCHED_LINES // len(rows) if self._can_choose(hunk) else 0)
         candidates = list(islice(found, most))
         if len(candidates) == most:
             self._only([match.start for match in candidates], "its rows match")
@@ -216,6 +214,10 @@ class RowFinder:
         if not candidates:
             raise self._no_match(rows, start, stop, ends_the_file)
         return candidates
+
+    def _can_choose(self, hunk: Hunk) -> bool:
+        has_hint = bool(hunk.landmarks or hunk.loose_blanks) or hunk.stated_start is not None
+        return has_hint or self._dialect is not Dialect.OURS
 
     def _choose(self, hunk: Hunk, matches: list[Match]) -> Match:
         by_start = {match.start: match for match in matches}
