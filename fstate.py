@@ -277,7 +277,7 @@ def _operand_values(operation: Operation, operands: List[str]) -> Dict[str, Any]
 # Text from files and standard input
 
 
-def _read_text(path: str, stdin: _Stream) -> str:
+def _read_text(path: str, stdin: _Stream, is_patch: bool = False) -> str:
     source = stdin if path == "-" else path.encode("utf-8", "surrogateescape")
     try:
         if isinstance(source, (int, bytes)):
@@ -290,7 +290,11 @@ def _read_text(path: str, stdin: _Stream) -> str:
     if len(data) > 2 * MAX_BYTES:
         raise Refusal(Fault.TOO_LARGE, "the input is over 16 MB; split it")
     try:
-        return data.decode("utf-8-sig")
+        if not is_patch:
+            return data.decode("utf-8-sig")
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's `>` writes it
+            return data.decode("utf-16")
+        return data.decode("utf-8-sig", "surrogateescape")  # a diff quotes a file's own bytes
     except UnicodeError as error:
         name = "stdin" if path == "-" else path
         raise Refusal(Fault.INVALID, f"{name} is not UTF-8 ({error}); save it as UTF-8") from None
@@ -304,13 +308,13 @@ def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -
         if path is not None and option.name in values:
             raise _usage(f"the {option.name} text is given twice")
         if path is not None:
-            values[option.name] = _read_text(path, stdin)
+            values[option.name] = _read_text(path, stdin, option.name == "patch")
     lacking = [option for option in options if option.name not in values]
     is_asked = values.pop("stdin", False)
     if is_asked and (not lacking or ("anchor" in values and "new" in values)):
         raise _usage("the text is given twice")
     if lacking and (is_asked or lacking[-1].piped) and not values.get("undo"):
-        values[lacking[-1].name] = _read_text("-", stdin)
+        values[lacking[-1].name] = _read_text("-", stdin, lacking[-1].name == "patch")
     for option in options:
         if option.kind is Edit:
             from fstate_arguments import parse_edits  # no other command has a use for it

@@ -63,6 +63,7 @@ class Folder(NamedTuple):
     def fstate(self, *words: str, stdin: bytes = b"") -> str:
         """The refusal, or nothing."""
         env = {**os.environ, "FSTATE_HOME": str(self.scratch / "cache"), "FSTATE_SESSION": "check"}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # thousands of starts need compile only once
         command = [sys.executable, "-S", str(ROOT / "fstate.py"), *words]
         done = subprocess.run(command, input=stdin, capture_output=True, cwd=self.work, env=env)
         return done.stderr.decode(errors="replace") if done.returncode else ""

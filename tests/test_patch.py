@@ -3,7 +3,7 @@
 import os
 import re
 
-from tests.support import numbered, posix_only, through_both_doors
+from tests.support import Project, numbered, posix_only, through_both_doors
 
 IMPORTS = "import os\n\n\n"
 ADD = "    def add(self, item):\n        self.items.append(item)\n        return self\n"
@@ -45,6 +45,15 @@ class Patching:
         reply = self.refused(self.door.patch(text, **options), *causes)
         self.assertEqual(self.tree(), before)
         return reply
+
+
+class OneServer(Patching, Project):
+    """For tests of many calls, which would be slow with a process for each."""
+
+    def setUp(self):
+        super().setUp()
+        self.new_door = self.mcp
+        self.door = self.mcp()
 
 
 @through_both_doors
@@ -138,76 +147,15 @@ class ByText(Patching):
             self.patch(text)
             self.assertFile("a.txt", "a\n\nc\n")
 
-    def test_a_malformed_patch_names_the_row(self):
-        self.put("a.py", CART)
-        good = "*** a.py\n-import os\n+import re\n"
-        for rest, row in (
-            ("@@\nno mark\n", 5),
-            ("@@ after ::tidy\n", 4),
-            ("@@ end\n-x\n", 4),
-            ("@@ move ::tidy\n", 4),
-            ("@@ move ::tidy to b.py\n+x\n", 4),
-            ("@@ indent ::tidy\n+try:\n+finally:\n", 4),
-            ("@@ shove ::tidy\n", 4),
-            ("*** rename tidy\n", 4),
-            ("*** b.py\n", 4),
-            ("*** a.py::tidy\n+x\n", 4),
-            ("*** Delete File: b.py\n-x\n", 5),
-        ):
-            self.rejected(good + rest, f"row {row}")
-        self.rejected("change a.py\n", "row 1", "*** PATH")
-        self.rejected("\n")
-
-    def test_too_many_hunks_are_refused(self):
-        self.rejected("*** a\n" + "@@ end\n+x\n" * 10_001, "10000 hunks")
-
 
 @through_both_doors
 class ByPlace(Patching):
-    def test_a_definition_keeps_its_head_unless_the_rows_bring_one(self):
-        new = "    def total(self):\n        return 0\n"
-        for head, expected in (
-            ("", HEAD),
-            ("    @cached\n", "    # What there is to pay.\n    @cached\n"),
-            ("    # Nothing.\n", "    # Nothing.\n    @property\n"),
-            ("    # Nothing.\n    @cached\n", "    # Nothing.\n    @cached\n"),
-        ):
-            self.shown("a.py", CART)
-            self.patch("*** a.py\n@@ ::Cart.total\n" + re.sub("(?m)^ ", "+ ", head + new))
-            self.assertFile("a.py", CART.replace(HEAD + TOTAL, expected + new))
-
     def test_its_own_text_changes_no_byte(self):
         mixed = CART.replace("text):\n", "text):\r\n").rstrip()
         self.put("a.py", mixed)
         rows = re.sub("(?m)^(?=.)", "+", f"{TIDY}@@ ::last\n{LAST}").replace("+@@", "@@")
         self.assertEqual(self.patch(f"*** a.py\n@@ ::tidy\n{rows}").text, "a.py no change")
         self.assertFile("a.py", mixed)
-
-    def test_each_seam_gets_the_usual_gap(self):
-        function = "+def new():\n+    pass\n"
-        method = "+    def new(self):\n+        pass\n"
-        new = "def new():\n    pass\n"
-        for hunk, expected in (
-            ("@@ ::tidy\n", CART.replace(TIDY + "\n\n", "")),
-            ("@@ ::last\n", CART.replace("\n\n" + LAST, "")),
-            ("@@ ::Cart.add\n", CART.replace(ADD + "\n", "")),
-            ("@@ ::Cart.total\n", CART.replace("\n" + HEAD + TOTAL, "")),
-            ("@@ ::tidy\n@@ ::last\n", IMPORTS + CLASS),
-            (f"@@ after ::tidy\n{function}", CART.replace(LAST, f"{new}\n\n{LAST}")),
-            (f"@@ before ::last\n{function}", CART.replace(LAST, f"{new}\n\n{LAST}")),
-            (f"@@ end\n{function}", f"{CART}\n\n{new}"),
-            (f"@@ end\n+\n{function}", f"{CART}\n{new}"),
-            ("@@ end\n+    # more\n", f"{CART}    # more\n"),
-            ("@@ before ::last\n+@cached\n", CART.replace(LAST, "@cached\n" + LAST)),
-            (
-                f"@@ after ::Cart\n{function}@@ after ::Cart.total\n{method}",
-                CART.replace(TOTAL, f"{TOTAL}\n{method.replace('+', '')}\n\n{new}"),
-            ),
-        ):
-            with self.subTest(hunk):
-                self.shown("a.py", CART)
-                self.patch("*** a.py\n" + hunk)
-                self.assertFile("a.py", expected)
 
     def test_headings_keys_and_names_in_a_folder(self):
         self.shown("a.md", "# A\n\n## Use\n\nold\n\n## End\n")
@@ -367,6 +315,69 @@ class Renaming(Patching):
         self.put("a.py", "loader\n")
         self.rejected("*** rename load=fetch\n", "load")
         self.rejected("*** rename loader=fetch nowhere\n", "row 1", "nowhere")
+
+
+class ManyCases(OneServer):
+    def test_a_malformed_patch_names_the_row(self):
+        self.put("a.py", CART)
+        good = "*** a.py\n-import os\n+import re\n"
+        for rest, row in (
+            ("@@\nno mark\n", 5),
+            ("@@ after ::tidy\n", 4),
+            ("@@ end\n-x\n", 4),
+            ("@@ move ::tidy\n", 4),
+            ("@@ move ::tidy to b.py\n+x\n", 4),
+            ("@@ indent ::tidy\n+try:\n+finally:\n", 4),
+            ("@@ shove ::tidy\n", 4),
+            ("*** rename tidy\n", 4),
+            ("*** b.py\n", 4),
+            ("*** a.py::tidy\n+x\n", 4),
+            ("*** Delete File: b.py\n-x\n", 5),
+        ):
+            self.rejected(good + rest, f"row {row}")
+        self.rejected("change a.py\n", "row 1", "*** PATH")
+        self.rejected("\n")
+
+    def test_too_many_hunks_are_refused(self):
+        self.rejected("*** a\n" + "@@ end\n+x\n" * 10_001, "10000 hunks")
+
+    def test_a_definition_keeps_its_head_unless_the_rows_bring_one(self):
+        new = "    def total(self):\n        return 0\n"
+        for head, expected in (
+            ("", HEAD),
+            ("    @cached\n", "    # What there is to pay.\n    @cached\n"),
+            ("    # Nothing.\n", "    # Nothing.\n    @property\n"),
+            ("    # Nothing.\n    @cached\n", "    # Nothing.\n    @cached\n"),
+        ):
+            self.shown("a.py", CART)
+            self.patch("*** a.py\n@@ ::Cart.total\n" + re.sub("(?m)^ ", "+ ", head + new))
+            self.assertFile("a.py", CART.replace(HEAD + TOTAL, expected + new))
+
+    def test_each_seam_gets_the_usual_gap(self):
+        function = "+def new():\n+    pass\n"
+        method = "+    def new(self):\n+        pass\n"
+        new = "def new():\n    pass\n"
+        for hunk, expected in (
+            ("@@ ::tidy\n", CART.replace(TIDY + "\n\n", "")),
+            ("@@ ::last\n", CART.replace("\n\n" + LAST, "")),
+            ("@@ ::Cart.add\n", CART.replace(ADD + "\n", "")),
+            ("@@ ::Cart.total\n", CART.replace("\n" + HEAD + TOTAL, "")),
+            ("@@ ::tidy\n@@ ::last\n", IMPORTS + CLASS),
+            (f"@@ after ::tidy\n{function}", CART.replace(LAST, f"{new}\n\n{LAST}")),
+            (f"@@ before ::last\n{function}", CART.replace(LAST, f"{new}\n\n{LAST}")),
+            (f"@@ end\n{function}", f"{CART}\n\n{new}"),
+            (f"@@ end\n+\n{function}", f"{CART}\n{new}"),
+            ("@@ end\n+    # more\n", f"{CART}    # more\n"),
+            ("@@ before ::last\n+@cached\n", CART.replace(LAST, "@cached\n" + LAST)),
+            (
+                f"@@ after ::Cart\n{function}@@ after ::Cart.total\n{method}",
+                CART.replace(TOTAL, f"{TOTAL}\n{method.replace('+', '')}\n\n{new}"),
+            ),
+        ):
+            with self.subTest(hunk):
+                self.shown("a.py", CART)
+                self.patch("*** a.py\n" + hunk)
+                self.assertFile("a.py", expected)
 
     def test_many_files_are_counted_and_too_many_refused(self):
         for number in range(2001):

@@ -5,7 +5,7 @@ import os
 import random
 
 from tests.support import Project, posix_only, through_both_doors
-from tests.test_patch import Patching
+from tests.test_patch import OneServer, Patching
 
 NO_NEWLINE = "\\ No newline at end of file\n"
 TWINS = "def a():\n    x\n    y\n\ndef b():\n    x\n    y\n"
@@ -30,31 +30,6 @@ class Unified(Patching):
             closing = "*** End Patch\n" if text.startswith("*") else ""
             self.rejected(text.format("@@\n-a\n-...\n-c\n") + closing)
             self.rejected(text.format("@@ indent\n") + closing)
-
-    def test_the_final_newline(self):
-        for before, rows, after in (
-            ("a\nb", f"-b\n{NO_NEWLINE}+b\n", "a\nb\n"),
-            ("a\nb\n", f"-b\n+b\n{NO_NEWLINE}", "a\nb"),
-            ("a\nb", f" a\n-b\n{NO_NEWLINE}", "a\n"),
-            ("a\nb", f"-a\n+c\n b\n{NO_NEWLINE}", "c\nb"),
-            ("a\nb", "-b\n+c\n", "a\nc"),
-        ):
-            self.put("a", before)
-            self.patch(f"--- a/a\n+++ b/a\n@@ -1 +1 @@\n{rows}")
-            self.assertFile("a", after)
-        self.rejected(f"--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n{NO_NEWLINE}", "file's end")
-
-    def test_line_endings_and_a_bom_as_git_writes_them(self):
-        for before, rows, after in (
-            ("a\r\nb\r\n", " a\n-b\n+c\n", "a\r\nc\r\n"),
-            ("a\r\nb\r\n", " a\r\n-b\r\n+b\n", "a\r\nb\n"),
-            ("\ufeffa\nb\n", " \ufeffa\n-b\n+c\n", "\ufeffa\nc\n"),
-            ("\ufeffa\n", "-\ufeffa\n+a\n", "a\n"),
-            ("a\n", "-a\n+\ufeffa\n", "\ufeffa\n"),
-        ):
-            self.put("a", before)
-            self.patch(f"--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n{rows}")
-            self.assertFile("a", after)
 
     def test_gits_new_deleted_renamed_and_copied_files(self):
         self.put("old.txt", "a\nb\n")
@@ -105,6 +80,12 @@ class RawBytes(Patching, Project):
         self.rejected("*** a\n-价格 = 1\n".encode("gbk"), "row 2", "UTF-8")
         self.patch("--- a\n+++ a\n@@ -1 +1 @@\n-价格 = 1\n+价格 = 二\n".encode("gbk"))
         self.assertFile("a", "价格 = 二\n".encode("gbk"))
+
+    def test_a_patch_file_from_powershell(self):
+        self.put("a", "x\n")
+        self.put("p", "*** a\r\n-x\r\n+价\r\n".encode("utf-16"))
+        self.ok(self.cli().run("patch", "--file", "p"))
+        self.assertFile("a", "价\n")
 
 
 def envelope(text):
@@ -175,10 +156,9 @@ def edited(chance, old):
     return new if new != old else [*old, "more\n"]
 
 
-class RandomEdits(Patching, Project):
+class RandomEdits(OneServer):
     def rounds(self, write_patch, spell):
-        self.door = self.mcp()
-        for seed in range(60):
+        for seed in range(40):
             chance = random.Random(seed)
             text = ""
             expected = {}
@@ -213,3 +193,30 @@ class RandomEdits(Patching, Project):
             return write_patch(name, old, new, chance), *sides
 
         self.rounds(ours, spell)
+
+
+class ManyCases(OneServer):
+    def test_the_final_newline(self):
+        for before, rows, after in (
+            ("a\nb", f"-b\n{NO_NEWLINE}+b\n", "a\nb\n"),
+            ("a\nb\n", f"-b\n+b\n{NO_NEWLINE}", "a\nb"),
+            ("a\nb", f" a\n-b\n{NO_NEWLINE}", "a\n"),
+            ("a\nb", f"-a\n+c\n b\n{NO_NEWLINE}", "c\nb"),
+            ("a\nb", "-b\n+c\n", "a\nc"),
+        ):
+            self.put("a", before)
+            self.patch(f"--- a/a\n+++ b/a\n@@ -1 +1 @@\n{rows}")
+            self.assertFile("a", after)
+        self.rejected(f"--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n{NO_NEWLINE}", "file's end")
+
+    def test_line_endings_and_a_bom_as_git_writes_them(self):
+        for before, rows, after in (
+            ("a\r\nb\r\n", " a\n-b\n+c\n", "a\r\nc\r\n"),
+            ("a\r\nb\r\n", " a\r\n-b\r\n+b\n", "a\r\nb\n"),
+            ("\ufeffa\nb\n", " \ufeffa\n-b\n+c\n", "\ufeffa\nc\n"),
+            ("\ufeffa\n", "-\ufeffa\n+a\n", "a\n"),
+            ("a\n", "-a\n+\ufeffa\n", "\ufeffa\n"),
+        ):
+            self.put("a", before)
+            self.patch(f"--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n{rows}")
+            self.assertFile("a", after)

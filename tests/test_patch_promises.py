@@ -3,7 +3,7 @@
 import re
 
 from tests.support import numbered, through_both_doors
-from tests.test_patch import CART, LAST, TIDY, Patching, tag_of
+from tests.test_patch import CART, LAST, TIDY, OneServer, Patching, tag_of
 
 BODY = "".join(f"    step_{number}()\n" for number in range(6))
 TWO = f"def one():\n{BODY}\n\ndef two():\n    pass\n"
@@ -12,15 +12,6 @@ DOCUMENTED = 'def f():\n    """Top.\n' + numbered(60, "    prose") + '    """\n 
 
 @through_both_doors
 class Numbers(Patching):
-    def test_a_number_with_no_tag_is_refused_showing_the_lines(self):
-        self.shown("a.txt", numbered(9))
-        for header in ("4-5", "after 4", "indent 4-5", "move 4 to b.txt", "a.txt:4"):
-            rows = "" if header.startswith(("indent", "move")) else "+x\n"
-            reply = self.rejected(f"*** a.txt\n@@ {header}\n{rows}", "tag", force=True)
-            self.assertEqual(reply.lines[4], "line 4")
-        self.patch(f"*** a.txt\n@@ 4-5@{tag_of(reply)}\n+x\n")
-        self.assertFile("a.txt", numbered(9).replace("line 4\nline 5", "x"))
-
     def test_a_counted_number_is_refused_and_the_retry_lands(self):
         tag = self.shown("a.txt", numbered(9))
         text = f"*** a.txt\n@@ 4-5@{tag}\n+x\n"
@@ -65,26 +56,6 @@ class OutsideChanges(Patching):
         self.swap("a.txt", "on = 1", "on = 2")
         self.swap("a.txt", "on = 0", "on = 1")
         self.rejected("*** a.txt\n-on = 1\n+on = 3\n", "stale")
-
-    def test_a_change_inside_what_is_replaced_is_stale_and_the_retry_lands(self):
-        hunks = ("@@\n-def one():\n-...\n-    step_5()\n", "@@ ::one\n", "@@ 1-7@{}\n")
-        changes = (
-            ("step_2", "theirs"),
-            ("    step_3()\n", ""),
-            ("step_3()", "step_3()\n    new()"),
-        )
-        for at, (hunk, (old, new)) in enumerate((h, c) for h in hunks for c in changes):
-            with self.subTest(hunk=hunk, new=new):
-                name = f"{at}.py"
-                self.shown(name, TWO)
-                tag = self.printed(name, TWO)
-                self.swap(name, old, new)
-                text = f"*** {name}\n{hunk.format(tag)}+def one(): 1\n"
-                reply = self.rejected(text, "stale", new.split("\n")[-1] or old.strip(), force=True)
-                for place in re.findall(r"write (\S+@\w+)", reply.text):
-                    text = text.replace(f"1-7@{tag}", place)
-                self.patch(text)
-                self.assertFile(name, "def one(): 1\n\n\ndef two():\n    pass\n")
 
     def test_a_definition_that_lost_its_last_line_is_stale_but_not_its_neighbour(self):
         self.shown("a.py", TWO)
@@ -190,3 +161,34 @@ class Guards(Patching):
         text = "*** a.txt\n" + "".join(f"@@\n-line {number} \n" for number in range(1, 91))
         reply = self.refused(self.within(2000, text), "hunk 1", "-90")
         self.assertLessEqual(len(reply.text), 2000)
+
+
+class ManyCases(OneServer):
+    def test_a_change_inside_what_is_replaced_is_stale_and_the_retry_lands(self):
+        hunks = ("@@\n-def one():\n-...\n-    step_5()\n", "@@ ::one\n", "@@ 1-7@{}\n")
+        changes = (
+            ("step_2", "theirs"),
+            ("    step_3()\n", ""),
+            ("step_3()", "step_3()\n    new()"),
+        )
+        for at, (hunk, (old, new)) in enumerate((h, c) for h in hunks for c in changes):
+            with self.subTest(hunk=hunk, new=new):
+                name = f"{at}.py"
+                self.shown(name, TWO)
+                tag = self.printed(name, TWO)
+                self.swap(name, old, new)
+                text = f"*** {name}\n{hunk.format(tag)}+def one(): 1\n"
+                reply = self.rejected(text, "stale", new.split("\n")[-1] or old.strip(), force=True)
+                for place in re.findall(r"write (\S+@\w+)", reply.text):
+                    text = text.replace(f"1-7@{tag}", place)
+                self.patch(text)
+                self.assertFile(name, "def one(): 1\n\n\ndef two():\n    pass\n")
+
+    def test_a_number_with_no_tag_is_refused_showing_the_lines(self):
+        self.shown("a.txt", numbered(9))
+        for header in ("4-5", "after 4", "indent 4-5", "move 4 to b.txt", "a.txt:4"):
+            rows = "" if header.startswith(("indent", "move")) else "+x\n"
+            reply = self.rejected(f"*** a.txt\n@@ {header}\n{rows}", "tag", force=True)
+            self.assertEqual(reply.lines[4], "line 4")
+        self.patch(f"*** a.txt\n@@ 4-5@{tag_of(reply)}\n+x\n")
+        self.assertFile("a.txt", numbered(9).replace("line 4\nline 5", "x"))
