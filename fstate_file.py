@@ -673,8 +673,7 @@ def save_all(saves: Sequence[Save]) -> None:
     try:
         for source, data, mode in saves:
             source.stage(data, mode)
-        # Removals go last, so that a kill in the middle of a move leaves a copy and not a hole.
-        for source, _, mode in sorted(saves, key=lambda save: save.data is None):
+        for source, _, mode in _in_safe_order(saves):
             before = Save(source, source.data, source.mode)
             source.commit(mode)
             way_back.append(before)
@@ -684,6 +683,34 @@ def save_all(saves: Sequence[Save]) -> None:
     except BaseException:
         _put_back(way_back)
         raise
+
+
+def _in_safe_order(saves: Sequence[Save]) -> Sequence[Save]:
+    """A kill in the middle of a move must leave a copy, not a hole.
+
+    So a file goes after those that gain its lines, and removals go last. Where files trade lines no
+    order is safe, and only the staged bytes keep them.
+    """
+    if len(saves) < 2:
+        return saves
+    writes = [save for save in saves if save.data is not None]
+    losses = []
+    takers: dict[bytes, int] = {}
+    for at, (source, data, _) in enumerate(writes):
+        old = set((source.data or b"").splitlines())
+        new = set((data or b"").splitlines())
+        losses.append(old - new)
+        takers.update(dict.fromkeys(new - old, at))
+    waits_for = {
+        at: {takers[line] for line in lost if line in takers} for at, lost in enumerate(losses)
+    }
+    ordered = []
+    while waits_for:
+        ready = [at for at, others in waits_for.items() if waits_for.keys().isdisjoint(others)]
+        for at in ready or [min(waits_for)]:
+            ordered.append(writes[at])
+            del waits_for[at]
+    return ordered + [save for save in saves if save.data is None]
 
 
 def _put_back(saves: list[Save]) -> str:

@@ -14,6 +14,10 @@ if POSIX:
     import resource
 
 
+# Under a limit on file size, Python would leave cut-off bytecode for other tests to trip on.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
+
+
 def limit(kind, value):
     return {"preexec_fn": lambda: resource.setrlimit(getattr(resource, kind), (value, value))}
 
@@ -79,6 +83,10 @@ class Writers(Project):
 
 @posix_only
 class FailedSaves(Project):
+    def setUp(self):
+        super().setUp()
+        self.env.update(NO_BYTECODE)
+
     def test_a_failed_write_leaves_every_file_whole(self):
         small = limit("RLIMIT_FSIZE", 2000)
         big = "x" * 3000
@@ -219,7 +227,7 @@ class DamagedCache(InProcessProject):
 
     @posix_only
     def test_a_full_disk_leaves_no_outdated_view(self):
-        door = self.cli()
+        door = self.cli(**NO_BYTECODE)
         door.read(self.put("f", numbered(30)))
         self.swap("f", "line 5", "five")
         self.assertIn("five", door.run("read", "f", **limit("RLIMIT_FSIZE", 10)).text)

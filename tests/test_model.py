@@ -7,45 +7,20 @@ A twin can be replaced by its like in ways that leave no trace in the bytes. The
 such a twin only if that really happened between two of the conversation's looks, and counts how often.
 """
 
-import json
 import os
 import random
 import re
 from collections import Counter, namedtuple
 from unittest import mock
 
-import fstate
-import fstate_ops
+import fstate_session
 import fstate_views
 import hledit_core
-import mcp_stdio
-from tests.support import ROW, Cli, Mcp, Project, Reply
+from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, Project
 
 TWINS = ["return None", "}", "", "@admin"]
 Line = namedtuple("Line", "id text")
 Held = namedtuple("Held", "anchor line doubts")
-
-
-class InProcessCli(Cli):
-    def run(self, *words, stdin=""):
-        output = []
-        with mock.patch.dict(os.environ, self.env), mock.patch.object(fstate, "_input", lambda _: stdin):
-            with mock.patch.object(fstate, "_emit", lambda _, lines: output.extend(lines)):
-                code = fstate.main(list(map(str, words)))
-        assert "stopped by" not in "".join(output), output
-        return Reply("\n".join(output), bool(code))
-
-
-class InProcessMcp(Mcp):
-    def __init__(self, env):
-        with mock.patch.dict(os.environ, env):
-            self.server = mcp_stdio._Server()
-
-    def ask(self, message):
-        answer = self.server.answer_line(json.dumps(message).encode())
-        while self.server.calls:
-            self.server.calls.pop().arrived()
-        return answer
 
 
 def patched(copy, reply):
@@ -91,8 +66,8 @@ class World:
     def __init__(self, test, seed):
         self.rng, self.test, self.tally, self.ids = random.Random(seed), test, Counter(), iter(range(10**9))
         self.name, self.ending = str(test.work / f"f{seed}"), self.rng.choice(["\n", "\r\n"])
-        doors = [InProcessCli(None, {"FSTATE_SESSION": f"{seed}{n}"}) for n in range(2)]
-        doors += [InProcessMcp({"HLEDIT_FORMAT": form}) for form in ("hash", "plain")]
+        doors = [InProcessCli(test.work, {**test.env, "FSTATE_SESSION": f"{seed}{n}"}) for n in range(2)]
+        doors += [InProcessMcp(test.work, {**test.env, "HLEDIT_FORMAT": form}) for form in ("hash", "plain")]
         self.conversations = [Conversation(door) for door in doors]
         self.lines, self.history = self.fresh(24), []
         self.save()
@@ -283,11 +258,15 @@ class World:
 class Model(Project):
     def play(self, steps, seed=0):
         tally = Counter()
-        with mock.patch.dict(os.environ, self.env, clear=True), mock.patch("os.fsync"):
+        with mock.patch("os.fsync"):
             for number in range(steps // 250):
                 world = World(self, seed * 10**6 + number)
-                for _ in range(250):
-                    world.step()
+                try:
+                    for _ in range(250):
+                        world.step()
+                finally:
+                    for talk in world.conversations[2:]:
+                        talk.door.close()
                 tally += world.tally
         return tally
 
@@ -304,18 +283,19 @@ class Model(Project):
             self.play(6000)
 
     def test_it_catches_anchors_judged_by_hash_alone(self):
-        real = hledit_core.Anchor._by_letters
+        real = hledit_core._by_letters
 
-        def by_hash(anchor, doc, letters):
-            real(anchor, doc, letters)
+        def by_hash(doc, anchor, letters):
+            anchor = real(doc, anchor, letters)
             there = doc.text.lines[anchor.shown_at : anchor.shown_at + 1]
             if there and hledit_core.line_hash(anchor.shown_at + 1, there[0].decode()) == letters:
-                anchor.index, anchor.fault = anchor.shown_at, ""
+                return anchor._replace(at=anchor.shown_at, fault="")
+            return anchor
 
-        self.assertCaught(hledit_core.Anchor, "_by_letters", by_hash, "wrong line")
+        self.assertCaught(hledit_core, "_by_letters", by_hash, "wrong line")
 
     def test_it_catches_trusting_the_head_first_match(self):
-        self.assertCaught(fstate_ops, "match", fstate_views.diff, "wrong line")
+        self.assertCaught(fstate_session, "match", fstate_views.diff, "wrong line")
 
     def test_it_catches_unchecked_ranges(self):
         self.assertCaught(fstate_views.View, "unreviewed", lambda *_: [], "unseen change")
