@@ -192,21 +192,16 @@ def _real_hunks(old: list[bytes], splices: Sequence[Splice]) -> Iterator[Hunk]:
 
 def _logged(call: Call, change: FileChange) -> LoggedFile:
     base = change.base
-    moves = [splice for splice in change.steps if splice.kind is SpliceKind.MOVED]
-    seams = {edge for move in moves for edge in (move.start, move.stop)}
     splices = []
     for splice in change.steps:
         removed = b"".join(base.text.lines[splice.start : splice.stop])
-        is_blank = not removed.strip() and not b"".join(splice.lines).strip()
-        is_seam = is_blank and not seams.isdisjoint((splice.start, splice.stop))
-        kind = SpliceKind.MOVED if is_seam else splice.kind
-        needs_text = kind is not SpliceKind.MOVED and len(removed) <= SHADOW_BYTES
+        needs_text = splice.kind is not SpliceKind.MOVED and len(removed) <= SHADOW_BYTES
         splices.append(
             LoggedSplice(
                 splice.start,
                 splice.stop,
                 len(splice.lines),
-                kind,
+                splice.kind,
                 removed.decode() if needs_text and call.cache.holds_text_of(base.path) else None,
                 splice.origin,
                 splice.origin_file,
