@@ -15,7 +15,7 @@ import signal
 import sys
 import time
 from contextlib import contextmanager
-from typing import Callable, Iterable, Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple, TypeVar
 
 from fstate_file import Fault, Refusal, bare, printable
 from fstate_pattern import Pattern
@@ -35,6 +35,8 @@ _STRAY_NULS = 8  # with no more, a binary file is damaged text, and a match in i
 _PATIENCE = 3.0  # seconds of matching, beyond what the text's size earns
 _SECONDS_PER_BYTE = 1e-6  # a sound pattern is ten times as fast, or more
 _BY_RULE = (Skip.IGNORED, Skip.INSTALLED, Skip.WORKTREE)  # what no_ignore takes in
+
+_Result = TypeVar("_Result")
 
 
 class _Runaway(Exception):
@@ -69,6 +71,7 @@ class _Matcher:
         self._call = call
         self._patterns = patterns
         self._patience = _PATIENCE
+        self._has_line_end = any(pattern.has_line_end for pattern in patterns)
         self.met_crlf = False  # in a file that held the text of a pattern with a "$"
 
     def rules_out(self, data: bytes) -> bool:
@@ -76,23 +79,32 @@ class _Matcher:
             return False
         return all(pattern.rules_out(data) for pattern in self._patterns)
 
-    def lines(self, path: str, body: bytes) -> list[int]:
-        if any(pattern.has_line_end for pattern in self._patterns) and b"\r\n" in body:
+    def count(self, path: str, body: bytes) -> int:
+        if self._has_line_end and b"\r\n" in body:
             self.met_crlf = True
+        if len(self._patterns) > 1:
+            return len(self.lines(path, body))
+        return self._timed(self._patterns[0].count_lines, path, body)
+
+    def lines(self, path: str, body: bytes) -> list[int]:
+        found = (self._timed(pattern.matching_lines, path, body) for pattern in self._patterns)
+        return sorted(set().union(*found))
+
+    def _timed(self, work: Callable[[bytes], _Result], path: str, body: bytes) -> _Result:
         allowed = self._patience + len(body) * _SECONDS_PER_BYTE
         began = time.monotonic()
         try:
             try:
                 _set_alarm(allowed)
-                found = [pattern.matching_lines(body) for pattern in self._patterns]
+                result = work(body)
             finally:
                 _set_alarm(0)
         except _Runaway:
             problem = f"the pattern ran away in {printable(self._call.name_of(path))}"
             remedy = "avoid nested or overlapping repeats such as (a+)+, or leave that file out"
             raise Refusal(Fault.INVALID, f"{problem}; {remedy}") from None
-        self._patience = min(max(allowed - (time.monotonic() - began), 0.01), _PATIENCE)
-        return found[0] if len(found) == 1 else sorted(set().union(*found))
+        self._patience = min(max(allowed - (time.monotonic() - began), 0.1), _PATIENCE)
+        return result
 
     def column(self, line: str) -> int:
         """Where a line that is known to match does so."""
@@ -138,19 +150,21 @@ class _Scan:
         data = read_bytes(path, self.skipped)
         if data is None:
             return 0
-        if self._matcher.rules_out(data):
-            body = None if b"\0" in data else b""
-            may_match = False
+        if not self._matcher.rules_out(data):
+            return self._count_candidate(path, data)
+        if b"\0" in data:
+            self.skipped.add(Skip.BINARY, path)
         else:
-            body = as_utf8(data)
-            may_match = True
+            self.searched += 1
+        return 0
+
+    def _count_candidate(self, path: str, data: bytes) -> int:
+        body = as_utf8(data)
         if body is not None:
             self.searched += 1
-            return len(self._matcher.lines(path, body)) if body else 0
-        if may_match and data.count(b"\0") <= _STRAY_NULS and self._matcher.lines(path, data):
-            self.skipped.add(Skip.BINARY_MATCH, path)
-        else:
-            self.skipped.add(Skip.BINARY, path)
+            return self._matcher.count(path, body)
+        has_match = data.count(b"\0") <= _STRAY_NULS and self._matcher.count(path, data)
+        self.skipped.add(Skip.BINARY_MATCH if has_match else Skip.BINARY, path)
         return 0
 
 

@@ -16,8 +16,8 @@ from __future__ import annotations
 import functools
 import re
 import warnings
-from itertools import compress, count
-from typing import Iterator, Tuple
+from itertools import accumulate, compress, count
+from typing import Tuple
 
 from fstate_file import Fault, Refusal
 from fstate_syntax import word_character
@@ -40,6 +40,7 @@ _ANY_UNICODE = b"\xff"  # in a choice: some character outside ASCII. No UTF-8 ho
 _FOLDS_TO_ASCII = "\u212a\u017f"  # the Kelvin sign and the long s
 _TURKISH_AS_CASELESS = {0x130: 0x1C0, 0x131: 0x1C1}  # to letters that have no other case
 _SPARSE = 120  # bytes of text for each occurrence; with fewer, it is faster to try every line
+_SURELY_RARE = 3  # bytes of required text, from which its occurrences are not worth counting
 
 
 # What every match must hold
@@ -117,7 +118,8 @@ def _required(source: str, folds_case: bool) -> list[Choice]:
     if re.search(r"\(\?(?:[#(]|[a-zA-Z]*x)", source):  # comments and conditions aren't read here
         return []
     choices = _Requirements(re.findall(_TOKEN, source), folds_case).of_alternatives()
-    return sorted(choices, key=_strength, reverse=True)[:3]
+    strong = [choice for choice in choices if _strength(choice) >= _SURELY_RARE]
+    return sorted(strong or choices, key=_strength, reverse=True)[:3]
 
 
 # From ripgrep's spelling to Python's
@@ -224,38 +226,52 @@ class Pattern:
         return not any(text in data for text in choice)
 
     def matching_lines(self, body: bytes) -> list[int]:
+        starts = self._sparse_matches(body)
+        if starts is None:
+            return self._dense_matches(body)
+        ordered = sorted(starts)
+        gaps = (body.count(b"\n", low, high) for low, high in zip([0, *ordered], ordered))
+        return list(accumulate(gaps))
+
+    def count_lines(self, body: bytes) -> int:
+        """Faster than numbering them."""
+        starts = self._sparse_matches(body)
+        return len(self._dense_matches(body) if starts is None else starts)
+
+    def _sparse_matches(self, body: bytes) -> set[int] | None:
+        """The offsets of the matching lines; None if no required text is rare in this body."""
         haystack = body.lower() if self._folds_case else body
+        choice = self._rare_choice(body, haystack)
+        if not choice:
+            return None
+        starts = set()
+        for text in choice:
+            at = haystack.find(text)
+            while at >= 0:
+                start = body.rfind(b"\n", 0, at) + 1
+                end = body.find(b"\n", at)
+                if end < 0:
+                    end = len(body)
+                if self.search(body[start:end].decode("utf-8", "replace")):
+                    starts.add(start)
+                at = haystack.find(text, end + 1)
+        return starts
+
+    def _rare_choice(self, body: bytes, haystack: bytes) -> Choice:
+        """``haystack`` is the body, lowered if case is ignored."""
         choices = self._choices
         if self._folds_case and not body.isascii():
-            choices = [choice for choice in choices if _ANY_UNICODE not in choice]
             if any(odd.encode() in body for odd in _FOLDS_TO_ASCII):
-                choices = []
-        if choices:
-            occurrences, rarest = min(
-                (sum(map(haystack.count, choice)), choice) for choice in choices
-            )
-            if occurrences * _SPARSE <= len(body):
-                found = [at for text in rarest for at in self._lines_with(text, haystack, body)]
-                return sorted(set(found))
-        return self._all_matching_lines(body)
+                return ()
+            choices = [choice for choice in choices if _ANY_UNICODE not in choice]
+        if not choices:
+            return ()
+        if len(choices) == 1 and _strength(choices[0]) >= _SURELY_RARE:
+            return choices[0]
+        occurrences, rarest = min((sum(map(haystack.count, choice)), choice) for choice in choices)
+        return rarest if occurrences * _SPARSE <= len(body) else ()
 
-    def _lines_with(self, text: bytes, haystack: bytes, body: bytes) -> Iterator[int]:
-        """The matching lines that hold ``text``. ``haystack`` is the body, perhaps lowered."""
-        index = 0
-        counted = 0
-        at = haystack.find(text)
-        while at >= 0:
-            start = body.rfind(b"\n", 0, at) + 1
-            end = body.find(b"\n", at)
-            if end < 0:
-                end = len(body)
-            if self.search(body[start:end].decode("utf-8", "replace")):
-                index += body.count(b"\n", counted, start)
-                counted = start
-                yield index
-            at = haystack.find(text, end)
-
-    def _all_matching_lines(self, body: bytes) -> list[int]:
+    def _dense_matches(self, body: bytes) -> list[int]:
         lines = body.decode("utf-8", "replace").split("\n")
         if not lines[-1]:
             lines.pop()

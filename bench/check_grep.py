@@ -83,7 +83,7 @@ def some_arguments(rng, tree, names):
 
 def run(command, tree, env=None):
     done = subprocess.run(command, cwd=tree, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode > 1:
+    if done.returncode > 1 and not done.stderr.startswith(b"No files were searched"):
         raise SystemExit(f"{command} failed: {done.stderr.decode()}")
     return done.stdout.decode("utf-8", "surrogateescape")
 
@@ -127,6 +127,9 @@ def check(tree, options, cache):
     for _ in range(options.patterns):
         arguments = some_arguments(rng, tree, names)
         theirs = rg_rows(arguments, tree)
+        if not theirs:  # a second draw, as too many would match nothing
+            arguments = some_arguments(rng, tree, names)
+            theirs = rg_rows(arguments, tree)
         ours = grep_rows(arguments, tree, cache)
         keys = [key for key in {*ours, *theirs} if key[0] not in unlike]
         wrong = sorted(key for key in keys if not agree(ours.get(key), theirs.get(key)))

@@ -254,6 +254,7 @@ class Patterns(unittest.TestCase):
             body = "\n".join(lines).encode()
             found = [] if pattern.rules_out(body) else pattern.matching_lines(body)
             self.assertEqual(found, expected, (source, ignore_case, word, lines[:6]))
+            self.assertEqual(pattern.count_lines(body), len(expected), source)
 
     def test_ripgreps_spellings(self):
         body = "Ab1\nकमी\nकम\nİ\n".encode()
@@ -263,5 +264,6 @@ class Patterns(unittest.TestCase):
             (r"कम\b", [2]),
             (r"^\w{3}$", [0, 1]),
             ("(?i)i", []),
+            (r"\x0aकमी", []),
         ):
             self.assertEqual(Pattern(source).matching_lines(body), expected, source)
