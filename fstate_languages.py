@@ -181,6 +181,7 @@ def _line_starting_with(head: str) -> str:
 _PYTHON_KEYWORD = r"(?:def|class|async[\t\x20]+def)[\t\x20]+"
 PYTHON_HEAD = _line_starting_with(rf"@|{_PYTHON_KEYWORD}{_NAME}")
 PYTHON_NEXT_DEFINITION = rf"\n{INDENT}(?:{_PYTHON_KEYWORD}|@[\w.]+[\n(])"
+PYTHON_SIGNATURE_END = either(":", PYTHON_NEXT_DEFINITION)
 PYTHON_DOCSTRING = r': (?:(?P<raw>[rR])|[uU])?(?P<literal>"+)[^\S\n]*[\n;]'
 PYTHON_OVERLOAD = r"@(?:\w+\.)?overload\b"
 _PYTHON_TARGETS = rf"[(\[]? \*?{WORD}(?: , \*?{WORD}){{0,99}} ,? [)\]]?"  # `a` or `(a, *b)`

@@ -110,13 +110,17 @@ def _scanned_spans(source: Masked, with_variables: bool) -> Iterable[Span]:
 
 def name_parts(name: str) -> list[str]:
     """The one normaliser: `A::b`, `A.b`, `A#b` and `A.b()` all give ["A", "b"]."""
-    name = name.replace("()", "").replace("`", "").replace('"', "")
+    name = _unadorned(name)
     if name.startswith("<"):  # Rust's `<Type as Trait>::method`
         name = regex(r"<(.{1,200}?)\sas\s(.{1,200})>(?=::)").sub(r"\1.\2", name)
     if "[" in name:  # `steps[0]` is `steps.0`
         name = regex(r"\[(\d+)\]").sub(r".\1", name)
     parts = regex(r"::|\.|(?<=\w)#(?=\w)").split(name)
     return list(filter(None, map(str.strip, parts)))
+
+
+def _unadorned(name: str) -> str:
+    return name.replace("()", "").replace("`", "").replace('"', "")
 
 
 class _Fit(enum.IntEnum):
@@ -149,8 +153,14 @@ def _fit(place: Definition, name: str, parts: list[str]) -> _Fit:
         return _Fit.AS_TYPED
     if place.kind is Kind.HEADING and name.startswith("#") and place.signature == name:
         return _Fit.AS_TYPED
-    spellings = [name_parts(each) for each in (place.qualified, *place.aliases)]
-    if not parts or not any(spelling[-len(parts) :] == parts for spelling in spellings):
+    names = (place.qualified, *place.aliases)
+    if not parts or parts[-1] not in _unadorned("\n".join(names)):  # spares splitting most names
+        return _Fit.NONE
+    return _fit_by_parts(place, list(map(name_parts, names)), parts)
+
+
+def _fit_by_parts(place: Definition, spellings: list[list[str]], parts: list[str]) -> _Fit:
+    if not any(spelling[-len(parts) :] == parts for spelling in spellings):
         return _Fit.NONE
     if parts in spellings:
         return _Fit.EXACT
@@ -205,9 +215,7 @@ class _Source:
         self.code = mask(self.text, language)
         self.masked = Masked(self.text, self.code, language)
         self._line_starts = list(itertools.accumulate([len(row) + 1 for row in padded.split("\n")]))
-
-    def line_of(self, offset: int) -> int:
-        return bisect.bisect_right(self._line_starts, offset)
+        self.line_of = functools.partial(bisect.bisect_right, self._line_starts)  # of an offset
 
     def own_line_start(self, offset: int, line: int) -> int | None:
         """Where its line starts, or a comment that runs into that line. None if code precedes."""
@@ -269,9 +277,8 @@ class _Source:
     def _speaks_of_other_code(self, comment: int, is_indented_further: bool) -> bool:
         if is_indented_further and self.language.scanner in (Scanner.PYTHON, Scanner.YAML):
             return True  # it ends the block above
-        if (
-            self.line_of(comment) <= 2
-            and skip(patterns.ENCODING_COMMENT, self.text, comment) > comment
+        if self.line_of(comment) <= 2 and regex(patterns.ENCODING_COMMENT).match(
+            self.text, comment
         ):
             return True
         return regex(patterns.FILE_COMMENT).match(self.text, comment) is not None

@@ -12,6 +12,7 @@ from __future__ import annotations
 import ast
 import bisect
 import enum
+import functools
 import itertools
 import re
 import warnings
@@ -408,6 +409,7 @@ def _unbracketed(pattern: str, code: str, at: int) -> int:
     return len(code)
 
 
+@functools.lru_cache(maxsize=None)
 def _dedent(indent: int) -> str:
     """A pattern for the start of a line of code that is indented by `indent` or less."""
     return rf"\n(?![\t\x20]{{{indent + 1}}})[\f\t\x20]*(?=\S)"
@@ -446,7 +448,7 @@ def _python_spans(source: Masked) -> Iterator[Span]:
             first_decorator = start
             after_decorators = skip(" ", code, _unbracketed(r"\n", code, head))
             continue
-        body = _unbracketed(f":|{patterns.PYTHON_NEXT_DEFINITION}", code, head)
+        body = _unbracketed(patterns.PYTHON_SIGNATURE_END, code, head)
         end = _unbracketed(_dedent(len(found["indent"])), code, body)
         nesting.open_until(end)
         end = trimmed_end(code, head, end)
