@@ -67,11 +67,19 @@ def _set_alarm(seconds: float) -> None:
 class _Matcher:
     """A call's patterns, of which a line must match one, and the time that they have left."""
 
-    def __init__(self, call: Call, patterns: list[Pattern]) -> None:
+    def __init__(
+        self, call: Call, sources: list[str], *, fixed: bool, ignore_case: bool, word: bool
+    ) -> None:
+        if not all(sources):
+            raise Refusal(Fault.INVALID, "the pattern is missing; ^ matches every line")
+        option = call.door.option("grep", "fixed")
         self._call = call
-        self._patterns = patterns
+        self._patterns = [
+            Pattern(source, fixed=fixed, ignore_case=ignore_case, word=word, fixed_option=option)
+            for source in sources
+        ]
         self._patience = _PATIENCE
-        self._has_line_end = any(pattern.has_line_end for pattern in patterns)
+        self._has_line_end = any(pattern.has_line_end for pattern in self._patterns)
         self.met_crlf = False  # in a file that held the text of a pattern with a "$"
 
     def rules_out(self, data: bytes) -> bool:
@@ -263,24 +271,17 @@ def grep(
     start: int,
 ) -> None:
     """With ``regexp``, ``pattern`` is a path. ``start`` counts matches, or files, from 1."""
-    if not (pattern or regexp):
-        raise Refusal(Fault.INVALID, "the pattern is missing; ^ matches every line")
     sources = regexp or [pattern]
     names = [pattern, *paths] if regexp and pattern else paths
-    option = call.door.option("grep", "fixed")
-    patterns = [
-        Pattern(source, fixed=fixed, ignore_case=ignore_case, word=word, fixed_option=option)
-        for source in sources
-    ]
+    operands = names if regexp else [pattern, *paths]
+    matcher = _Matcher(call, sources, fixed=fixed, ignore_case=ignore_case, word=word)
     roots, faults = _roots(call, names)
     skipped = Skipped()
     globs = Globs(glob, call.workspace.folder) if glob else None
     walked = walk(roots, call.workspace.allows, skipped, no_ignore=no_ignore, globs=globs)
-    matcher = _Matcher(call, patterns)
     scan = _Scan(matcher, skipped)
 
     def resume(sent: int) -> str:
-        operands = names if regexp else [pattern, *paths]
         return call.suggest("grep", *operands, start=scan.passed + sent + 1)
 
     with _alarm_handled():

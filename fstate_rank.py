@@ -19,7 +19,16 @@ from collections import Counter
 from enum import IntEnum
 from typing import Callable, Iterable, Iterator, NamedTuple
 
-from fstate_outline import Definition, Kind, has_places, lookup, name_parts, outline, supports
+from fstate_outline import (
+    MAX_CHARS,
+    Definition,
+    Kind,
+    has_places,
+    lookup,
+    name_parts,
+    outline,
+    supports,
+)
 from fstate_syntax import word_pattern
 from fstate_walk import VENDOR_FOLDERS, Skip, Skipped, as_utf8, read_bytes, texts_holding, walk
 
@@ -238,10 +247,7 @@ def _role(line: str, column: int, name: str) -> _Role:
 
     starts_no_statement = lead & {"import", "//", "*"} or any(mark in before for mark in ".=\"'`")
     if starts_no_statement or len(line) > _LONG_LINE:
-        if is_assigned and lead in ({"self."}, {"this."}):
-            return _Role.ASSIGNS
-        is_function = "def" in lead or after.startswith("= function") or "=>" in after
-        return _Role.MAY_DEFINE if is_function else _Role.USES
+        return _role_in_expression(lead, after, is_assigned)
 
     if lead & _KEYWORDS and lead <= _KEYWORDS | _MODIFIERS:
         is_sentence = re.match("[a-z]+ [a-z]+ ", after)  # one can start with "class" too
@@ -251,6 +257,14 @@ def _role(line: str, column: int, name: str) -> _Role:
     if is_assigned and looks_constant and (lead <= _MODIFIERS or "static" in lead):
         return _Role.ASSIGNS
     return _Role.MAY_DEFINE
+
+
+def _role_in_expression(lead: set[str], after: str, is_assigned: bool) -> _Role:
+    """``lead`` is the words before the name, and ``after`` the text that follows it."""
+    if is_assigned and lead in ({"self."}, {"this."}):
+        return _Role.ASSIGNS
+    is_function = "def" in lead or after.startswith("= function") or "=>" in after
+    return _Role.MAY_DEFINE if is_function else _Role.USES
 
 
 def _mentions(file: _File, name: str) -> Iterator[tuple[int, str, _Role]]:
@@ -706,6 +720,8 @@ def definers(
         if not _might_define(path, body, parts[-1]):
             continue
         file = _File(root, path, body)
+        if len(file.text) > MAX_CHARS:
+            skipped.add(Skip.TOO_LARGE, path)
         for each in _named_in(file, name):
             is_code = each.kind in (Kind.CODE, Kind.VARIABLE)
             ranked.append(((not is_code, -file.worth, each.depth), path, each))

@@ -13,7 +13,7 @@ from collections import Counter
 from typing import Iterable, NamedTuple
 
 from fstate_file import Fault, Refusal, from_os, is_inside, printable
-from fstate_outline import Definition, outline, supports
+from fstate_outline import MAX_CHARS, Definition, outline, supports
 from fstate_rank import Findings, Hit, Limits, Uses, rank
 from fstate_reply import Purpose, Row, count, notice
 from fstate_session import Call
@@ -103,6 +103,7 @@ class _Report:
         self._caps = caps
         self._findings = findings
         self._winner = findings.hits[0]
+        self._is_full = False
 
     def send(self) -> None:
         call = self._call
@@ -117,7 +118,8 @@ class _Report:
         left = {"more hit": self._hits_left(hits), "more use": unlisted}
         counts = [count(number, noun) for noun, number in left.items() if number]
         if counts:
-            notes.append(notice(f"{' and '.join(counts)}; more: {wider}"))
+            remedy = self._way_past_the_budget() if self._is_full else f"more: {wider}"
+            notes.append(notice(f"{' and '.join(counts)}; {remedy}"))
         call.say("\n".join([*notes, follow]))
 
     def _caveats(self) -> list[str]:
@@ -136,6 +138,16 @@ class _Report:
         return self._call.suggest(
             "explore", self._query, root=root, max_hits=most, max_files=0, max_sigs=0
         )
+
+    def _way_past_the_budget(self) -> str:
+        """A wider call would be cut at the same place. ``grep`` pages, where the caller has it."""
+        name = self._winner.name
+        is_literal = not (self._winner.definition or self._winner.is_loose or "\n" in self._query)
+        if self._call.door.receipts or not (name or is_literal):
+            return "no room for them; name a subfolder"
+        root = self._call.name_of(self._root)
+        grep = self._call.suggest("grep", name or self._query, root, fixed=True, word=bool(name))
+        return f"more: {grep}"
 
     def _read_call(self) -> str:
         path, line, _, found, *_ = self._winner
@@ -222,6 +234,7 @@ class _Report:
         call = self._call
         row = f"{printable(label)}:{','.join(map(str, numbers))} {about}".rstrip()
         if call.door.cost(row) > call.room:
+            self._is_full = True
             return False
         if not (as_text and self._send_lines(path, label, numbers, about)):
             call.say(row)
@@ -270,16 +283,16 @@ def digest(
     """Each file's definitions as ``start-end signature``. ``start`` pages one file by line."""
     roots = call.roots(paths)
     skipped = Skipped()
-    walked = walk(
-        roots, call.workspace.allows, skipped, skip_vendor=True, follow_links=True, limit=max_scan
-    )
+    allows = call.workspace.allows
+    walked = list(walk(roots, allows, skipped, skip_vendor=True, follow_links=True, limit=max_scan))
     named = set(roots)
     wanted = [
         path for path in walked if path in named or supports(path) or (all_ext and _is_text(path))
     ]
     gaps = skipped.notice(call.name_of, found=bool(wanted))
     if not wanted:
-        call.say(notice("; ".join(filter(None, ["no source files here", gaps]))))
+        others = f"{count(len(walked), 'file')} of other kinds" if walked else ""
+        call.say(notice("; ".join(filter(None, ["no source files here", others, gaps]))))
         return
 
     files = []
@@ -314,6 +327,8 @@ def _outlined(call: Call, path: str, start: int, quick: bool) -> _Outlined:
     lines = text.count("\n")
     if text and not text.endswith("\n"):
         lines += 1
+    if len(text) > MAX_CHARS and supports(path):
+        return _Outlined(path, f"{name} ({lines} lines, too large to outline)", [])
     definitions = [each for each in outline(path, text, quick=quick) if each.start >= start]
     return _Outlined(path, f"{name} ({lines} lines)", definitions)
 

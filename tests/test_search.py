@@ -8,6 +8,7 @@ from unittest import mock
 
 import fstate_rank
 from fstate_file import MAX_BYTES
+from fstate_outline import MAX_CHARS
 from fstate_walk import Skipped
 from tests.support import Project, posix_only, through_both_doors
 
@@ -334,10 +335,29 @@ class Explore:
             for name in ("(nul.py)", "(big.py)", "(node_modules/)", "(out/)"):
                 self.assertIn(name, reply.text)
 
+    def test_a_file_too_large_to_outline_is_told_of(self):
+        self.put("big.py", self.DEFINITION + "#" * MAX_CHARS)
+        self.assertRegex(self.door.explore("settle").text, "^big.py:1")
+        self.assertIn("too large", self.door.digest(".").text)
+        self.assertIn("1 too large (big.py)", self.door.read(".", symbol="settle").text)
+
     def test_a_folders_constants_and_members_are_read_by_name(self):
         self.put("web/headers.py", HEADERS)
         self.assertEqual(list(self.door.read(".", symbol="MAX_HEADER_BYTES").lines), [1])
         self.assertEqual(list(self.door.read(".", symbol="Writer::close").lines), [26, 27])
+
+
+@posix_only
+class ExploreOverBudget(Project):
+    def test_the_suggested_call_is_not_cut_at_the_same_place(self):
+        self.put("a.py", "def settle():\n    pass\n")
+        for number in range(60):
+            self.put(f"module_number_{number}.py", "settle()\n")
+        door = self.cli()
+        reply = door.run("explore", "settle", "--max-hits", 99, "--max-chars", 900)
+        self.assertLessEqual(len(reply.text), 900)
+        reply = door.follow(reply.row("more uses"))
+        self.assertRegex(reply.text, r"(?s)1:settle\(\).*next: .*--start")
 
 
 class Digest(Project):
@@ -366,7 +386,7 @@ class Digest(Project):
     def test_files_without_an_outline(self):
         self.put("sub/notes.cfg", "one\ntwo")
         self.put("sub/blob", b"\0")
-        self.assertEqual(self.digest("sub").text, "-- no source files here --")
+        self.assertIn("no source files here; 2 files of other kinds", self.digest("sub").text)
         self.assertEqual(self.digest("sub", all_ext=True).text, "sub/notes.cfg (2 lines)")
         named = self.digest("sub/notes.cfg", "sub/blob").text
         self.assertEqual(named, "sub/notes.cfg (2 lines)\nsub/blob (binary)")
