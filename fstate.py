@@ -29,7 +29,7 @@ from typing import (
     Union,
 )
 
-from fstate_cache import Conversation, key_for
+from fstate_cache import Conversation
 from fstate_file import (
     MAX_BYTES,
     Fault,
@@ -40,20 +40,15 @@ from fstate_file import (
     switched_on,
     write_all,
 )
+from fstate_host import shell_call, shell_conversation
 from fstate_ops import COMMON, OPERATIONS, VERSION, Offer, Operation, Option, perform, suggested
 from fstate_reply import Budget, Door, quote
-from fstate_session import CachedMemory, Call, Session
+from fstate_session import CachedMemory, Session
 from hledit_core import Edit
 
 __all__ = ["main"]
 
 _BUDGET = Budget(20_000, 45_000)
-_HOST_IDS = (
-    "DSH_SESSION_ID",
-    "CLAUDE_CODE_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "CURSOR_CONVERSATION_ID",
-)
 _Stream = Union[BinaryIO, int]  # or a descriptor, which may be closed
 _GUARD = ":"  # goes in front of each value, as argparse mistakes those that begin with a dash
 
@@ -325,21 +320,6 @@ def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -
 # Running a command
 
 
-def _conversation(hooked_session: str = "") -> Conversation:
-    variables = dict(os.environ)
-    if hooked_session:
-        variables["CLAUDE_CODE_SESSION_ID"] = hooked_session
-    hosts = [f"{name}={variables[name]}" for name in _HOST_IDS if variables.get(name)]
-    named = variables.get("FSTATE_SESSION")
-    generation = variables.get("DSH_FSTATE_EPOCH", "")
-    return Conversation(
-        key_for(named or "\0".join(["", *hosts])),
-        generation,
-        lapses=not (named or generation),
-        relayed=variables.get("DSH_FSTATE_RELAYED") == "1",
-    )
-
-
 def _hooked_session(event: str) -> str:
     from fstate_arguments import loads
 
@@ -350,17 +330,44 @@ def _hooked_session(event: str) -> str:
         raise Refusal(Fault.INVALID, message) from None
 
 
-def _perform(operation: Operation, words: _Words, stdin: _Stream) -> Call:
+def _conversation(
+    operation: Operation, words: _Words, values: Dict[str, Any], stdin: _Stream
+) -> Conversation:
+    hooked = _hooked_session(_read_text("-", stdin)) if "hook" in values else ""
+    texts = [value for value in values.values() if isinstance(value, str)]
+    clues = ["fstate", operation.name, " ".join(words.operands), *texts]
+    conversation = shell_conversation(clues, hooked)
+    if not conversation and operation.writes:
+        problem = "another agent is running a command like this one, so whose it is can't be told"
+        raise Refusal(Fault.INVALID, f"{problem}; run it again")
+    return conversation or Conversation(os.urandom(10).hex(), relayed=True)
+
+
+def _perform(
+    operation: Operation, words: _Words, stdin: _Stream, stdout: _Stream, stderr: _Stream
+) -> int:
     values = {**_flag_values(operation, words.flags), **_operand_values(operation, words.operands)}
     _fetch_texts(operation, values, stdin)
     unused = [each for each in COMMON if each.name in values and not operation.option(each.name)]
     for option in unused:
         del values[option.name]
-    budget = Budget(values["max_chars"]) if "max_chars" in values else _BUDGET
+    memory = CachedMemory(_conversation(operation, words, values, stdin))
+    session = Session(Workspace(os.getcwd()), memory)
+    shell = None
+    if isinstance(stdout, int):
+        shell = shell_call(stdout, memory.open_cache(session.workspace.folder))
+    budget = shell.budget(_BUDGET) if shell else _BUDGET
+    if "max_chars" in values:
+        budget = Budget(values["max_chars"])
     door = _ShellDoor(budget, hashed="anchors" in values)
-    hooked = _hooked_session(_read_text("-", stdin)) if "hook" in values else ""
-    session = Session(Workspace(os.getcwd()), CachedMemory(_conversation(hooked)))
-    return perform(session, door, operation, values, [option.long_flag for option in unused])
+    call = perform(session, door, operation, values, [option.long_flag for option in unused])
+    _emit(stdout, call.text)
+    _emit(stderr, call.errors)
+    is_whole = not shell or shell.fits([*call.text, *call.errors], failed=bool(call.errors))
+    call.arrived(is_whole)
+    if not is_whole:  # the cut may fall on what the shell call's earlier commands sent
+        call.cache.end_epoch(memory.conversation)
+    return 2 if call.errors else 0
 
 
 def _emit(stream: _Stream, lines: List[str]) -> None:
@@ -384,11 +391,7 @@ def _run(words: List[str], stdin: _Stream, stdout: _Stream, stderr: _Stream) -> 
         return 0
     if not operation:
         raise _usage(f"unknown command {command[:40]!r}; use one of {', '.join(OPERATIONS)}")
-    call = _perform(operation, found, stdin)
-    _emit(stdout, call.text)
-    _emit(stderr, call.errors)
-    call.arrived()
-    return 2 if call.errors else 0
+    return _perform(operation, found, stdin, stdout, stderr)
 
 
 def main(

@@ -9,6 +9,7 @@ no link in it::
     v1/CONVERSATION.talk         a random token for the present context, touched by each call
     v1/CONVERSATION.journal      what it changed, one JSON line a save
     v1/NAME.link                 the file that a name led to when a conversation last read it
+    v1/NAME.note                 what one process tells another of the host, for a day
     v1/FILE/record               version number, SHA-1, encoding, counts, who needs which shadow
     v1/FILE/CONVERSATION.view    what that conversation was shown
     v1/FILE/SHA1.shadow          the bytes of one version
@@ -164,8 +165,9 @@ class Cache:
         self._tallied = 0
         dsh_home = os.environ.get("DSH_HOME") or os.path.join("~", ".dsh")
         home = os.environ.get("FSTATE_HOME") or os.path.join(dsh_home, "fstate-cache")
+        self._home = os.path.expanduser(home)
         try:
-            self._adopt(os.path.expanduser(home))
+            self._adopt(self._home)
         except OSError as error:
             self._fall_back(fallbacks, _unwritable(error))
 
@@ -257,10 +259,11 @@ class Cache:
             files.update(_listing(folder))
         blocks = len(folders) + sum(_blocks(status.st_size) for status in files.values())
         excess = blocks * _BLOCK - self.limit * 7 // 8
-        expired = time.time() - MAX_DAYS * _DAY_SECONDS
+        now = time.time()
         thinned = set()
         for path in sorted(files, key=lambda p: (not p.endswith(".shadow"), files[p].st_mtime)):
-            if excess > 0 or files[path].st_mtime < expired:
+            days = 1 if path.endswith(".note") else MAX_DAYS
+            if excess > 0 or files[path].st_mtime < now - days * _DAY_SECONDS:
                 _erase(path)
                 excess -= _blocks(files[path].st_size) * _BLOCK
                 thinned.add(os.path.dirname(path))
@@ -341,6 +344,27 @@ class Cache:
         if self.root:
             self.write(self._link_path(conversation, name), os.fsencode(real))
 
+    def note(self, name: str) -> str:
+        """A sandboxed shell can still read what the server has noted in the usual folder."""
+        for root in filter(None, [self.root, os.path.join(self._home, "v1")]):
+            if data := _read(_note_path(root, name)):
+                return data.decode("utf-8", "replace")
+        return ""
+
+    def keep_note(self, name: str, text: str) -> None:
+        """A note has no lock, so it is replaced in one step."""
+        if self.root:
+            draft = _note_path(self.root, f"{name} {os.getpid()}")
+            self.write(draft, text.encode())
+            try:
+                os.replace(draft, _note_path(self.root, name))
+            except OSError:
+                _erase(_note_path(self.root, name))
+
+    def extend_note(self, name: str, text: str) -> None:
+        if self.root:
+            self.write(_note_path(self.root, name), text.encode(), append=True)
+
     def _journal_path(self, conversation: Conversation) -> str:
         return os.path.join(self.root, conversation.key + ".journal")
 
@@ -356,6 +380,10 @@ class Cache:
     def drop_journal(self, conversation: Conversation) -> None:
         if self.root:
             self.discard(self._journal_path(conversation))
+
+
+def _note_path(root: str, name: str) -> str:
+    return os.path.join(root, key_for(name) + ".note")
 
 
 def _prepare_local(folder: str) -> bool:

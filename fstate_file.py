@@ -180,9 +180,10 @@ def _link_target(path: str) -> str | None:
 class Workspace:
     """Turns the caller's names into real paths. With ``roots``, none may lead outside them."""
 
-    def __init__(self, folder: str, roots: list[str] | None = None) -> None:
+    def __init__(self, folder: str, roots: list[str] | None = None, doubt: str = "") -> None:
         self.folder = folder
         self.roots = roots
+        self.doubt = doubt  # why the caller may mean a relative name to lead somewhere else
 
     def allows(self, real: str) -> bool:
         return self.roots is None or any(is_inside(real, root) for root in self.roots)
@@ -200,6 +201,8 @@ class Workspace:
         first = native.partition("/")[0]
         if first.startswith("~") and not os.path.lexists(os.path.join(self.folder, first)):
             native = os.path.expanduser(native)
+        if self.doubt and not os.path.isabs(native):
+            raise Refusal(Fault.INVALID, f"{self.doubt}; give full paths")
         return os.path.join(self.folder, native)
 
     def resolve(self, name: str) -> str:

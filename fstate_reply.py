@@ -10,6 +10,7 @@ Lines count from 0, until they are printed.
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from enum import Enum
@@ -32,14 +33,18 @@ class Budget(NamedTuple):
     """The most that one reply may take."""
 
     chars: int
-    bytes: int = 0  # of UTF-8; 0 if they don't count
+    bytes: int = 0  # of UTF-8; 0 if they don't count. If they do, ``chars`` are UTF-16 units.
+    quoted: bool = False  # the host measures the text as a JSON string
 
     def cost(self, row: str) -> int:
         """A row's share of ``chars``, with its newline."""
+        if self.quoted:
+            row = json.dumps(row, ensure_ascii=False)[1:]  # the last quote stands for a backslash
         if row.isascii() or not self.bytes:
             return len(row) + 1
-        by_bytes = -(-len(row.encode("utf-8", "replace")) * self.chars // self.bytes)
-        return max(len(row), by_bytes) + 1
+        units = len(row.encode("utf-16-le", "surrogatepass")) // 2
+        size = len(row.encode("utf-8", "backslashreplace")) + 1
+        return max(units + 1, -(-size * self.chars // self.bytes))
 
 
 class Door(ABC):
@@ -285,7 +290,7 @@ class Page:
 
     def _take_in_bulk(self, start: int, stop: int, prefix: int, longest: int) -> list[str]:
         """The first of those lines at once, for long reads. A line never costs over its bytes."""
-        if stop - start < 8:
+        if stop - start < 8 or self.door.budget.quoted:
             return []
         lines = self.doc.text.lines[start : min(stop, start + max(self.room, 0) // (prefix + 1))]
         sizes = list(accumulate(len(line) + prefix + 1 for line in lines))

@@ -94,8 +94,11 @@ class Memory(ABC):
 class CachedMemory(Memory):
     """The command line's: each call is a new process."""
 
+    _cache: Cache | None = None
+
     def open_cache(self, folder: str) -> Cache:
-        return Cache(_project_folders(folder))
+        self._cache = self._cache or Cache(_project_folders(folder))
+        return self._cache
 
     def epoch(self, cache: Cache) -> str:
         return cache.epoch(self.conversation)
@@ -140,13 +143,14 @@ def _project_folders(folder: str) -> list[str]:
 
 
 class ServerMemory(Memory):
-    """A server's: its views end with its process, and it works on without a cache."""
+    """One caller's in a server: its views end with the process, and it can do without a cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, recent: dict[str, bytes]) -> None:
+        """``recent`` holds versions by SHA-1, for all the server's callers."""
         super().__init__(Conversation(os.urandom(10).hex()))
         self._views: dict[str, View] = {}
         self._links: dict[str, str] = {}
-        self._recent: dict[str, bytes] = {}
+        self._recent = recent
         # Reads that never touched the cache, and the characters that they saved.
         self._reads: Counter[str] = Counter()
         self._saved: Counter[str] = Counter()
@@ -208,12 +212,15 @@ class ServerMemory(Memory):
 
 
 class Session:
-    """One conversation in one workspace: what outlives a call."""
+    """One conversation, and the workspace that it is in now: what outlives a call."""
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
         self.workspace = workspace
         self.memory = memory
         self._trouble = ""
+
+    def move_to(self, workspace: Workspace) -> None:
+        self.workspace = workspace
 
     def is_news(self, trouble: str) -> bool:
         """Whether the cache's trouble differs from the last call's."""
@@ -400,7 +407,9 @@ class Call:
         self._sent: list[_Sent] = []
         self._replaced: list[int] = []
         self._notes: list[str] = []
-        self._known_folders = {os.path.join(self.workspace.folder, ""): "."}
+        self._known_folders: dict[str, str] = {}
+        if not self.workspace.doubt:
+            self._known_folders[os.path.join(self.workspace.folder, "")] = "."
 
     def run(self, operation: Callable[[], None]) -> None:
         try:
@@ -418,11 +427,13 @@ class Call:
             self._notes.append(notice(self._cache.trouble))
         (self.errors or self.text).extend(self._notes)
 
-    def arrived(self) -> None:
-        """The reply is out: count it as delivered."""
+    def arrived(self, whole: bool = True) -> None:
+        """The reply is out. It counts as delivered, unless the host will cut it."""
         while self._replaced:
             os.close(self._replaced.pop())
         memory = self.session.memory
+        if not whole:
+            self._sent.clear()
         for page, file, sha, clock in self._sent:
             with memory.updating(self.cache, file.path) as view:
                 # A parallel call may have moved the view on; then this page is simply not counted.

@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """fstate's MCP server: one JSON-RPC message a line, on standard input and output.
 
-Each request picks its own protocol era, so there is no handshake to remember.
+Each request picks its own protocol era. A handshake, if there is one, only tells who the client is
+and whether it can list its roots.
 """
 
 # Old Pythons must get as far as the check below, so no annotation here may need __future__.
-import os
 import sys
 
 _OLDEST: tuple = (3, 8)  # type: ignore[type-arg]  # ERROR: fstate needs Python 3.8 or newer
@@ -15,14 +15,18 @@ if sys.version_info < _OLDEST:
 
 import argparse
 import json
+import re
+import threading
+import time
+from collections import deque
 from contextlib import ExitStack, suppress
-from typing import Any, BinaryIO, Iterator, List, Optional, Sequence
+from typing import Any, BinaryIO, Deque, Dict, List, Optional, Sequence, Tuple
 
 import mcp_tools
 from fstate_arguments import Json, loads
-from fstate_file import Fault, Refusal, Workspace, switched_on
+from fstate_file import Refusal, switched_on
+from fstate_host import CODEX_FOLDERS, HOOK_TOOL, LEAST_BUDGET, Client
 from fstate_ops import OPERATIONS, VERSION, perform
-from fstate_reply import Budget
 from fstate_session import Call, ServerMemory, Session
 
 __all__ = ["main"]
@@ -30,11 +34,14 @@ __all__ = ["main"]
 _MAX_MESSAGE_BYTES = 10 * 1024 * 1024
 _MAX_REPLY_CHARS = _MAX_MESSAGE_BYTES // 13  # a character takes up to 12 bytes when escaped
 _MAX_BATCH = 100
+_MAX_CALLERS = 1000
+_ROOTS_SECONDS = 2.0  # that a call waits for the client's roots
 _LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _MODERN = "2026-07-28"
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "fstate", "version": VERSION}
 _CACHEABLE = {"ttlMs": 3_600_000, "cacheScope": "private"}
+_NO_RECEIPT = "\n-- no receipt, as this is more than the host passes on whole --"
 
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600
@@ -42,26 +49,6 @@ _METHOD_NOT_FOUND = -32601
 _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
 _UNSUPPORTED_VERSION = -32022
-
-
-def _workspace() -> Workspace:
-    """Hosts start servers in odd places. Better to refuse than to take a whole disk for one."""
-    home = os.path.realpath(os.path.expanduser("~"))
-    here = os.path.dirname(os.path.realpath(__file__))
-    named = [os.environ.get(name, "") for name in ("HLEDIT_CWD", "CLAUDE_PROJECT_DIR")]
-    given = next((os.path.expanduser(value) for value in named if value and "${" not in value), "")
-    remedy = "set HLEDIT_CWD to the project's folder in this server's configuration"
-    if given and not os.path.isdir(given):
-        raise Refusal(Fault.INVALID, f"the workspace {given} is not a folder; {remedy}")
-    folder = os.path.realpath(given or os.curdir)
-    is_unfit = folder in (home, here, os.path.dirname(folder)) or (any(named) and not given)
-    if is_unfit and not (named[0] and "${" not in named[0]):
-        raise Refusal(
-            Fault.INVALID, f"no workspace is set (the server stands in {folder}); {remedy}"
-        )
-    allowed = filter(None, os.environ.get("HLEDIT_ALLOW", "").split(os.pathsep))
-    more = [os.path.realpath(os.path.join(folder, os.path.expanduser(path))) for path in allowed]
-    return Workspace(folder, [folder, *more])
 
 
 class _RpcError(Exception):
@@ -102,13 +89,105 @@ def _is_modern(params: Json) -> bool:
     return True
 
 
+class _Wire:
+    """The lines that come in, and the messages that go out."""
+
+    def __init__(self, stdin: BinaryIO, stdout: BinaryIO) -> None:
+        self._stdin = stdin
+        self._stdout = stdout
+        self._lines: Deque[bytes] = deque()  # read, but not yet served
+        self._reader: Optional[threading.Thread] = None
+
+    def send(self, message: object) -> None:
+        self._stdout.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+        self._stdout.flush()
+
+    def _read(self) -> None:
+        """One line; of one that is over the limit, only enough to tell. An empty one is the end."""
+        line = rest = self._stdin.readline(_MAX_MESSAGE_BYTES + 1)
+        while len(rest) > _MAX_MESSAGE_BYTES and not rest.endswith(b"\n"):
+            rest = self._stdin.readline(_MAX_MESSAGE_BYTES + 1)
+        self._lines.append(line)
+
+    def next_line(self) -> bytes:
+        if self._reader and not self._lines:
+            self._reader.join()
+        if not self._lines:
+            self._read()
+        return self._lines.popleft()
+
+    def await_answer(self, request_id: str, seconds: float) -> Optional[Json]:
+        """Look ahead for the answer to a request of ours. Each line is still served in turn."""
+        deadline = time.monotonic() + seconds
+        looked = 0
+        while True:
+            is_reading = self._reader and self._reader.is_alive()
+            while looked < len(self._lines):
+                if not self._lines[looked]:
+                    return None
+                answer = _answer_to(request_id, self._lines[looked])
+                if answer:
+                    return answer
+                looked += 1
+            if time.monotonic() > deadline:
+                return None
+            if not self._reader or not is_reading:
+                # On Windows, only a thread can wait on a pipe with a time limit.
+                self._reader = threading.Thread(target=self._read, daemon=True)
+                self._reader.start()
+            self._reader.join(deadline - time.monotonic())
+
+
+def _answer_to(request_id: str, line: bytes) -> Optional[Json]:
+    with suppress(ValueError):
+        message = loads(line.decode("utf-8-sig"), strict=True)
+        if isinstance(message, dict) and "method" not in message:
+            return message if message.get("id") == request_id else None
+    return None
+
+
+class _Roots:
+    """Keeps a client's roots up to date, if its handshake offers them."""
+
+    def __init__(self, wire: _Wire, client: Client) -> None:
+        self._wire = wire
+        self._client = client
+        self._is_offered = False
+        self._requests = 0
+        self._awaited = ""  # the last request's id, until it is answered
+        self._is_worth_waiting = False
+
+    def offer(self, capabilities: object) -> None:
+        self._is_offered = isinstance(capabilities, dict) and capabilities.get("roots") is not None
+
+    def ask(self) -> None:
+        if self._is_offered:
+            self._requests += 1
+            self._awaited = f"roots-{self._requests}"
+            self._is_worth_waiting = True
+            self._wire.send({"jsonrpc": "2.0", "id": self._awaited, "method": "roots/list"})
+
+    def hear(self, answer: Json) -> None:
+        if self._awaited and answer.get("id") == self._awaited:
+            self._awaited = ""
+            self._client.take_roots(answer.get("result"))
+
+    def settle(self) -> None:
+        """A call may overtake the answer. A client that never answers holds up only one call."""
+        if self._awaited and self._is_worth_waiting:
+            self._is_worth_waiting = False
+            self.hear(self._wire.await_answer(self._awaited, _ROOTS_SECONDS) or {})
+
+
 class _Server:
-    def __init__(self, tools: Sequence[str], read_only: bool) -> None:
+    def __init__(self, wire: _Wire, tools: Sequence[str], read_only: bool) -> None:
         self._tools = tools
         self._read_only = read_only
-        self._memory = ServerMemory()
-        self._session: Optional[Session] = None
-        self._unconfirmed: List[Call] = []  # answered, but not yet written out
+        self._client = Client()
+        self._roots = _Roots(wire, self._client)
+        self._sessions: Dict[str, Tuple[Session, ServerMemory]] = {}  # by caller, latest last
+        self._recent: Dict[str, bytes] = {}
+        self._unconfirmed: List[Tuple[Call, bool]] = []  # not yet written out; whether each fits
 
     def answer_line(self, line: bytes) -> Any:
         if len(line) > _MAX_MESSAGE_BYTES:
@@ -129,11 +208,12 @@ class _Server:
 
     def answers_arrived(self) -> None:
         while self._unconfirmed:
-            self._unconfirmed.pop(0).arrived()
+            call, is_whole = self._unconfirmed.pop(0)
+            call.arrived(is_whole)
 
     def close(self) -> None:
-        if self._session:
-            self._memory.close(self._session.workspace.folder)
+        for session, memory in self._sessions.values():
+            memory.close(session.workspace.folder)
 
     def _answer(self, message: object) -> Optional[Json]:
         fields = message if isinstance(message, dict) else {}
@@ -142,6 +222,7 @@ class _Server:
         is_sound = fields.get("jsonrpc") == "2.0" and isinstance(method, str)
         is_response = method is None and ("result" in fields or "error" in fields)
         if is_response or (is_sound and "id" not in fields):
+            self._hear(fields)
             return None
         request_id = _readable_id(fields)
         if not is_sound or request_id is None:
@@ -152,6 +233,14 @@ class _Server:
         if not isinstance(params, (dict, type(None))):
             return _RpcError(_INVALID_PARAMS, "params must be an object").answer(request_id)
         return self._guarded(str(method), params or {}, request_id)
+
+    def _hear(self, message: Json) -> None:
+        """A notification, or an answer."""
+        method = message.get("method")
+        if method in ("notifications/initialized", "notifications/roots/list_changed"):
+            self._roots.ask()
+        elif method is None:
+            self._roots.hear(message)
 
     def _guarded(self, method: str, params: Json, request_id: object) -> Json:
         """Whatever goes wrong in one request, the next is served."""
@@ -168,6 +257,7 @@ class _Server:
         """The members of the answer, beside ``jsonrpc``."""
         if not _is_modern(params):
             return {"id": request_id, "result": self._legacy_result(method, params)}
+        self._client.introduce(params["_meta"].get(_META + "clientInfo"))
         if method == "subscriptions/listen":  # it stays open, so this is all that it gets
             acknowledged = {"notifications": {}, "_meta": {_META + "subscriptionId": request_id}}
             return {"method": "notifications/subscriptions/acknowledged", "params": acknowledged}
@@ -177,6 +267,8 @@ class _Server:
 
     def _legacy_result(self, method: str, params: Json) -> Json:
         if method == "initialize":
+            self._client.introduce(params.get("clientInfo"))
+            self._roots.offer(params.get("capabilities"))
             asked = params.get("protocolVersion")
             version = asked if asked in _LEGACY else _LEGACY[-1]
             return {"protocolVersion": version, "serverInfo": _SERVER, **self._about()}
@@ -193,7 +285,10 @@ class _Server:
     def _about(self) -> Json:
         tools = "the hledit tool" if self._tools == [mcp_tools.HLEDIT] else "these tools"
         verbs = "Read and find" if self._read_only else "Read, find and edit"
-        return {"capabilities": {"tools": {}}, "instructions": f"{verbs} text files with {tools}."}
+        capabilities: Json = {"tools": {}}
+        if self._client.is_codex:
+            capabilities["experimental"] = {CODEX_FOLDERS: {}}
+        return {"capabilities": capabilities, "instructions": f"{verbs} text files with {tools}."}
 
     def _tools_result(self, method: str, params: Json) -> Json:
         if method == "tools/list":
@@ -204,30 +299,52 @@ class _Server:
             raise _RpcError(_METHOD_NOT_FOUND, f"Method not found: {_safe(method)}")
         tool = params.get("name")
         arguments = params.get("arguments") or {}
+        meta = params.get("_meta")
+        if tool == HOOK_TOOL and self._client.hear_hook(arguments, meta):
+            return _tool_result("", failed=False)  # any text would go into the model's context
         if tool not in self._tools or not isinstance(arguments, dict):
             problem = "Unknown tool, or its arguments are no object"
             raise _RpcError(_INVALID_PARAMS, f"{problem}; the tools are {', '.join(self._tools)}")
-        return self._call_tool(str(tool), arguments)
+        return self._call_tool(str(tool), arguments, meta)
 
-    def _call_tool(self, tool: str, arguments: Json) -> Json:
-        chars = min(mcp_tools.setting("HLEDIT_MAX_CHARS", 40_000, 200), _MAX_REPLY_CHARS)
-        door = mcp_tools.door_for(tool, Budget(chars))
+    def _call_tool(self, tool: str, arguments: Json, meta: object) -> Json:
+        chosen = min(mcp_tools.setting("HLEDIT_MAX_CHARS", 0, LEAST_BUDGET), _MAX_REPLY_CHARS)
+        door = mcp_tools.door_for(tool, self._client.budget(meta, chosen))
         op = "call"
         try:
             operation = mcp_tools.operation_of(tool, arguments, self._read_only)
             op = operation.name
             values, ignored = mcp_tools.arguments_of(tool, operation, arguments)
-            self._session = self._session or Session(_workspace(), self._memory)
+            session = self._session(meta)
         except Refusal as refusal:
-            return _tool_result([], door.failure(op, refusal, refusal.message))
-        call = perform(self._session, door, operation, values, ignored)
-        self._unconfirmed.append(call)
-        return _tool_result(call.text, call.errors)
+            return _tool_result("\n".join(door.failure(op, refusal, refusal.message)), failed=True)
+        call = perform(session, door, operation, values, ignored)
+        reply = "\n".join(call.text + call.errors)
+        is_whole = self._client.fits(reply, meta)
+        self._unconfirmed.append((call, is_whole))
+        if door.receipts and not is_whole:  # it would survive a cut in the middle
+            reply = re.sub(r"\n-- receipt \S+ --$", _NO_RECEIPT, reply, flags=re.MULTILINE)
+        return _tool_result(reply, failed=bool(call.errors))
+
+    def _session(self, meta: object) -> Session:
+        self._roots.settle()
+        workspace = self._client.workspace(meta)
+        caller = self._client.caller(meta)
+        if caller in self._sessions:
+            session, memory = self._sessions.pop(caller)
+            session.move_to(workspace)
+        else:
+            memory = ServerMemory(self._recent)
+            session = Session(workspace, memory)
+        self._sessions[caller] = (session, memory)
+        if len(self._sessions) > _MAX_CALLERS:
+            del self._sessions[next(iter(self._sessions))]
+        return session
 
 
-def _tool_result(text: List[str], errors: List[str]) -> Json:
-    reply = "\n".join(text + errors).encode("utf-8", "backslashreplace").decode()
-    return {"content": [{"type": "text", "text": reply}], "isError": bool(errors)}
+def _tool_result(reply: str, failed: bool) -> Json:
+    text = reply.encode("utf-8", "backslashreplace").decode()
+    return {"content": [{"type": "text", "text": text}], "isError": failed}
 
 
 def _tool_names(text: str) -> List[str]:
@@ -255,17 +372,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _lines(stdin: BinaryIO) -> Iterator[bytes]:
-    """Each line; of one that is over the limit, only enough to tell."""
-    while True:
-        line = rest = stdin.readline(_MAX_MESSAGE_BYTES + 1)
-        if not line:
-            return
-        while len(rest) > _MAX_MESSAGE_BYTES and not rest.endswith(b"\n"):
-            rest = stdin.readline(_MAX_MESSAGE_BYTES + 1)
-        yield line
-
-
 def main(
     argv: Optional[List[str]] = None,
     *,
@@ -281,17 +387,18 @@ def main(
     tools = options.tools
     if options.read_only:
         tools = [name for name in tools if name not in OPERATIONS or not OPERATIONS[name].writes]
-    server = _Server(tools, options.read_only)
-    # Closing this stream drops what a client that has gone could not take.
+    # Closing our own stream drops what a client that has gone could not take.
     with suppress(OSError, KeyboardInterrupt), ExitStack() as stack:
         stdout = stdout or stack.enter_context(open(sys.stdout.fileno(), "wb", closefd=False))
-        for line in _lines(stdin or sys.stdin.buffer):
+        # Not sys.stdin: at exit Python would stop on its lock, if a thread is still reading.
+        wire = _Wire(stdin or open(sys.stdin.fileno(), "rb", closefd=False), stdout)
+        server = _Server(wire, tools, options.read_only)
+        stack.callback(server.close)
+        for line in iter(wire.next_line, b""):
             answer = server.answer_line(line)
             if answer:
-                stdout.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
-                stdout.flush()
+                wire.send(answer)
             server.answers_arrived()
-    server.close()
     return 0
 
 

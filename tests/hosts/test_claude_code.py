@@ -1,90 +1,237 @@
 """The real Claude Code, driven by a scripted model."""
 
 import json
-import shlex
+import re
+from pathlib import Path
 from uuid import uuid4
 
-from harness import PYTHON, SERVER, TOOLS, HostTest
+from harness import CART, FSTATE, LONG, PATCH, PATCHED, ScriptedHost, server_sent, text_of, use
 
-CLAUDE = TOOLS / "clients/node_modules/.bin/claude"
+PLUGIN = "mcp__plugin_fstate_fstate"
+ALLOWED = ("--allowedTools", PLUGIN, "mcp__fstate", "Bash", "Agent", "EnterWorktree", "Skill")
+WRITE = {"op": "write", "path": "cart.py", "content": "RATE = 3\n"}
 
 
-def events(block, delta, reason):
+def tool(name, **arguments):
+    return use(f"{PLUGIN}__{name}", **arguments)
+
+
+def bare_tool(name, **arguments):
+    """A tool of the server that was added without the plugin."""
+    return use(f"mcp__fstate__{name}", **arguments)
+
+
+def bash(command):
+    return use("Bash", command=command)
+
+
+def sub_agent(**options):
+    task = {"description": "Help", "prompt": "Help.", "subagent_type": "general-purpose"}
+    return use("Agent", **task, run_in_background=False, **options)
+
+
+def events(turn, number):
     usage = {"input_tokens": 100, "output_tokens": 1}
-    message = {"id": uuid4().hex, "role": "assistant", "model": "mock", "content": [], "usage": usage}
-    steps = {
-        "message_start": {"message": message},
-        "content_block_start": {"index": 0, "content_block": block},
-        "content_block_delta": {"index": 0, "delta": delta},
-        "content_block_stop": {"index": 0},
-        "message_delta": {"delta": {"stop_reason": reason}, "usage": usage},
-        "message_stop": {},
-    }
-    return [f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}" for kind, fields in steps.items()]
+    if isinstance(turn, str):
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": turn}
+        reason = "end_turn"
+    else:
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": turn.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(turn.arguments)}
+        reason = "tool_use"
+    message = {"id": uuid4().hex, "role": "assistant", "model": "mock", "content": []}
+    return server_sent(
+        {"type": "message_start", "message": {**message, "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    )
 
 
-class ClaudeCode(HostTest):
+class ClaudeCode(ScriptedHost):
     def setUp(self):
         super().setUp()
-        self.script, self.issued, self.results = [], 0, {}
         self.env.update(
-            ANTHROPIC_BASE_URL=self.serve(self.answer),
+            ANTHROPIC_BASE_URL=self.url,
             ANTHROPIC_API_KEY="mock",
             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
         )
-        (self.project / "a.txt").write_text("one\ntwo\n")
 
     def answer(self, path, _, request):
         if "count_tokens" in path:
             return 200, {"input_tokens": 100}
-        for message in request["messages"]:
-            for block in message["content"] if isinstance(message["content"], list) else []:
-                if block["type"] == "tool_result":
-                    self.results.setdefault(block["tool_use_id"], str(block["content"]))
-        if self.script and isinstance(self.script[0], str) and self.script[0] in json.dumps(request["messages"]):
-            self.script.pop(0)
-        if not self.script or isinstance(self.script[0], str) or not request.get("tools"):
-            return 200, events({"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}, "end_turn")
-        name, arguments = self.script.pop(0)
-        self.issued += 1
-        block = {"type": "tool_use", "id": f"toolu_{self.issued}", "name": name, "input": {}}
-        return 200, events(block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use")
+        if not request.get("tools"):
+            return 200, events("A title.", 0)
+        contents = [message["content"] for message in request["messages"]]
+        blocks = [block for content in contents if isinstance(content, list) for block in content]
+        results = [text_of(block["content"]) for block in blocks if block["type"] == "tool_result"]
+        turn = self.next_turn(request, results)
+        return 200, events(turn, self.turns)
 
-    def converse(self, *options, turns, prompts=("go",)):
-        """Have the model make these tool calls, and return their results. A string is a prompt to wait for."""
-        self.script, calls, first = list(turns), [turn for turn in turns if isinstance(turn, tuple)], self.issued + 1
-        stdin = "".join(json.dumps({"type": "user", "message": {"role": "user", "content": p}}) + "\n" for p in prompts)
+    def install_plugin(self):
+        self.call("sh", "-ec", self.documented("Claude Code", "sh"))
+
+    def install_server(self):
+        self.call("sh", "-ec", self.documented("Claude Code", "sh", index=1))
+
+    def converse(self, script, *options, mode="default", allowed=ALLOWED, prompts=("go",)):
+        messages = [{"type": "user", "message": {"role": "user", "content": p}} for p in prompts]
+        stdin = "".join(json.dumps(message) + "\n" for message in messages)
         streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
-        self.call(CLAUDE, "--print", *streams, *options, "--allowedTools", *{name for name, _ in calls}, stdin=stdin)
-        return [self.results[f"toolu_{first + index}"] for index in range(len(calls))]
+        command = ["claude", "--print", *streams, "--permission-mode", mode, *options, *allowed]
+        self.play(script, *command, stdin=stdin)
 
-    def assert_tool_edits(self, tool, *options):
-        edit = {"op": "edit", "path": "a.txt", "old": "two", "content": "2"}
-        body, reply = self.converse(*options, turns=[(tool, {"op": "read", "path": "a.txt"}), (tool, edit)])
-        self.assertRegex(body, r"2#\w{3}:two")
-        self.assertEqual((self.project / "a.txt").read_text(), "one\n2\n", reply)
+    def worktree(self):
+        (folder,) = (self.project / ".claude/worktrees").iterdir()
+        return folder
+
+    def assert_only_patched_in(self, folder, reply):
+        self.assertEqual((folder / "cart.py").read_text(), PATCHED, reply)
+        self.assertEqual((self.project / "cart.py").read_text(), CART)
 
     def test_the_manifest_is_valid(self):
-        self.call(CLAUDE, "plugin", "validate", self.checkout())
+        self.call("claude", "plugin", "validate", self.checkout())
 
-    def test_server_added_by_hand(self):
-        self.call(CLAUDE, "mcp", "add", "--scope", "user", "fstate", "--", *SERVER)
-        self.assert_tool_edits("mcp__fstate__hledit")
+    def test_the_plugin_as_documented(self):
+        def script():
+            offered = {row["name"] for row in self.request["tools"] if not row.get("defer_loading")}
+            self.assertLessEqual({f"{PLUGIN}__show", f"{PLUGIN}__hledit"}, offered)
+            yield from self.show_grep_patch(tool)
+            yield from self.reach_and_budget(tool)
+            self.assertIn("No such tool", (yield tool("hook", cwd=str(self.tmp))))
+            self.assertIn("Launching skill", (yield use("Skill", skill="fstate")))
 
-    def test_plugin_for_one_run(self):
-        self.assert_tool_edits("mcp__plugin_fstate_fstate__hledit", "--plugin-dir", self.checkout("我的 插件"))
+        self.install_plugin()
+        self.converse(script(), "--add-dir", self.added)
 
-    def test_installed_plugin_gives_the_server_the_skill_and_the_hook(self):
-        plugin = self.checkout("home/.claude/skills/fstate")
-        self.assert_tool_edits("mcp__plugin_fstate_fstate__hledit")
-        read = "Bash", {"command": shlex.join([str(PYTHON), str(plugin / "fstate.py"), "read", "a.txt"])}
-        turns = [("Skill", {"skill": "fstate"}), read, read, "read it again", read]
+    def test_the_server_alone_as_documented(self):
+        def script():
+            yield from self.show_grep_patch(bare_tool)
+            yield from self.reach_and_budget(bare_tool)
+
+        self.install_server()
+        self.converse(script(), "--add-dir", self.added)
+
+    def test_the_plugin_for_one_run_from_an_awkward_path(self):
+        self.converse(self.show_grep_patch(tool), "--plugin-dir", self.checkout("我的 插件"))
+
+    def test_a_sub_agent_in_a_worktree_edits_its_own_checkout(self):
+        def script():
+            yield sub_agent(isolation="worktree")
+            self.assert_only_patched_in(self.worktree(), (yield tool("patch", patch=PATCH)))
+            astray = PATCH.replace("cart.py", str(self.project / "cart.py"))
+            self.assertIn("outside the workspace", (yield tool("patch", patch=astray)))
+            yield "Patched."
+            self.assertIn("    return sum(items)", (yield tool("show", places=["cart.py"])))
+
+        self.install_plugin()
+        self.converse(script())
+
+    def test_without_hooks_a_sub_agent_in_a_worktree_must_give_full_paths(self):
+        def script():
+            yield sub_agent(isolation="worktree")
+            self.assertIn("give full paths", (yield bare_tool("patch", patch=PATCH)))
+            patch = PATCH.replace("cart.py", str(self.worktree() / "cart.py"))
+            self.assert_only_patched_in(self.worktree(), (yield bare_tool("patch", patch=patch)))
+            yield "Patched."
+            self.assertIn("    return sum(items)", (yield bare_tool("show", places=["cart.py"])))
+
+        self.install_server()
+        self.converse(script())
+
+    def enter_a_worktree(self, tool):
+        yield tool("show", places=["cart.py"])
+        entered = yield use("EnterWorktree", name="side")
+        reply = yield tool("patch", patch=PATCH)
+        self.assert_only_patched_in(Path(re.search(r"/\S+/side", entered)[0]), reply)
+
+    def test_the_plugin_follows_the_session_into_a_worktree(self):
+        self.install_plugin()
+        self.converse(self.enter_a_worktree(tool))
+
+    def test_the_server_alone_follows_the_session_into_a_worktree(self):
+        self.install_server()
+        self.converse(self.enter_a_worktree(bare_tool))
+
+    def test_a_parent_cannot_wipe_out_its_sub_agents_edit(self):
+        def script():
+            yield tool("show", places=["cart.py"])
+            yield sub_agent()
+            yield tool("patch", patch=PATCH)
+            yield "Patched."
+            for arguments in ({"op": "undo", "path": "cart.py"}, WRITE):
+                reply = yield tool("hledit", **arguments)
+                self.assertEqual((self.project / "cart.py").read_text(), PATCHED, reply)
+            self.assertIn("stale", reply)
+
+        self.install_plugin()
+        self.converse(script())
+
+    def test_parent_and_sub_agent_are_apart_in_the_shell_too(self):
+        def script():
+            self.assertIn("1:RATE = 2", (yield bash(f"{FSTATE} read cart.py")))
+            yield sub_agent()
+            self.assertIn("1:RATE = 2", (yield bash(f"{FSTATE} read cart.py")))
+            self.assert_unchanged((yield bash(f"{FSTATE} read cart.py")))
+            yield bash(f"{FSTATE} patch <<'EOF'\n{PATCH}EOF")
+            yield "Patched."
+            for command in ("undo cart.py", "write cart.py --content x"):
+                reply = yield bash(f"{FSTATE} {command}")
+                self.assertEqual((self.project / "cart.py").read_text(), PATCHED, reply)
+            self.assertIn("stale", reply)
+
+        self.install_plugin()
+        self.converse(script())
+
+    def test_plan_mode_can_look_but_not_patch(self):
+        def script():
+            self.assertIn("    return sum(items)", (yield tool("show", places=["cart.py"])))
+            self.assertIn("1:RATE = 2", (yield tool("grep", pattern="RATE")))
+            self.assertIn("plan mode", (yield tool("patch", patch=PATCH)))
+
+        self.install_plugin()
+        self.converse(script(), mode="plan")
+        self.assertEqual((self.project / "cart.py").read_text(), CART)
+
+    def test_the_hooks_grant_no_permission(self):
+        def script():
+            self.assertIn("permission", (yield tool("patch", patch=PATCH)))
+            self.assertIn("approval", (yield bash(f"{FSTATE} write cart.py --content x")))
+
+        self.install_plugin()
+        self.converse(script(), allowed=())
+        self.assertEqual((self.project / "cart.py").read_text(), CART)
+
+    def test_what_the_host_cuts_from_a_shell_call_is_not_delivered(self):
+        def script():
+            yield from self.crowded_shell_call(bash)
+            read = f"{FSTATE} read cart.py"
+            self.assertIn("too large", (yield bash(f"{read}; cat long.txt")))
+            self.assertIn("1:RATE = 2", (yield bash(read)))
+            self.assert_unchanged((yield bash(read)))
+            self.assertNotIn(LONG[140], (yield bash(f"{FSTATE} read b.txt; false")))
+            self.assertIn(LONG[140], (yield bash(f"{FSTATE} read b.txt")))
+
+        self.install_plugin()
+        self.converse(script())
+
+    def test_compaction_and_resuming_bring_the_body_again(self):
+        read = bash(f"{FSTATE} read cart.py")
+
+        def script():
+            self.assertIn("1:RATE = 2", (yield read))
+            self.assert_unchanged((yield read))
+            while "read it again" not in json.dumps(self.request["messages"]):
+                yield "A summary."
+            self.assertIn("1:RATE = 2", (yield read))
+
+        def resumed():
+            self.assertIn("1:RATE = 2", (yield read))
+
+        self.install_plugin()
         # Only a slash command waits its turn; a queued plain prompt would join the first.
-        skill, first, second, compacted = self.converse(
-            turns=turns, prompts=("go", "/compact", "/fstate read it again")
-        )
-        self.assertIn("Launching skill", skill)
-        self.assertIn("1:one", first)
-        self.assert_unchanged(second)
-        self.assertIn("1:one", compacted)
-        self.assertIn("1:one", self.converse("--continue", turns=[read])[0])
+        self.converse(script(), prompts=("go", "/compact", "/fstate read it again"))
+        self.converse(resumed(), "--continue")

@@ -4,83 +4,75 @@ import json
 import re
 import shlex
 
-from harness import ROOT, TOOLS, HostTest
+from harness import PATCH, PATCHED, ROOT, TOOLS, ScriptedHost, use
 
-DSH = TOOLS / "dsh/node_modules/.bin/dsh"
 SKILL = "file-state-cache"
 # Over the 8,192 characters from which DSH prunes a result.
 BODY = [f"line {number} of a file that is long enough to be pruned" for number in range(1, 251)]
-OVERFLOW = {"error": {"code": "context_length_exceeded", "message": "over the maximum context length"}}
-
-
-def say(text):
-    return {"content": text}, {"finish_reason": "stop"}, {}
-
-
-def use(tool, tokens=100, **arguments):
-    call = {"index": 0, "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
-    usage = {"prompt_tokens": tokens, "completion_tokens": 1}
-    return {"tool_calls": [call]}, {"finish_reason": "tool_calls"}, {"usage": usage}
+OVERFLOW = {
+    "error": {"code": "context_length_exceeded", "message": "over the maximum context length"}
+}
 
 
 def bash(command, **options):
     return use("bash", command=command, description="Run a step", **options)
 
 
-class Dsh(HostTest):
+def chunks(turn, number):
+    if isinstance(turn, str):
+        delta = {"content": turn}
+        last = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+    else:
+        function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
+        call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
+        delta = {"tool_calls": [call]}
+        usage = {"prompt_tokens": turn.tokens, "completion_tokens": 1}
+        last = {"choices": [{"delta": {}, "finish_reason": "tool_calls"}], "usage": usage}
+    first = {"choices": [{"delta": delta}]}
+    return [f"data: {json.dumps(first)}", f"data: {json.dumps(last)}", "data: [DONE]"]
+
+
+class Dsh(ScriptedHost):
     def setUp(self):
         super().setUp()
         del self.env["FSTATE_HOME"]
         self.env.update(
+            PATH=f"{TOOLS}/dsh/node_modules/.bin:{self.env['PATH']}",
             DSH_HOME=str(self.home / ".dsh"),
             DSH_TELEMETRY_DISABLED="1",
             DSH_PERMISSION_MODE="danger-full-access",
             DEEPSEEK_API_KEY="mock",
+            DEEPSEEK_BASE_URL=self.url,
+            DEEPSEEK_SEARCH_BASE_URL=self.url,
+            npm_config_offline="true",
+            npm_config_update_notifier="false",
         )
         (self.project / "src").mkdir()
         (self.project / "src/long.txt").write_text("\n".join(BODY) + "\n")
         self.commit(self.project)
-        self.context, self.summaries = "", 0
+        self.summaries = 0
+
+    def answer(self, _, headers, request):
+        if "x-deepseek-harness-compact" in headers:
+            self.summaries += 1
+            return 200, chunks("A summary.", 0)
+        if not request.get("tools"):
+            return 200, chunks("A title.", 0)
+        messages = request["messages"]
+        turn = self.next_turn(request, [row["content"] for row in messages if row["role"] == "tool"])
+        if turn is OVERFLOW:
+            return 400, OVERFLOW
+        return 200, chunks(turn, self.turns)
+
+    @property
+    def context(self):
+        return "\n".join(str(message["content"]) for message in self.request["messages"])
 
     def install(self, source):
-        self.call(DSH, "plugin", "--profile", "headless", "add", source, "--offline")
+        self.call("dsh", "plugin", "--profile", "headless", "add", source)
 
     def converse(self, script, **env):
-        """Run DSH. ``script`` yields the model's turns, and is sent the last tool result before each."""
-        turns, failures = [], []
-
-        def next_turn(messages):
-            self.context = "\n".join(str(message["content"]) for message in messages)
-            results = [message["content"] for message in messages if message["role"] == "tool"]
-            try:
-                return script.send((results or [""])[-1] if turns else None)
-            except StopIteration:
-                return say("script finished")
-            except Exception as failure:  # it belongs to the test's thread
-                failures.append(failure)
-                return say("script failed")
-
-        def answer(_, headers, request):
-            compacting = "x-deepseek-harness-compact" in headers
-            if compacting or not request.get("tools"):
-                self.summaries += compacting
-                turn = say("A summary.")
-            else:
-                turn = next_turn(request["messages"])
-                turns.append(turn)
-            if turn is OVERFLOW:
-                return 400, OVERFLOW
-            delta, finish, usage = turn
-            for call in delta.get("tool_calls", []):
-                call["id"] = f"call_{len(turns)}"
-            chunks = [{"choices": [{"delta": delta}]}, {"choices": [{"delta": {}, **finish}], **usage}]
-            return 200, [*(f"data: {json.dumps(chunk)}" for chunk in chunks), "data: [DONE]"]
-
-        url = self.serve(answer)
-        done = self.call(DSH, "--profile", "headless", "go", DEEPSEEK_BASE_URL=url, DEEPSEEK_SEARCH_BASE_URL=url, **env)
-        if failures:
-            raise failures[0]
-        self.assertIn("script finished", done.stdout)
+        self.play(script, "dsh", "--profile", "headless", "go", **env)
 
     def assert_body(self, reply):
         self.assertIn("\n".join(f"{number}:{line}" for number, line in enumerate(BODY, 1)), reply)
@@ -94,7 +86,8 @@ class Dsh(HostTest):
         self.assertIn(instructions.strip(), skill)
         self.assertNotIn(header, skill)
         base = re.search(r"Base directory.*?: (/.*)", skill)[1]
-        self.read = f"sh {shlex.quote(base)}/scripts/fstate read {shlex.quote(str(self.project))}/src/long.txt"
+        self.fstate = f"sh {shlex.quote(base)}/scripts/fstate"
+        self.read = f"{self.fstate} read {shlex.quote(str(self.project))}/src/long.txt"
         self.assert_body((yield bash(self.read, workdir="src")))
         self.assert_unchanged((yield bash(self.read)))
 
@@ -104,11 +97,11 @@ class Dsh(HostTest):
         yield use("subagent", description="Read it", prompt="Read the file.", run_in_background=False)
         self.assertNotIn(BODY[125], self.context)  # this turn is the sub-agent's
         self.assert_body((yield bash(self.read)))
-        yield say("Read.")
+        yield "Read."
         self.assert_unchanged((yield bash(self.read)))
 
         self.assertIn(BODY[125], self.context)
-        yield bash("true", tokens=900_000)
+        yield bash("true")._replace(tokens=900_000)
         self.assertNotIn(BODY[125], self.context)
         self.assertEqual(self.summaries, 0)  # so it was pruned
         self.assert_body((yield bash(self.read)))
@@ -119,6 +112,19 @@ class Dsh(HostTest):
         self.assertGreater(self.summaries, 0)
         self.assert_body((yield bash(self.read)))
         self.assert_unchanged((yield bash(self.read)))
+
+    def test_as_documented(self):
+        def script():
+            yield from self.load_and_read_twice()
+            shown = yield bash(f"{self.fstate} show cart.py::total")
+            self.assertIn("    return sum(items)", shown)
+            self.assertIn("1:RATE = 2", (yield bash(f"{self.fstate} grep RATE")))
+            reply = yield bash(f"{self.fstate} patch <<'EOF'\n{PATCH}EOF")
+            self.assertEqual((self.project / "cart.py").read_text(), PATCHED, reply)
+            yield from self.crowded_shell_call(bash)
+
+        self.call("sh", "-ec", self.documented("DSH", "sh"))
+        self.converse(script())
 
     def test_from_a_folder(self):
         self.install(self.checkout("我的 插件"))

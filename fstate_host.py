@@ -1,0 +1,496 @@
+"""What hosts tell us: who is calling, from which checkout, and how much of a reply they keep.
+
+Only the host's own channels are believed: the environment, a request's ``_meta``, MCP roots, and
+Claude Code's hooks. A model writes a tool's arguments, so nothing here is taken from them.
+
+- Where the caller's checkout is in doubt, a relative path is refused, never guessed.
+- What a host would cut is not sent. If it was sent all the same, it is not delivered.
+
+The limits are those of the versions that .ci pins. VS Code's was not measured.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import stat
+import time
+from typing import Any, NamedTuple, Sequence
+
+from fstate_cache import Cache, Conversation, key_for
+from fstate_file import Fault, Refusal, Workspace, is_inside
+from fstate_reply import Budget
+
+__all__: list[str] = []
+
+# Not in the list of tools, so a host lets no model call it.
+HOOK_TOOL = "hook"
+CODEX_FOLDERS = "codex/sandbox-state-meta"  # a capability: Codex then sends them with each call
+LEAST_BUDGET = 200
+_CLAUDE_CODE = "claude-code"
+_CLAUDE_SESSION = "CLAUDE_CODE_SESSION_ID"
+_TOOL_USE_ID = "claudecode/toolUseId"
+_MOST_KEPT = 1000  # of tool uses or scripts
+
+
+def _field(value: object, *keys: str) -> Any:
+    """A member of nested JSON objects, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: object, *keys: str) -> str:
+    member = _field(value, *keys)
+    return member if isinstance(member, str) else ""
+
+
+def _items(value: object, *keys: str) -> list[Any]:
+    member = _field(value, *keys)
+    return member if isinstance(member, list) else []
+
+
+def _keep(recent: dict[str, Any], key: str, value: object) -> None:
+    recent[key] = value
+    if len(recent) > _MOST_KEPT:
+        del recent[next(iter(recent))]
+
+
+def _rest_of(limit: Budget, used: int) -> Budget:
+    """What a shared limit leaves for one more reply, so that later ones can still name a call."""
+    chars = max(limit.chars - used - limit.chars // 8, LEAST_BUDGET)
+    return Budget(chars, limit.bytes * chars // limit.chars, limit.quoted)
+
+
+# The shell
+
+_SESSION_VARIABLES = (
+    "DSH_SESSION_ID",
+    _CLAUDE_SESSION,
+    "CODEX_THREAD_ID",
+    "CURSOR_CONVERSATION_ID",
+)
+# By the variable that names the host. One host may run inside another, so the tightest is first.
+_SHELL_LIMITS = {
+    "CODEX_THREAD_ID": Budget(10_000, 10_000),  # a shell is not told which model it serves
+    "DSH_PTY_SESSION_ID": Budget(16_000, 48_000),
+    _CLAUDE_SESSION: Budget(30_000, 30_000),
+    "GEMINI_CLI": Budget(39_500, 64_000),
+    "DSH_SESSION_ID": Budget(49_800, 49_800),
+}
+_CLAUDE_FAILURE_CHARS = 9_950  # what Claude Code keeps of a call that exits with an error
+_PAUSE_SECONDS = 5.0
+
+
+class ShellCall:
+    """The output of one shell call, which a host cuts as a whole, however many commands wrote it.
+
+    Commands of one call share their standard output. Where that is a file, its size says how much
+    is used. Otherwise fstate's commands keep a tally in the cache. A stream may outlive its call,
+    so after a pause no reply is held back, and on a terminal the tally starts again.
+    """
+
+    def __init__(self, host: str, output: int, cache: Cache) -> None:
+        self._host = host
+        self._output = output
+        self._cache = cache
+        self._limit = _SHELL_LIMITS[host]
+        status = os.fstat(output)
+        self._is_file = stat.S_ISREG(status.st_mode)
+        # Gemini CLI opens a terminal for each call. Other hosts keep theirs from call to call.
+        self._is_lasting = os.isatty(output) and host != "GEMINI_CLI"
+        # A stream's number may be used again. Windows has none, but there the shell is our parent.
+        shell = os.getsid(0) if hasattr(os, "getsid") else os.getppid()
+        self._tally = f"output {status.st_dev} {status.st_ino} {shell} {os.environ[host]}"
+
+    def _tallied(self, since_pause: bool) -> int:
+        rows = re.findall(r"^(\d{1,12}) (\d{1,12})$", self._cache.note(self._tally), re.MULTILINE)
+        total = 0
+        later = time.time()
+        for cost, when in reversed(rows):
+            if since_pause and abs(later - int(when)) > _PAUSE_SECONDS:
+                break
+            total += int(cost)
+            later = int(when)
+        return total
+
+    def budget(self, usual: Budget) -> Budget:
+        """The usual budget, or what is left of the host's limit if that is less."""
+        used = 0
+        if self._is_file:
+            used = os.fstat(self._output).st_size
+        elif not self._is_lasting:
+            used = self._tallied(since_pause=True)
+        rest = _rest_of(self._limit, used)
+        return Budget(min(usual.chars, rest.chars), min(usual.bytes, rest.bytes))
+
+    def fits(self, reply: Sequence[str], failed: bool) -> bool:
+        """Count a reply that is out, and say whether the host will keep all that the call wrote."""
+        if self._is_file:
+            total = os.fstat(self._output).st_size
+        else:
+            cost = sum(map(self._limit.cost, reply))
+            total = self._tallied(since_pause=self._is_lasting) + cost
+            self._cache.extend_note(self._tally, f"{cost} {int(time.time())}\n")
+        if failed and self._host == _CLAUDE_SESSION:
+            return total <= _CLAUDE_FAILURE_CHARS
+        return total <= self._limit.chars
+
+
+def shell_call(output: int, cache: Cache) -> ShellCall | None:
+    """The call that this descriptor belongs to, if a known host reads it."""
+    host = next((name for name in _SHELL_LIMITS if os.environ.get(name)), "")
+    if not host:
+        return None
+    status = os.fstat(output)
+    is_redirected = stat.S_ISREG(status.st_mode) and not os.path.samestat(status, os.fstat(2))
+    is_null_device = stat.S_ISCHR(status.st_mode) and not os.isatty(output)
+    return None if is_redirected or is_null_device else ShellCall(host, output, cache)
+
+
+def shell_conversation(clues: Sequence[str], hooked_session: str = "") -> Conversation | None:
+    """Whose command this is, or None if it may be any of several agents'.
+
+    ``clues`` are texts whose words the command that ran us is likely to hold, the surest first.
+    """
+    variables = {name: os.environ.get(name, "") for name in _SESSION_VARIABLES}
+    if hooked_session:
+        variables[_CLAUDE_SESSION] = hooked_session
+    parts = [f"{name}={value}" for name, value in variables.items() if value]
+    named = os.environ.get("FSTATE_SESSION")
+    generation = os.environ.get("DSH_FSTATE_EPOCH", "")
+    lapses = not (named or generation)
+    if variables[_CLAUDE_SESSION] and not hooked_session:
+        note = _hooks_note(variables[_CLAUDE_SESSION])
+        agents = _agents_running(note, clues)
+        if len(agents) > 1 and not named:
+            return None
+        if agents[0]:
+            parts.append(f"agent={agents[0]}")
+        generation += _text(note, "start") + _text(note, "generations", agents[0])
+    relayed = os.environ.get("DSH_FSTATE_RELAYED") == "1"
+    return Conversation(key_for(named or "\0".join(["", *parts])), generation, lapses, relayed)
+
+
+def _hooks_note(session: str) -> object:
+    try:
+        return json.loads(Cache([]).note(f"hooks {session}"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _agents_running(note: object, clues: Sequence[str]) -> list[str]:
+    """The agents whose running commands fit the clues best. The main one is ""."""
+    commands = _items(note, "running")
+    for clue in clues if len(commands) > 1 else []:
+        words = _words(clue)
+        fitting = [command for command in commands if words <= _words(_text(command, "text"))]
+        commands = fitting or commands
+    return sorted({_text(command, "agent") for command in commands}) or [""]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+# Claude Code's hooks
+
+
+class _Caller(NamedTuple):
+    name: str  # the conversation; "" where the host names none
+    folder: str  # where it stands; "" where the host does not say
+
+
+class _Hooks:
+    """What Claude Code's hooks have told the server.
+
+    A hook calls ``HOOK_TOOL`` before each tool use, with the id that the use itself will carry in
+    ``_meta``. A shell command carries no such id, and to rewrite it would break the user's
+    permission rules. So the running commands are noted in the cache, for ``shell_conversation``.
+    """
+
+    def __init__(self) -> None:
+        self.callers: dict[str, _Caller] = {}  # by tool use
+        self._running: dict[str, dict[str, str]] = {}  # by tool use: its agent and its text
+        self._generations: dict[str, str] = {}  # by agent; changes when it may have lost text
+        self._start = os.urandom(4).hex()  # a resumed conversation has a new server
+
+    def hear(self, event: object) -> None:
+        kind = _text(event, "hook_event_name")
+        session = _text(event, "session_id")
+        agent = _text(event, "agent_id")
+        use = _text(event, "tool_use_id")
+        if kind == "PreToolUse" and _text(event, "tool_name").startswith("mcp__"):
+            _keep(self.callers, use, _Caller(f"{session} {agent}", _text(event, "cwd")))
+            return
+        if kind == "PreToolUse":
+            _keep(self._running, use, {"agent": agent, "text": _text(event, "command")})
+        elif kind in ("PostToolUse", "PostToolUseFailure"):
+            if "fstate" in _text(self._running.pop(use, None), "text") and _was_cut(event):
+                _keep(self._generations, agent, os.urandom(4).hex())
+        elif kind == "PostCompact":
+            _keep(self._generations, agent, os.urandom(4).hex())
+        elif not self._end_turn(agent):
+            return
+        self._publish(session)
+
+    def _end_turn(self, agent: str) -> bool:
+        """Drop the agent's commands that were denied, and so never ended. Says if it had any."""
+        denied = [use for use, command in self._running.items() if command["agent"] == agent]
+        for use in denied:
+            del self._running[use]
+        return bool(denied)
+
+    def _publish(self, session: str) -> None:
+        commands = list(self._running.values())
+        if not any(command["agent"] for command in commands):
+            commands = []  # with no one to tell apart, the user's commands need not be stored
+        note = {"running": commands, "start": self._start, "generations": self._generations}
+        cache = Cache([])
+        cache.keep_note(f"hooks {session}", json.dumps(note))
+        cache.close()
+
+
+def _was_cut(event: object) -> bool:
+    return bool(_text(event, "saved_to")) or " characters truncated] ..." in _text(event, "error")
+
+
+# The MCP client
+
+_USUAL_REPLY = Budget(40_000)
+# By the start of the client's name.
+_CLIENT_LIMITS = {
+    _CLAUDE_CODE: Budget(49_500, 75_000),  # 50,000 characters, or 25,000 tokens
+    "codex": Budget(11_800, 11_800, quoted=True),
+    "gemini-cli": Budget(39_800, 65_000),  # 40,000 characters or 64 KiB, with its own wrapping
+    "visual studio code": Budget(8_000, 8_000),
+    "code - oss": Budget(8_000, 8_000),
+}
+# Codex keeps 10,000 tokens of 4 bytes for the models in its catalogue.
+_CODEX_MODELS = ("gpt-5.5", "gpt-5.6", "gpt-6", "gpt-daybreak")
+_CODEX_MODEL_LIMIT = Budget(39_800, 39_800, quoted=True)
+
+
+class Client:
+    """What the server knows of its host. ``meta`` is always a request's ``_meta``."""
+
+    def __init__(self) -> None:
+        self._name = ""
+        self._roots: list[str] = []
+        self._hooks = _Hooks()
+        self._printed: dict[str, int] = {}  # by Codex script, whose output is cut as one
+        self._usual_workspace: Workspace | None = None
+
+    @property
+    def is_codex(self) -> bool:
+        return self._name.startswith("codex")
+
+    def introduce(self, info: object) -> None:
+        self._name = _text(info, "name").lower() or self._name
+
+    def take_roots(self, answer: object) -> None:
+        """``answer`` is the client's, to ``roots/list``."""
+        folders = [_local_folder(_text(root, "uri")) for root in _items(answer, "roots")]
+        self._roots = [folder for folder in folders if folder]
+        self._usual_workspace = None
+
+    def hear_hook(self, event: object, meta: object) -> bool:
+        """Says whether this call of ``HOOK_TOOL`` came from a hook. A model's has a tool-use id."""
+        is_hook = self._name == _CLAUDE_CODE and _field(meta, _TOOL_USE_ID) is None
+        if is_hook:
+            self._hooks.hear(event)
+        return is_hook
+
+    def _limit(self, meta: object) -> Budget | None:
+        if _text(meta, "x-codex-turn-metadata", "model").startswith(_CODEX_MODELS):
+            return _CODEX_MODEL_LIMIT
+        limits = (limit for name, limit in _CLIENT_LIMITS.items() if self._name.startswith(name))
+        return next(limits, None)
+
+    def budget(self, meta: object, chosen: int) -> Budget:
+        """``chosen`` is the user's own limit in characters, or 0."""
+        if chosen:
+            return Budget(chosen)
+        limit = self._limit(meta)
+        if not limit:
+            return _USUAL_REPLY
+        rest = _rest_of(limit, self._printed.get(_text(meta, "itemId"), 0))
+        return rest._replace(chars=min(rest.chars, _USUAL_REPLY.chars))
+
+    def fits(self, reply: str, meta: object) -> bool:
+        """Count a reply, and say whether the host will pass all of it on."""
+        limit = self._limit(meta)
+        if not limit:
+            return True
+        total = limit.cost(reply)
+        if script := _text(meta, "itemId"):
+            total += self._printed.get(script, 0)
+            _keep(self._printed, script, total + 100)  # the result's JSON around the text
+        return total <= limit.chars
+
+    def _hooked(self, meta: object) -> _Caller | None:
+        use = _text(meta, _TOOL_USE_ID)
+        return self._hooks.callers.get(use) if use else None
+
+    def caller(self, meta: object) -> str:
+        """The name of the conversation that a call belongs to; "" where the host gives none."""
+        hooked = self._hooked(meta)
+        return hooked.name if hooked else _text(meta, "threadId")
+
+    def workspace(self, meta: object) -> Workspace:
+        """The folders that a call may reach."""
+        if self._name == _CLAUDE_CODE:
+            return self._claude_workspace(self._hooked(meta))
+        if folders := _codex_folders(meta):
+            return _workspace(_project(self._roots, folders[0]), folders[0], folders[1:])
+        if not self._usual_workspace:
+            self._usual_workspace = _workspace(_project(self._roots), "", self._roots)
+        return self._usual_workspace
+
+    def _claude_workspace(self, hooked: _Caller | None) -> Workspace:
+        project = _project(self._roots)
+        if hooked and hooked.folder:
+            standing = _local_folder(hooked.folder)
+            if standing:
+                return _workspace(project, standing, self._roots)
+            return _workspace(project, "", self._roots, f"your folder {hooked.folder} is gone")
+        # The first root is the session's folder, and follows it into a worktree.
+        standing = self._roots[0] if self._roots and _checkouts(self._roots[0]) else ""
+        doubt = ""
+        if _has_isolated_agent(project):
+            doubt = "a sub-agent is at work in a worktree, and only fstate's plugin knows who calls"
+        return _workspace(project, standing, self._roots, doubt)
+
+
+# Folders and checkouts
+
+
+def _local_folder(uri: str) -> str:
+    """The real folder that a ``file:`` URI or a full path names, or ""."""
+    path = uri
+    try:
+        if found := re.match(r"file://(?:localhost)?(/.*)", uri, re.DOTALL):
+            escaped = found[1].encode()
+            raw = re.sub(rb"%([0-9A-Fa-f]{2})", lambda code: bytes([int(code[1], 16)]), escaped)
+            path = os.fsdecode(raw)
+            if os.name == "nt":
+                path = path[1:]  # /C:/project
+        return os.path.realpath(path) if os.path.isabs(path) and os.path.isdir(path) else ""
+    except ValueError:
+        return ""
+
+
+def _codex_folders(meta: object) -> list[str]:
+    """Where a Codex thread stands, then the other folders that its sandbox may write."""
+    state = _field(meta, CODEX_FOLDERS)
+    standing = _local_folder(_text(state, "sandboxCwd"))
+    entries = _items(state, "permissionProfile", "file_system", "entries")
+    writable = [entry for entry in entries if _text(entry, "access") == "write"]
+    added = [_local_folder(_text(entry, "path", "path")) for entry in writable]
+    return [standing, *filter(None, added)] if standing else []
+
+
+def _setting(name: str) -> str:
+    """A folder from the environment. Some hosts pass ``${...}`` on unexpanded."""
+    value = os.environ.get(name, "")
+    return "" if "${" in value else os.path.expanduser(value)
+
+
+def _is_too_wide(folder: str) -> bool:
+    return folder in (os.path.realpath(os.path.expanduser("~")), os.path.dirname(folder))
+
+
+def _project(roots: list[str], named: str = "") -> str:
+    """Hosts start servers in odd places. Better to refuse than to take a whole disk, or us."""
+    remedy = "set HLEDIT_CWD to the project's folder in this server's configuration"
+    pinned = _setting("HLEDIT_CWD")
+    given = pinned or named or _setting("CLAUDE_PROJECT_DIR")
+    if given and not os.path.isdir(given):
+        raise Refusal(Fault.INVALID, f"the workspace {given} is not a folder; {remedy}")
+    folder = os.path.realpath(given or os.curdir)
+    if pinned:
+        return folder
+    is_ours = folder == os.path.dirname(os.path.realpath(__file__)) and not named
+    is_unexpanded = not given and any(map(os.environ.get, ("HLEDIT_CWD", "CLAUDE_PROJECT_DIR")))
+    candidates = roots if is_ours or is_unexpanded else [folder, *roots]
+    for candidate in candidates:
+        if not _is_too_wide(candidate):
+            return candidate
+    raise Refusal(Fault.INVALID, f"no workspace is set (the server stands in {folder}); {remedy}")
+
+
+def _workspace(project: str, standing: str, added: list[str], doubt: str = "") -> Workspace:
+    """The project as seen from where the caller is ``standing``, with the folders ``added``."""
+    folder = _in_checkout_of(standing, project)
+    added = [root for root in added if not _is_too_wide(root)]
+    if folder != project:  # a caller in a worktree has no business in the other checkouts
+        added = [root for root in added if _in_checkout_of(standing, root) == root]
+    if folder != project or _setting("HLEDIT_CWD"):
+        added = [root for root in added if not is_inside(project, root)]
+    allowed = filter(None, os.environ.get("HLEDIT_ALLOW", "").split(os.pathsep))
+    added += [os.path.realpath(os.path.join(folder, os.path.expanduser(path))) for path in allowed]
+    if standing and not _is_at_home(standing, folder):
+        doubt = f"you are in {standing}, but this server's workspace is {folder}"
+    return Workspace(folder, [folder, *added], doubt)
+
+
+def _is_at_home(standing: str, folder: str) -> bool:
+    """Whether a caller stands in the workspace, above it, or elsewhere in its checkout."""
+    if is_inside(standing, folder) or is_inside(folder, standing):
+        return True
+    return any(is_inside(standing, checkout.top) for checkout in _checkouts(folder)[:1])
+
+
+class _Checkout(NamedTuple):
+    top: str
+    repository: str  # the .git folder that all its worktrees share
+
+
+def _first_line(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, "rb") as stream:
+            return os.fsdecode(stream.readline(4096).replace(b"\0", b"")).strip()
+    except (OSError, ValueError):
+        return ""
+
+
+def _checkouts(folder: str) -> list[_Checkout]:
+    """The git checkouts that hold a folder, innermost first."""
+    found = []
+    while True:
+        git = os.path.join(folder, ".git")
+        label, _, target = _first_line(git).partition(" ")
+        if label == "gitdir:":
+            git = os.path.join(folder, target)
+        if os.path.isdir(git):
+            shared = os.path.join(git, _first_line(os.path.join(git, "commondir")))
+            found.append(_Checkout(folder, os.path.realpath(shared)))
+        if os.path.dirname(folder) == folder:
+            return found
+        folder = os.path.dirname(folder)
+
+
+def _in_checkout_of(standing: str, folder: str) -> str:
+    """A folder's twin in the worktree where the caller stands, if that is another one."""
+    if standing in ("", folder):
+        return folder
+    for ours in _checkouts(folder)[:1]:
+        for theirs in _checkouts(standing):
+            if theirs.repository == ours.repository:
+                twin = os.path.join(theirs.top, os.path.relpath(folder, ours.top))
+                twin = os.path.realpath(twin)
+                return twin if is_inside(twin, theirs.top) else theirs.top
+    return folder
+
+
+def _has_isolated_agent(project: str) -> bool:
+    """Claude Code locks a sub-agent's worktree for as long as that agent runs."""
+    for checkout in _checkouts(project)[:1]:
+        worktrees = os.path.join(checkout.repository, "worktrees")
+        for name in os.listdir(worktrees) if os.path.isdir(worktrees) else []:
+            if _first_line(os.path.join(worktrees, name, "locked")).startswith("claude agent"):
+                return True
+    return False
