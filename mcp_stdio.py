@@ -41,6 +41,7 @@ _MODERN = "2026-07-28"
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "fstate", "version": VERSION}
 _CACHEABLE = {"ttlMs": 3_600_000, "cacheScope": "private"}
+_LIST_ROOTS = {"method": "roots/list"}
 _NO_RECEIPT = "\n-- no receipt, as this is more than the host passes on whole --"
 
 _PARSE_ERROR = -32700
@@ -146,8 +147,16 @@ def _answer_to(request_id: str, line: bytes) -> Optional[Json]:
     return None
 
 
+def _offers_roots(capabilities: object) -> bool:
+    return isinstance(capabilities, dict) and isinstance(capabilities.get("roots"), dict)
+
+
 class _Roots:
-    """Keeps a client's roots up to date, if its handshake offers them."""
+    """Keeps a client's roots up to date, if it offers them.
+
+    After a handshake we ask, and again when told of a change. In the modern era nothing tells of a
+    change and we may send no request, so each call is sent back to be repeated with the roots.
+    """
 
     def __init__(self, wire: _Wire, client: Client) -> None:
         self._wire = wire
@@ -158,19 +167,28 @@ class _Roots:
         self._is_worth_waiting = False
 
     def offer(self, capabilities: object) -> None:
-        self._is_offered = isinstance(capabilities, dict) and capabilities.get("roots") is not None
+        self._is_offered = _offers_roots(capabilities)
 
     def ask(self) -> None:
         if self._is_offered:
             self._requests += 1
             self._awaited = f"roots-{self._requests}"
             self._is_worth_waiting = True
-            self._wire.send({"jsonrpc": "2.0", "id": self._awaited, "method": "roots/list"})
+            self._wire.send({"jsonrpc": "2.0", "id": self._awaited, **_LIST_ROOTS})
 
     def hear(self, answer: Json) -> None:
         if self._awaited and answer.get("id") == self._awaited:
             self._awaited = ""
             self._client.take_roots(answer.get("result"))
+
+    def come_with(self, params: Json) -> bool:
+        """Take the roots from a modern call. False if the client has yet to be asked for them."""
+        if not _offers_roots(params["_meta"][_META + "clientCapabilities"]):
+            return True
+        answers = params.get("inputResponses")
+        if isinstance(answers, dict):
+            self._client.take_roots(answers.get("roots"))
+        return isinstance(answers, dict)
 
     def settle(self) -> None:
         """A call may overtake the answer. A client that never answers holds up only one call."""
@@ -262,7 +280,7 @@ class _Server:
             acknowledged = {"notifications": {}, "_meta": {_META + "subscriptionId": request_id}}
             return {"method": "notifications/subscriptions/acknowledged", "params": acknowledged}
         result = self._modern_result(method, params)
-        result.update(resultType="complete", _meta={_META + "serverInfo": _SERVER})
+        result = {"resultType": "complete", **result, "_meta": {_META + "serverInfo": _SERVER}}
         return {"id": request_id, "result": result}
 
     def _legacy_result(self, method: str, params: Json) -> Json:
@@ -279,6 +297,9 @@ class _Server:
     def _modern_result(self, method: str, params: Json) -> Json:
         if method == "server/discover":
             return {"supportedVersions": [_MODERN], **self._about(), **_CACHEABLE}
+        is_call = method == "tools/call" and params.get("name") in self._tools
+        if is_call and not self._roots.come_with(params):
+            return {"resultType": "input_required", "inputRequests": {"roots": _LIST_ROOTS}}
         result = self._tools_result(method, params)
         return {**result, **_CACHEABLE} if method == "tools/list" else result
 

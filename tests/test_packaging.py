@@ -47,7 +47,9 @@ class Scratch(unittest.TestCase):
         self.project.mkdir()
         self.home.mkdir()
         self.env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        self.env.update(HOME=str(self.home), USERPROFILE=str(self.home), FSTATE_HOME=str(self.tmp / "cache"))
+        self.env.update(
+            HOME=str(self.home), USERPROFILE=str(self.home), FSTATE_HOME=str(self.tmp / "cache")
+        )
 
     def call(self, *command, stdin="", status=0, cwd=None, **env):
         done = subprocess.run(
@@ -68,10 +70,15 @@ class Scratch(unittest.TestCase):
 
     def assert_command_works(self, *program, **env):
         """It pages by the command that it suggests, remembers, edits, and fails with 2."""
-        path, lines = self.project / "it's 文件.txt", [f"row {number}\n" for number in range(1, 451)]
+        path, lines = (
+            self.project / "it's 文件.txt",
+            [f"row {number}\n" for number in range(1, 451)],
+        )
         path.write_bytes("".join(lines).encode())
         env["FSTATE_SESSION"] = os.urandom(4).hex()
-        self.assertEqual(self.call(*program, "--version", **env).stdout.split(), ["fstate", VERSION])
+        self.assertEqual(
+            self.call(*program, "--version", **env).stdout.split(), ["fstate", VERSION]
+        )
         first = self.call(*program, "read", path.name, **env).stdout
         self.assertNotIn("450:row 450", first)
         suggested = re.search(r"next: (.+) --$", first)[1]
@@ -80,7 +87,9 @@ class Scratch(unittest.TestCase):
         self.assert_unchanged(self.call(*program, "read", path.name, **env).stdout)
         self.call(*program, "edit", path.name, "--old", "row 450", "--stdin", stdin="末行", **env)
         self.assertEqual(path.read_bytes(), "".join(lines[:-1] + ["末行\n"]).encode())
-        self.assertRegex(self.call(*program, "read", "missing.txt", status=2, **env).stderr, "^ERROR: ")
+        self.assertRegex(
+            self.call(*program, "read", "missing.txt", status=2, **env).stderr, "^ERROR: "
+        )
 
     def call_tool(self, server, arguments, **options):
         params = {"name": "hledit", "arguments": arguments}
@@ -89,12 +98,19 @@ class Scratch(unittest.TestCase):
         return result["isError"], result["content"][0]["text"]
 
     def assert_server_works(self, *server, **options):
-        self.assertEqual(self.call(*server, "--version", **options).stdout.split(), ["fstate-mcp", VERSION])
+        self.assertEqual(
+            self.call(*server, "--version", **options).stdout.split(), ["fstate-mcp", VERSION]
+        )
         path = self.project / "served.txt"
         path.write_bytes(b"one\ntwo\n")
         _, body = self.call_tool(server, {"op": "read", "path": path.name}, **options)
         self.assertRegex(body, r"(?m)^2#\w+:two$")
-        edit = {"op": "edit", "path": path.name, "anchor": re.search(r"2#\w+", body)[0], "content": "二"}
+        edit = {
+            "op": "edit",
+            "path": path.name,
+            "anchor": re.search(r"2#\w+", body)[0],
+            "content": "二",
+        }
         self.call_tool(server, edit, **options)
         self.assertEqual(path.read_bytes(), "one\n二\n".encode())
 
@@ -106,12 +122,20 @@ class Scratch(unittest.TestCase):
 
 class Manifests(Scratch):
     def test_names_and_versions_agree(self):
-        project = dict(re.findall(r'^(name|version|description) = "(.+)"', text("pyproject.toml"), re.M))
+        project = dict(
+            re.findall(r'^(name|version|description) = "(.+)"', text("pyproject.toml"), re.M)
+        )
         self.assertEqual((project["name"], project["version"]), ("fstate", VERSION))
-        names = {"package.json": "dsh-fstate", "plugin.json": "fstate", ".claude-plugin/plugin.json": "fstate"}
+        names = {
+            "package.json": "dsh-fstate",
+            "plugin.json": "fstate",
+            ".claude-plugin/plugin.json": "fstate",
+        }
         for file, name in names.items():
             with self.subTest(file):
-                self.assertEqual({key: manifest(file)[key] for key in project}, {**project, "name": name})
+                self.assertEqual(
+                    {key: manifest(file)[key] for key in project}, {**project, "name": name}
+                )
         patch = text(manifest("package.json")["dsh"]["bundle"]["patch"])
         self.assertRegex(patch, r"- id: fstate\n +name: dsh-fstate\n")
 
@@ -120,30 +144,45 @@ class Manifests(Scratch):
         self.assertEqual(re.findall(r'"(\w+)"', listed), MODULES)
         self.assertIn("\ndependencies = []\n", text("pyproject.toml"))
         package = manifest("package.json")
-        glue = [f"{folder}/{path.name}" for folder in ("dsh", "scripts") for path in (ROOT / folder).glob("[a-z]*")]
+        glue = [
+            f"{folder}/{path.name}"
+            for folder in ("dsh", "scripts")
+            for path in (ROOT / folder).glob("[a-z]*")
+        ]
         self.assertCountEqual(
-            package["files"], [*(name + ".py" for name in MODULES), *glue, "LICENSE", "README.md", "SKILL.md"]
+            package["files"],
+            [*(name + ".py" for name in MODULES), *glue, "LICENSE", "README.md", "SKILL.md"],
         )
         self.assertFalse({"scripts", "dependencies", "peerDependencies"} & package.keys())
         imports = re.findall(r"^import .*'(.+)'$", text(package["main"]), re.M)
         self.assertEqual({name.partition(":")[0] for name in imports}, {"node"})
 
     def test_skill_header_is_simple_enough_for_the_dsh_glue(self):
-        header = dict(line.split(": ", 1) for line in text("SKILL.md").split("---\n")[1].splitlines())
+        header = dict(
+            line.split(": ", 1) for line in text("SKILL.md").split("---\n")[1].splitlines()
+        )
         self.assertEqual(header["name"], "file-state-cache")
-        self.assertRegex(header["description"], r"\A\w.{0,499}\Z")  # unquoted, and DSH cuts it at 500
+        self.assertRegex(
+            header["description"], r"\A\w.{0,499}\Z"
+        )  # unquoted, and DSH cuts it at 500
 
     def test_agent_plugins_manifest_has_only_the_keys_allowed(self):
         allowed = "$schema name version description author homepage repository license keywords extensions"
         self.assertLessEqual(manifest("plugin.json").keys(), set(allowed.split()))
         self.assertEqual(
-            manifest("mcp.json")["$schema"], manifest("plugin.json")["$schema"].replace("/plugin.", "/mcp.")
+            manifest("mcp.json")["$schema"],
+            manifest("plugin.json")["$schema"].replace("/plugin.", "/mcp."),
         )
 
     def test_agent_plugins_server_does_not_take_its_own_folder_for_the_workspace(self):
         arguments = manifest("mcp.json")["mcpServers"]["fstate"]["args"]
-        server = [sys.executable, *(word.replace("${PLUGIN_ROOT}", str(ROOT)) for word in arguments)]
-        failed, reply = self.call_tool(server, {"op": "read", "path": "LICENSE"}, cwd=ROOT, PLUGIN_ROOT=ROOT)
+        server = [
+            sys.executable,
+            *(word.replace("${PLUGIN_ROOT}", str(ROOT)) for word in arguments),
+        ]
+        failed, reply = self.call_tool(
+            server, {"op": "read", "path": "LICENSE"}, cwd=ROOT, PLUGIN_ROOT=ROOT
+        )
         self.assertTrue(failed)
         self.assertIn("HLEDIT_CWD", reply)
         self.assert_server_works(*server, cwd=ROOT, PLUGIN_ROOT=ROOT, HLEDIT_CWD=self.project)
@@ -154,9 +193,13 @@ class Manifests(Scratch):
         read = [sys.executable, ROOT / "fstate.py", "read", "a.txt"]
         for session in ("compacted", "other"):
             self.call(*read, CLAUDE_CODE_SESSION_ID=session)
-        hook = manifest(".claude-plugin/plugin.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+        hook = manifest(".claude-plugin/plugin.json")["hooks"]["SessionStart"][0]["hooks"][0][
+            "command"
+        ]
         event = json.dumps({"session_id": "compacted", "source": "compact"})
-        done = self.call(SH, "-c", hook, stdin=event, CLAUDE_PLUGIN_ROOT=ROOT, FSTATE_PYTHON=sys.executable)
+        done = self.call(
+            SH, "-c", hook, stdin=event, CLAUDE_PLUGIN_ROOT=ROOT, FSTATE_PYTHON=sys.executable
+        )
         self.assertEqual(done.stdout + done.stderr, "")  # it would go into the model's context
         self.assertIn("1:body", self.call(*read, CLAUDE_CODE_SESSION_ID="compacted").stdout)
         self.assert_unchanged(self.call(*read, CLAUDE_CODE_SESSION_ID="other").stdout)
@@ -177,7 +220,9 @@ class Wrappers(Scratch):
         run = "import runpy, sys; del sys.argv[0]; sys.version_info = {}; runpy.run_path(sys.argv[0], None, '__main__')"
         real = shlex.join([sys.executable, *(["-c", run.format(version)] if version else [])])
         body = body or f'exec {real} "$@"'
-        (self.bin / name).write_text(f"#!{SH}\necho {name} >> {shlex.quote(str(self.log))}\n{body}\n")
+        (self.bin / name).write_text(
+            f"#!{SH}\necho {name} >> {shlex.quote(str(self.log))}\n{body}\n"
+        )
         (self.bin / name).chmod(0o755)
         return self.bin / name
 
@@ -198,7 +243,14 @@ class Wrappers(Scratch):
         self.python("python3", body="exit 49")
         self.python("python", version=(3, 7, 16))
         self.python("py")
-        done = self.call(*self.wrapper, "write", "a.txt", "--stdin", stdin="text\n", FSTATE_PYTHON=self.tmp / "gone")
+        done = self.call(
+            *self.wrapper,
+            "write",
+            "a.txt",
+            "--stdin",
+            stdin="text\n",
+            FSTATE_PYTHON=self.tmp / "gone",
+        )
         self.assertEqual((self.started(), done.stderr), (["python3", "python", "py"], ""))
         self.assertEqual((self.project / "a.txt").read_bytes(), b"text\n")
 
@@ -237,7 +289,11 @@ class BareCopy(Scratch):
         self.assert_command_works(sys.executable, copy / "fstate.py")
         self.assert_command_works(sys.executable, copy / "scripts/fstate.py")
         if os.name == "posix":
-            self.assert_command_works(SH, copy / "scripts/fstate", FSTATE_PYTHON=sys.executable, LC_ALL="C")
+            self.assert_command_works(
+                SH, copy / "scripts/fstate", FSTATE_PYTHON=sys.executable, LC_ALL="C"
+            )
         self.assert_server_works(sys.executable, copy / "mcp_stdio.py")
         # Modes don't stop root, so look: only Python's own optional bytecode may have appeared.
-        self.assertEqual(sorted(path for path in copy.rglob("*") if "__pycache__" not in path.parts), before)
+        self.assertEqual(
+            sorted(path for path in copy.rglob("*") if "__pycache__" not in path.parts), before
+        )

@@ -21,7 +21,11 @@ def python_client(mode, env):
             result = portal.call(client.call_tool, "hledit", arguments)
             return result.is_error, result.content[0].text
 
-        yield [tool.name for tool in portal.call(client.list_tools).tools], client.protocol_version, call
+        yield (
+            [tool.name for tool in portal.call(client.list_tools).tools],
+            client.protocol_version,
+            call,
+        )
 
 
 @contextmanager
@@ -29,7 +33,9 @@ def node_client(env):
     """Yields the tools' names, and ``call``."""
     command = ["node", Path(__file__).with_name("relay.cjs"), *SERVER]
     env = {**env, "NODE_PATH": str(TOOLS / "clients/node_modules")}
-    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as node:
+    with subprocess.Popen(
+        command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+    ) as node:
 
         def call(**arguments):
             print(json.dumps(arguments), file=node.stdin, flush=True)

@@ -55,7 +55,9 @@ def transcript(call, path):
         "## A stale write is refused",
     ]
     path.write_text(SOURCE)
-    anchor = re.search(r"^10#\w+", step("The agent reads a file. Each line has an anchor.", "read"), re.M)[0]
+    anchor = re.search(
+        r"^10#\w+", step("The agent reads a file. Each line has an anchor.", "read"), re.M
+    )[0]
 
     path.write_text(ADDED + SOURCE)
     change = "    raise KeyError(name)"
@@ -71,7 +73,12 @@ def transcript(call, path):
 
     page.append("## The remap lands")
     remap = re.search(rf"{anchor} -> (\S+)", refusal)[1]
-    step("The refusal says where the line went, so the retry needs no read.", "edit", anchor=remap, content=change)
+    step(
+        "The refusal says where the line went, so the retry needs no read.",
+        "edit",
+        anchor=remap,
+        content=change,
+    )
     assert path.read_text().splitlines() == [*(ADDED + SOURCE).splitlines()[:-1], change]
 
     page.append("## A cached read")
@@ -79,7 +86,11 @@ def transcript(call, path):
     reply = step("Passed back as `since`, it makes the next read one line.", "read", since=since)
     assert "unchanged" in reply and "\n" not in reply, reply
     path.write_text(path.read_text().replace("users[name]", "users[name].copy()"))
-    reply = step("After someone else changes a line, the same call gives the difference.", "read", since=since)
+    reply = step(
+        "After someone else changes a line, the same call gives the difference.",
+        "read",
+        since=since,
+    )
     assert ".copy()" in reply and "find_group" not in reply, reply
     return "\n\n".join(page) + "\n"
 
@@ -89,11 +100,19 @@ def main():
     parser.add_argument("--write", action="store_true", help="rewrite the page")
     write = parser.parse_args().write
     with tempfile.TemporaryDirectory() as project, tempfile.TemporaryDirectory() as home:
-        with python_client("auto", {"HLEDIT_CWD": project, "HOME": home, "FSTATE_HOME": home}) as (_, _, call):
+        with python_client("auto", {"HLEDIT_CWD": project, "HOME": home, "FSTATE_HOME": home}) as (
+            _,
+            _,
+            call,
+        ):
             fresh = transcript(call, Path(project, "lookup.py"))
     if write:
         PAGE.write_text(fresh)
-    drift = "".join(difflib.unified_diff(PAGE.read_text().splitlines(True), fresh.splitlines(True), "kept", "now"))
+    drift = "".join(
+        difflib.unified_diff(
+            PAGE.read_text().splitlines(True), fresh.splitlines(True), "kept", "now"
+        )
+    )
     if drift:
         sys.exit(f"{drift}\n{__doc__}")
     print("docs/demo.md is current")

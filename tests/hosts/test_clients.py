@@ -25,10 +25,14 @@ class Clients(HostTest):
         self.assertEqual(len(anchors), 5)
         hledit("edit", anchor=anchors[0], content="def 甲():")
         self.assertEqual(
-            path.read_bytes().decode(), "def 甲():\r\n    return None\r\ndef b():\r\n    return None\r\n# end"
+            path.read_bytes().decode(),
+            "def 甲():\r\n    return None\r\ndef b():\r\n    return None\r\n# end",
         )
 
-        edits = [{"op": "insert", "anchor": anchors[4], "lines": ["b()"]}, {"op": "delete", "anchor": anchors[4]}]
+        edits = [
+            {"op": "insert", "anchor": anchors[4], "lines": ["b()"]},
+            {"op": "delete", "anchor": anchors[4]},
+        ]
         hledit("batch", edits=edits)
         batched = "def 甲():\r\n    return None\r\ndef b():\r\n    return None\r\nb()"
         self.assertEqual(path.read_bytes().decode(), batched)
@@ -40,7 +44,9 @@ class Clients(HostTest):
         self.assertIn("Error: stale", refusal)
         self.assertEqual(path.read_bytes().decode(), outside)
 
-        hledit("edit", anchor=re.search(rf"{anchors[3]} -> (\S+)", refusal)[1], content="    return 2")
+        hledit(
+            "edit", anchor=re.search(rf"{anchors[3]} -> (\S+)", refusal)[1], content="    return 2"
+        )
         self.assertEqual(path.read_bytes().decode(), outside.replace("None\r\nb()", "2\r\nb()"))
 
     def test_python_legacy(self):

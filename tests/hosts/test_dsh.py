@@ -59,7 +59,9 @@ class Dsh(ScriptedHost):
         if not request.get("tools"):
             return 200, chunks("A title.", 0)
         messages = request["messages"]
-        turn = self.next_turn(request, [row["content"] for row in messages if row["role"] == "tool"])
+        turn = self.next_turn(
+            request, [row["content"] for row in messages if row["role"] == "tool"]
+        )
         if turn is OVERFLOW:
             return 400, OVERFLOW
         return 200, chunks(turn, self.turns)
@@ -94,7 +96,9 @@ class Dsh(ScriptedHost):
     def whole_conversation(self):
         yield from self.load_and_read_twice()
 
-        yield use("subagent", description="Read it", prompt="Read the file.", run_in_background=False)
+        yield use(
+            "subagent", description="Read it", prompt="Read the file.", run_in_background=False
+        )
         self.assertNotIn(BODY[125], self.context)  # this turn is the sub-agent's
         self.assert_body((yield bash(self.read)))
         yield "Read."
@@ -149,17 +153,25 @@ class Dsh(ScriptedHost):
         # With no repository to mark the workspace, only DSH can tell where its root is.
         self.call("rm", "-r", ".git", ".fstate-cache")
         self.converse(self.load_and_read_twice())
-        self.assertEqual(list(self.project.rglob(".fstate-cache")), [self.project / ".fstate-cache"])
+        self.assertEqual(
+            list(self.project.rglob(".fstate-cache")), [self.project / ".fstate-cache"]
+        )
 
     def test_what_a_program_reads_in_code_mode_is_not_delivered(self):
         def script():
             yield from self.load_and_read_twice()
             (self.project / "other.txt").write_text("seen by a program\n")
             read = self.read.replace("src/long.txt", "other.txt")
-            code = f"return await tools.bash({json.dumps({'command': read, 'description': 'Read'})})"
-            self.assertIn("1:seen by a program", (yield use("run_code", code=code, description="Read")))
+            code = (
+                f"return await tools.bash({json.dumps({'command': read, 'description': 'Read'})})"
+            )
+            self.assertIn(
+                "1:seen by a program", (yield use("run_code", code=code, description="Read"))
+            )
             self.assertIn("1:seen by a program", (yield bash(read)))
-            self.assertIn("1:seen by a program", (yield use("run_code", code=code, description="Read")))
+            self.assertIn(
+                "1:seen by a program", (yield use("run_code", code=code, description="Read"))
+            )
 
         self.install(self.checkout())
         self.converse(script(), DSH_TOOLS_MODE="both")
@@ -176,5 +188,9 @@ class Dsh(ScriptedHost):
             }
             console.log(JSON.stringify([(await Promise.all(skills)).map((skill) => skill.name), values]))
         """
-        done = self.call("node", "--input-type=module", "--eval", program, (ROOT / "dsh/index.js").as_uri())
-        self.assertEqual(json.loads(done.stdout), [[SKILL, SKILL], [{}, {"DSH_FSTATE_WORKSPACE": "/project"}]])
+        done = self.call(
+            "node", "--input-type=module", "--eval", program, (ROOT / "dsh/index.js").as_uri()
+        )
+        self.assertEqual(
+            json.loads(done.stdout), [[SKILL, SKILL], [{}, {"DSH_FSTATE_WORKSPACE": "/project"}]]
+        )

@@ -14,7 +14,9 @@ class Installs(HostTest):
         super().setUp()
         # Building fetches setuptools, so the installers need this machine's way to the registry.
         wanted = ("PIP_", "UV_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-        self.env.update({name: value for name, value in os.environ.items() if name.upper().startswith(wanted)})
+        self.env.update(
+            {name: value for name, value in os.environ.items() if name.upper().startswith(wanted)}
+        )
         self.env.update(UV_PYTHON=str(PYTHON), UV_PYTHON_DOWNLOADS="never")
 
     def assert_installed(self, folder):
@@ -29,7 +31,9 @@ class Installs(HostTest):
 
     def test_wheel(self):
         checkout = self.checkout()
-        self.call(sys.executable, "-m", "build", "--outdir", self.tmp, checkout)  # by way of the sdist
+        self.call(
+            sys.executable, "-m", "build", "--outdir", self.tmp, checkout
+        )  # by way of the sdist
         shutil.rmtree(checkout)
         wheel = self.tmp / f"fstate-{VERSION}-py3-none-any.whl"
         with zipfile.ZipFile(wheel) as archive:
@@ -59,12 +63,19 @@ class Installs(HostTest):
 
 class OldPythons(HostTest):
     def test_each_entry_gives_the_remedy(self):
-        entries = {"2.7.15": ["scripts/fstate.py"], "3.7.12": ["scripts/fstate.py", "fstate.py", "mcp_stdio.py"]}
+        entries = {
+            "2.7.15": ["scripts/fstate.py"],
+            "3.7.12": ["scripts/fstate.py", "fstate.py", "mcp_stdio.py"],
+        }
         for version, scripts in entries.items():
             folder = TOOLS / version / "bin"
             with self.subTest(version):
-                self.assert_asks_for_python("/bin/sh", ROOT / "scripts/fstate", "hot", PATH=folder, FSTATE_PYTHON="")
-                self.assert_command_works("/bin/sh", ROOT / "scripts/fstate", FSTATE_PYTHON=folder / "python")
+                self.assert_asks_for_python(
+                    "/bin/sh", ROOT / "scripts/fstate", "hot", PATH=folder, FSTATE_PYTHON=""
+                )
+                self.assert_command_works(
+                    "/bin/sh", ROOT / "scripts/fstate", FSTATE_PYTHON=folder / "python"
+                )
                 for script in scripts:
                     self.assert_asks_for_python(folder / "python", ROOT / script, "--version")
 
