@@ -159,13 +159,19 @@ class _Report:
         is_namesake = bool(hit.name) and hit.name == self._winner.name
         return hit is not self._winner and not hit.is_loose and not is_namesake
 
+    def _is_inside_winner(self, hit: Hit) -> bool:
+        """Such as the docstring's line that holds the phrase. The suggested read has it."""
+        found = self._winner.definition
+        return bool(found and hit.path == self._winner.path and found.top <= hit.line <= found.end)
+
     def _chosen_hits(self) -> list[Hit]:
         caps = self._caps
         hits = self._findings.hits
         if self._findings.is_clear:
             if self._winner.name and not caps.hits:
                 return [self._winner]
-            hits = [self._winner, *filter(self._is_rival, hits)]
+            rivals = filter(self._is_rival, hits)
+            hits = [self._winner, *(hit for hit in rivals if not self._is_inside_winner(hit))]
         chosen = []
         by_file: Counter[str] = Counter()
         for hit in hits:
@@ -183,7 +189,8 @@ class _Report:
         rivals = findings.phrase_total
         if not (self._winner.name or self._winner.is_loose):
             rivals -= 1  # the winner itself
-        return rivals - sum(map(self._is_rival, shown))
+        told = [*shown, *filter(self._is_inside_winner, findings.hits)]
+        return rivals - sum(map(self._is_rival, told))
 
     def _show_hit(self, hit: Hit) -> bool:
         is_first = hit is self._winner

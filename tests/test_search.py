@@ -298,6 +298,11 @@ class Explore:
             self.assertEqual(len(set(re.findall(r"^\w+\.py", wider.text, re.MULTILINE))), 8)
             self.assertNotIn("more hit", wider.text)
 
+    def test_a_docstring_is_no_second_hit_beside_its_definition(self):
+        self.put("a.py", HEADERS)
+        text = self.door.explore("Split one header into").text
+        self.assertEqual(re.findall(r"^a\.py:\d+|more hit", text, re.MULTILINE), ["a.py:4"])
+
     def test_vendored_code_is_found_and_ranks_lower(self):
         self.put("shop/vendor/models.py", self.DEFINITION)
         self.assertRegex(self.door.explore("settle").text, "^shop/vendor/models.py:1")
