@@ -11,7 +11,7 @@ from __future__ import annotations
 import difflib
 import os
 import re
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 from fstate_file import Fault, Refusal, from_os, printable
 from fstate_news import note_traits
@@ -29,9 +29,12 @@ __all__: list[str] = []
 _AROUND = 10  # lines on each side of a location that is in no short definition
 _SHORT_DEFINITION = 50
 _LEAST_FOLD = 4  # fewer lines cost less than the notice
+_LEAST_PROSE_FOLD = 15  # a shorter docstring costs less than the call that would fetch it
+_LEAST_TESTS = 5
 _WHOLE_CHARS = 18_000  # a file or class above this has its bodies folded
 _LISTING_CHARS = 3_000
 _LEAST_ROOM = 400  # for one more place in a reply
+_PATH_SCAN = 20_000  # files among which to look for a missing one
 _SPELLING_SCAN = 3_000  # files in which to look for a name's right spelling
 _LOOKS_LIKE_OURS = rb"(?m)^(?:-- .* --|\S.*:\d+(?:-\d+)? @[0-9a-f]{6,40}\b.*|ERROR: .*)\r?$"
 
@@ -62,6 +65,7 @@ def show(call: Call, *, places: list[str], full: bool) -> None:
             place = parse_place(text, call.workspace.exists)
             if not place.path and not place.name:  # numbers alone go on in the last file
                 place = place._replace(path=last_path)
+            place = _in_its_folder(call, place)
             last_path = place.path
             _show_place(call, place, full)
         except Refusal as refusal:
@@ -73,6 +77,21 @@ def show(call: Call, *, places: list[str], full: bool) -> None:
 def _left_out(call: Call, places: Sequence[str]) -> str:
     listed = places[: max(call.door.budget.chars // 500, 1)]
     return notice(f"{count(len(places), 'place')} left out; next: {call.suggest('show', *listed)}")
+
+
+def _in_its_folder(call: Call, place: Place) -> Place:
+    """A path that lacks its folders is an error. But if one file fits, to show it saves a call."""
+    if not place.path or os.path.lexists(call.workspace.resolve(place.path)):
+        return place
+    paths = walk(call.roots([]), call.workspace.allows, Skipped(), limit=_PATH_SCAN)
+    fitting = [name for name in map(call.name_of, paths) if name.endswith("/" + place.path)]
+    if not fitting:
+        return place
+    problem = f"{printable(place.path)}: No such file or directory"
+    if len(fitting) > 1:
+        raise Refusal(Fault.IO, f"{problem}; did you mean one of {_some(fitting, 5)}?")
+    call.refuse(Refusal(Fault.IO, f"{problem}; did you mean {printable(fitting[0])}? It is shown"))
+    return place._replace(path=fitting[0])
 
 
 def _show_place(call: Call, place: Place, full: bool) -> None:
@@ -270,15 +289,19 @@ def _add_folded(page: Page, start: int, stop: int, folds: Sequence[_Fold]) -> in
 
 
 def _folds(file: File, lines: Range, capacity: int) -> list[_Fold]:
-    """Long docstrings and doc comments; then, if it is still too large, the longest bodies."""
+    """Long docstrings, and tests; then, if it is still too large, the longest bodies."""
     start, stop = lines
     inside = [
         each
         for each in named_places(file.name, file.text.body.decode())
         if each.kind is Kind.CODE and start < each.top and each.end <= stop
     ]
-    folds = _outermost(fold for each in inside for fold in _prose_folds(each))
-    bodies = [_Fold(each.body - 1, each.end, "body") for each in _leaves(inside, lines)]
+    prose = [fold for each in inside for fold in _prose_folds(each)]
+    tests = _leaves(list(filter(_is_test, inside)), lines)
+    # Among many tests, a reader wants their names, and one example to follow.
+    unwanted = tests[:-1] if len(tests) >= _LEAST_TESTS else []
+    folds = _outermost([*prose, *map(_body_fold, unwanted)])
+    bodies = list(map(_body_fold, _leaves(inside, lines)))
     for least in (40, 20, 10, _LEAST_FOLD):
         hidden = sum(_chars(file, fold.start, fold.stop) for fold in folds)
         if _chars(file, start, stop) - hidden <= min(capacity, _WHOLE_CHARS):
@@ -291,11 +314,21 @@ def _chars(file: File, start: int, stop: int) -> int:
     return sum(map(len, file.text.lines[start:stop]))
 
 
-def _prose_folds(definition: Definition) -> Iterator[_Fold]:
+def _is_test(definition: Definition) -> bool:
+    is_call = re.match(r"(?:it|test)[.(]", definition.signature)
+    return bool(is_call or re.match(r"[Tt]est(?![a-z])", definition.name))
+
+
+def _body_fold(definition: Definition) -> _Fold:
+    return _Fold(definition.body - 1, definition.end, "body")
+
+
+def _prose_folds(definition: Definition) -> list[_Fold]:
     """All but the first line of what documents a definition."""
+    folds = [_Fold(definition.top + 1, definition.start - 1, "comment")]
     if definition.docstring:
-        yield _Fold(*definition.docstring, "docstring")
-    yield _Fold(definition.top + 1, definition.start - 1, "comment")
+        folds.append(_Fold(*definition.docstring, "docstring"))
+    return [fold for fold in folds if fold.stop - fold.start >= _LEAST_PROSE_FOLD]
 
 
 def _leaves(definitions: Sequence[Definition], lines: Range) -> list[Definition]:

@@ -4,7 +4,8 @@ import re
 
 from tests.support import InProcessProject, numbered, through_both_doors
 
-CART = '''\
+PROSE = numbered(13, "        Rule")
+CART = f'''\
 #!/usr/bin/env python
 RATE = 2
 
@@ -15,10 +16,7 @@ class Cart:
     def total(self):
         """The sum to pay.
 
-        One.
-        Two.
-        Three.
-        """
+{PROSE}        """
         return RATE
 
     def add(self, item):
@@ -66,15 +64,15 @@ class Show:
         for place in ("::Cart.total", "shop::total", "shop/cart.py::Cart::total"):
             self.assertEqual(
                 rows(self.ok(self.door.show(place))),
-                ["shop/cart.py:6-15", *lines[5:9], "-- 10-14 docstring --", lines[14]],
+                ["shop/cart.py:6-25", *lines[5:9], "-- 10-24 docstring --", lines[24]],
             )
-        self.assertEqual(rows(self.door.show("::Cart.total", full=True))[1:], lines[5:15])
-        self.assertEqual(rows(self.door.show("shop/cart.py:6-15"))[1:], lines[5:15])
+        self.assertEqual(rows(self.door.show("::Cart.total", full=True))[1:], lines[5:25])
+        self.assertEqual(rows(self.door.show("shop/cart.py:6-25"))[1:], lines[5:25])
         self.assertEqual(rows(self.door.show("::RATE")), ["shop/cart.py:2", "RATE = 2"])
 
     def test_a_location_gives_its_short_definition(self):
         self.put("cart.py", CART)
-        self.assertEqual(rows(self.door.show("cart.py:18:9"))[0], "cart.py:17-18")
+        self.assertEqual(rows(self.door.show("cart.py:28:9"))[0], "cart.py:27-28")
 
     def test_a_name_with_several_definitions_shows_them_all(self):
         self.put("a.py", "def f():\n    return 1\n")
@@ -86,7 +84,7 @@ class Show:
         self.put("cart.py", CART)
         reply = self.door.show("crat.py", "cart.py::totl", "::totel", "cart.py:99", "cart.py:2-2")
         self.refused(
-            reply, "did you mean cart.py", "Cart.total 7-15", "cart.py::Cart.total", "1-22"
+            reply, "did you mean cart.py", "Cart.total 7-25", "cart.py::Cart.total", "1-32"
         )
         self.assertEqual(rows(reply)[:2], ["cart.py:2", "RATE = 2"])
 
@@ -114,6 +112,21 @@ class Show:
         self.assertEqual(shown[1:3], ["def f0():", "-- 2-46 body --"])
         self.assertIn("def f39():", shown)
         self.assertEqual(len(rows(self.door.show("big.py::f3"))), 47)
+
+    def test_many_tests_are_folded_but_for_the_last(self):
+        body = numbered(4, "    #")
+        tests = [f"def test_{number}():\n{body}    pass\n" for number in range(5)]
+        self.put("t.py", "".join([f"def testament():\n{body}    pass\n", *tests]))
+        folds = [row for row in rows(self.door.show("t.py")) if row.startswith("-- ")]
+        self.assertEqual(folds, [f"-- {at}-{at + 4} body --" for at in (8, 14, 20, 26)])
+        self.assertEqual(len(rows(self.door.show("t.py::test_1"))), 7)
+
+    def test_a_path_without_its_folders_is_refused_but_shown(self):
+        self.put("src/shop/cart.py", CART)
+        reply = self.refused(self.door.show("cart.py::RATE"), "did you mean src/shop/cart.py")
+        self.assertEqual(rows(reply)[:2], ["src/shop/cart.py:2", "RATE = 2"])
+        self.put("old/cart.py", CART)
+        self.refused(self.door.show("cart.py"), "one of old/cart.py, src/shop/cart.py")
 
     def test_following_the_cuts_gives_every_line_once(self):
         text = numbered(6000)
@@ -157,12 +170,12 @@ class ShowAndRead(InProcessProject):
     def test_show_delivers_all_but_folded_lines(self):
         door = self.cli()
         door.show(self.put("cart.py", CART))
-        self.assertEqual(list(door.read("cart.py").lines), [10, 11, 12, 13, 14])
+        self.assertEqual(list(door.read("cart.py").lines), list(range(10, 25)))
         self.assertIn("unchanged", door.read("cart.py").text)
 
     def test_read_takes_places_and_answers_in_numbers(self):
         self.put("cart.py", CART)
         for door in (self.cli(), self.mcp()):
             self.assertEqual(list(door.read("cart.py:2-3").lines), [2, 3])
-            self.assertEqual(list(door.read("cart.py:-1").lines), [22])
-            self.assertEqual(list(door.read("::Cart.total").lines), list(range(6, 16)))
+            self.assertEqual(list(door.read("cart.py:-1").lines), [32])
+            self.assertEqual(list(door.read("::Cart.total").lines), list(range(6, 26)))
