@@ -33,28 +33,35 @@ explore: finds query's definition and uses. digest: outlines. Both take a folder
 write: whole file. undo: your last change to path. diff: the last change."""
 _SPLIT_DESCRIPTIONS = {
     "show": """\
-Read. Places: a.py, a.py:10-40, a.py:-20, a.py:17 (around it), a.py::Class.method, ::name \
-(anywhere), src/. Prefer names; ask for all you need in one call.""",
+Read places: ::name (anywhere), a.py::Class.method, a.py:10-40, a.py:-20 (the last 20), a.py, \
+src/. Make all the calls you can foresee at once, but ask for little: names or short ranges, not \
+whole files. To add code you need only a neighbour's name, or the file's end.""",
     "grep": "Exact regex search, as rg.",
     "patch": """\
-Edit any files, all or nothing. Don't re-read after. Syntax:
+Edit any files, all or nothing. Hunks see the files as they were before it. Don't re-read before \
+or after: a refusal shows what you need.
 *** a.py
 @@
- context (rows must match once)
--old
+ context, only if the rows would not be unique
+-first old line
 -...
--last old row (... spans those between)
+-last old line
 +new
 @@ in ::Class.method (the same, within it)
-@@ ::name (replace by the + rows; none deletes)
-@@ 12-15@TAG (printed numbers only)
+@@ ::name (+ rows replace it; none deletes)
+@@ 12@TAG (a line that grep numbered; or 12-15@TAG. Never count lines)
 @@ after ::name (insert; or before)
 @@ end
-@@ indent (or dedent; rows or a place; + rows around wrap them)
-@@ move ::name to b.py (or: to after b.py::x)
+@@ indent (or dedent)
++try:
+ first line
+ ...
+ last line
++finally:
+@@ move ::name to b.py
 *** new.py
 +rows
-*** rename old=new a=b src tests""",
+*** rename old=new f=g src docs""",
     "changes": "One diff of all your edits.",
 }
 SPLIT_TOOLS = tuple(_SPLIT_DESCRIPTIONS)
