@@ -178,7 +178,8 @@ class _File:
         """``text`` is the line that holds the definition's name."""
         whole = found.whole or found  # overloads make one hit
         is_assignment = bool(re.match(r"\s+[\w$.]+ ?[=:]", text))
-        hit = self.hit(whole.line, score, name, is_loose)
+        line = found.line if found.doc and not name else whole.line  # where the words were found
+        hit = self.hit(line, score, name, is_loose)
         return hit._replace(definition=whole, is_assignment=is_assignment)
 
 

@@ -112,6 +112,11 @@ class Ranking(Tree):
         self.put("a.py", 'def wrapper():\n    """Do not split one header into two."""\n')
         self.assertEqual(self.places("Split one header into")[:2], ["web/headers.py:4", "a.py:1"])
 
+    def test_words_lead_to_the_overload_that_has_them(self):
+        signatures = "@overload\ndef f(a: int): ...\n" * 2
+        self.put("a.py", signatures + 'def f(a):\n    """Ring the bells."""\n')
+        self.assertEqual(self.places("bells ring")[0], "a.py:5")
+
     def test_words_of_a_comment_in_a_body(self):
         self.assertEqual(self.places("semicolons proxy mangles"), ["web/headers.py:13"])
 
