@@ -261,7 +261,7 @@ def _was_cut(event: object) -> bool:
 _USUAL_REPLY = Budget(40_000)
 # By the start of the client's name.
 _CLIENT_LIMITS = {
-    _CLAUDE_CODE: Budget(49_500, 75_000),  # 50,000 characters, or 25,000 tokens
+    _CLAUDE_CODE: Budget(49_500, 68_000),  # 50,000 characters, or 25,000 tokens
     "codex": Budget(11_800, 11_800, quoted=True),
     "gemini-cli": Budget(39_800, 65_000),  # 40,000 characters or 64 KiB, with its own wrapping
     "visual studio code": Budget(8_000, 8_000),
@@ -407,6 +407,8 @@ def _project(roots: list[str], named: str = "") -> str:
     pinned = _setting("HLEDIT_CWD")
     given = pinned or named or _setting("CLAUDE_PROJECT_DIR")
     if given and not os.path.isdir(given):
+        if roots and not pinned:  # the session began in a worktree that has since been removed
+            return _project([], roots[0])
         raise Refusal(Fault.INVALID, f"the workspace {given} is not a folder; {remedy}")
     folder = os.path.realpath(given or os.curdir)
     if pinned:

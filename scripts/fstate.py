@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs fstate where there is no POSIX shell. It must parse on Python 2.7, to say that this is too old."""
+"""Runs fstate where there is no POSIX shell. It must parse on Python 2.7, to refuse it."""
 
 import os
 import sys

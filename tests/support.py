@@ -73,7 +73,7 @@ def numbered(count, prefix="line"):
 
 
 def clean_environment():
-    ours = ("FSTATE_", "HLEDIT_", "DSH_", "CLAUDE_", "CODEX_", "CURSOR_", "PLUGIN_")
+    ours = ("FSTATE_", "HLEDIT_", "DSH_", "CLAUDE_", "CODEX_", "CURSOR_", "GEMINI_", "PLUGIN_")
     env = {
         name: value
         for name, value in os.environ.items()

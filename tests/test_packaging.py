@@ -29,6 +29,11 @@ def manifest(name):
     return json.loads(text(name))
 
 
+def packed_files():
+    patterns = manifest("package.json")["files"]
+    return [path.relative_to(ROOT).as_posix() for each in patterns for path in ROOT.glob(each)]
+
+
 def copy_files(names, folder):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -149,10 +154,8 @@ class Manifests(Scratch):
             for folder in ("dsh", "scripts")
             for path in (ROOT / folder).glob("[a-z]*")
         ]
-        self.assertCountEqual(
-            package["files"],
-            [*(name + ".py" for name in MODULES), *glue, "LICENSE", "README.md", "SKILL.md"],
-        )
+        shipped = [*(name + ".py" for name in MODULES), *glue, "LICENSE", "README.md", "SKILL.md"]
+        self.assertCountEqual(packed_files(), shipped)
         self.assertFalse({"scripts", "dependencies", "peerDependencies"} & package.keys())
         imports = re.findall(r"^import .*'(.+)'$", text(package["main"]), re.M)
         self.assertEqual({name.partition(":")[0] for name in imports}, {"node"})
@@ -167,7 +170,8 @@ class Manifests(Scratch):
         )  # unquoted, and DSH cuts it at 500
 
     def test_agent_plugins_manifest_has_only_the_keys_allowed(self):
-        allowed = "$schema name version description author homepage repository license keywords extensions"
+        allowed = """$schema name version description author homepage repository license keywords
+        extensions"""
         self.assertLessEqual(manifest("plugin.json").keys(), set(allowed.split()))
         self.assertEqual(
             manifest("mcp.json")["$schema"],
@@ -187,19 +191,20 @@ class Manifests(Scratch):
         self.assertIn("HLEDIT_CWD", reply)
         self.assert_server_works(*server, cwd=ROOT, PLUGIN_ROOT=ROOT, HLEDIT_CWD=self.project)
 
-    @posix_only
+    def test_claude_hooks_need_no_shell(self):
+        for groups in manifest(".claude-plugin/plugin.json")["hooks"].values():
+            for hook in (hook for group in groups for hook in group["hooks"]):
+                self.assertTrue(hook["type"] == "mcp_tool" or "args" in hook, hook)
+
     def test_claude_hook_resets_only_its_own_conversation(self):
         (self.project / "a.txt").write_bytes(b"body\n")
         read = [sys.executable, ROOT / "fstate.py", "read", "a.txt"]
         for session in ("compacted", "other"):
             self.call(*read, CLAUDE_CODE_SESSION_ID=session)
-        hook = manifest(".claude-plugin/plugin.json")["hooks"]["SessionStart"][0]["hooks"][0][
-            "command"
-        ]
+        hook = manifest(".claude-plugin/plugin.json")["hooks"]["SessionStart"][0]["hooks"][0]
+        words = [word.replace("${CLAUDE_PLUGIN_ROOT}", str(ROOT)) for word in hook["args"]]
         event = json.dumps({"session_id": "compacted", "source": "compact"})
-        done = self.call(
-            SH, "-c", hook, stdin=event, CLAUDE_PLUGIN_ROOT=ROOT, FSTATE_PYTHON=sys.executable
-        )
+        done = self.call(sys.executable, *words, stdin=event)
         self.assertEqual(done.stdout + done.stderr, "")  # it would go into the model's context
         self.assertIn("1:body", self.call(*read, CLAUDE_CODE_SESSION_ID="compacted").stdout)
         self.assert_unchanged(self.call(*read, CLAUDE_CODE_SESSION_ID="other").stdout)
@@ -216,8 +221,9 @@ class Wrappers(Scratch):
         self.wrapper = [SH, ROOT / "scripts/fstate"]
 
     def python(self, name, version=None, body=""):
-        """Put a Python on PATH that logs its starts. It may claim an older version, or be a mere shell script."""
-        run = "import runpy, sys; del sys.argv[0]; sys.version_info = {}; runpy.run_path(sys.argv[0], None, '__main__')"
+        """Put a Python on PATH that logs its starts. It may claim to be old, or be a stub."""
+        run = "import runpy, sys; del sys.argv[0]; sys.version_info = {}; "
+        run += "runpy.run_path(sys.argv[0], None, '__main__')"
         real = shlex.join([sys.executable, *(["-c", run.format(version)] if version else [])])
         body = body or f'exec {real} "$@"'
         (self.bin / name).write_text(
@@ -282,7 +288,7 @@ class Wrappers(Scratch):
 
 class BareCopy(Scratch):
     def test_read_only_in_a_path_with_spaces_and_chinese(self):
-        copy = copy_files(manifest("package.json")["files"], self.tmp / "我的 插件" / "fstate copy")
+        copy = copy_files(packed_files(), self.tmp / "我的 插件" / "fstate copy")
         before = sorted(copy.rglob("*"))
         for path in [copy, *before]:
             path.chmod(0o555 if path.is_dir() else 0o444)

@@ -1,4 +1,4 @@
-"""The official MCP clients, each behind one plain function: ``call(**arguments)`` gives ``(failed, text)``."""
+"""The official MCP clients, each behind one function: ``call`` gives ``(failed, text)``."""
 
 import json
 import subprocess
@@ -11,14 +11,14 @@ from mcp import Client, StdioServerParameters
 
 
 @contextmanager
-def python_client(mode, env):
+def python_client(mode, env, *options):
     """Yields the tools' names, the protocol version agreed, and ``call``."""
-    server = StdioServerParameters(command=SERVER[0], args=SERVER[1:], env=env)
+    server = StdioServerParameters(command=SERVER[0], args=[*SERVER[1:], *options], env=env)
     connection = Client(server, mode=mode, read_timeout_seconds=60)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(connection) as client:
 
-        def call(**arguments):
-            result = portal.call(client.call_tool, "hledit", arguments)
+        def call(tool="hledit", **arguments):
+            result = portal.call(client.call_tool, tool, arguments)
             return result.is_error, result.content[0].text
 
         yield (

@@ -1,111 +1,125 @@
-"""Checks docs/demo.md against a real session. To rewrite it: bash .ci/run python tests/hosts/demo.py --write"""
+"""Checks docs/demo.md against a real exchange.
+
+To rewrite it: bash .ci/run python tests/hosts/demo.py --write
+"""
 
 import argparse
 import difflib
 import json
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from clients import python_client
-from harness import ROOT
+from harness import FSTATE, ROOT
 
 PAGE = ROOT / "docs/demo.md"
 SOURCE = """\
-def find_user(users, name):
-    if name in users:
-        return users[name]
-    return None
+RATE = 0.2
 
 
-def find_group(groups, name):
-    if name in groups:
-        return groups[name]
-    return None
+def total(items):
+    return sum(items)
+
+
+def tax(amount):
+    return amount * RATE
 """
-ADDED = '''\
-"""Look-ups by name.
-
-Names are case-sensitive.
+TOTAL = """\
+*** cart.py
+@@ ::total
++def total(items):
++    return sum(item.price for item in items)
+*** rename RATE=TAX_RATE .
 """
+TAX = """\
+*** cart.py
+@@ ::tax
++def tax(amount):
++    return round({} * TAX_RATE, 2)
+"""
+INTRODUCTION = """\
+# Demo
+
+A recorded exchange, with each reply whole. The agent looks at two functions by name, then replaces
+one and renames a constant. Someone else edits `tax`, so the agent's next patch is refused, and the
+refusal shows their line."""
+OVER_MCP = """\
+## The same over MCP
+
+Through the official Python client, with `--tools split`. To record this page again, run
+`bash .ci/run python tests/hosts/demo.py --write`."""
 
 
-'''
+def exchange(run, path):
+    """Each outcome is checked, so the prose can't outlive the behaviour."""
 
-
-def transcript(call, path):
-    """The page's paragraphs. Each call's outcome is checked, so the prose can't outlive the behaviour."""
-    page = []
-
-    def step(prose, op, fails=False, **arguments):
-        arguments = {"op": op, "path": path.name, **arguments}
-        failed, reply = call(**arguments)
+    def step(tool, argument, fails=False):
+        failed, reply = run(tool, argument)
         assert failed == fails, reply
-        page.extend([prose, f"```json\n{json.dumps(arguments)}\n```", f"```text\n{reply}\n```"])
         return reply
 
-    def receipt(reply):
-        return re.search(r"\b[0-9a-f]{6,}:[\d,-]+", reply.splitlines()[-1])[0]
-
-    page += [
-        "# Demo",
-        "A session with the `hledit` tool, recorded through the official Python MCP client. Each call is followed by\n"
-        "its whole reply. To record it again, run `bash .ci/run python tests/hosts/demo.py --write`.",
-        "## A stale write is refused",
-    ]
     path.write_text(SOURCE)
-    anchor = re.search(
-        r"^10#\w+", step("The agent reads a file. Each line has an anchor.", "read"), re.M
-    )[0]
+    step("show", ["::total", "::tax"])
+    step("patch", TOTAL)
+    theirs = path.read_text().replace("return amount", "return abs(amount)")
+    path.write_text(theirs)
+    refusal = step("patch", TAX.format("amount"), fails=True)
+    assert re.search(r"stale.*abs\(amount\)", refusal, re.S) and path.read_text() == theirs
+    step("patch", TAX.format("abs(amount)"))
+    assert path.read_text().endswith("round(abs(amount) * TAX_RATE, 2)\n")
 
-    path.write_text(ADDED + SOURCE)
-    change = "    raise KeyError(name)"
-    refusal = step(
-        "Someone else adds six lines at the top. Line 10 is now the `return None` of `find_user`: the same text\n"
-        "under the same number. The agent, unaware, edits line 10 to change `find_group`. Nothing is written.",
-        "edit",
-        fails=True,
-        anchor=anchor,
-        content=change,
-    )
-    assert path.read_text() == ADDED + SOURCE
 
-    page.append("## The remap lands")
-    remap = re.search(rf"{anchor} -> (\S+)", refusal)[1]
-    step(
-        "The refusal says where the line went, so the retry needs no read.",
-        "edit",
-        anchor=remap,
-        content=change,
-    )
-    assert path.read_text().splitlines() == [*(ADDED + SOURCE).splitlines()[:-1], change]
+def in_the_shell(project, env):
+    rows = []
 
-    page.append("## A cached read")
-    since = receipt(step("A read ends with a receipt.", "read"))
-    reply = step("Passed back as `since`, it makes the next read one line.", "read", since=since)
-    assert "unchanged" in reply and "\n" not in reply, reply
-    path.write_text(path.read_text().replace("users[name]", "users[name].copy()"))
-    reply = step(
-        "After someone else changes a line, the same call gives the difference.",
-        "read",
-        since=since,
-    )
-    assert ".copy()" in reply and "find_group" not in reply, reply
-    return "\n\n".join(page) + "\n"
+    def run(tool, argument):
+        command = f"patch <<'EOF'\n{argument}EOF"
+        if tool == "show":
+            command = " ".join([tool, *argument])
+        done = subprocess.run(
+            ["/bin/sh", "-c", f"{FSTATE} {command}"],
+            cwd=project,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+        if done.returncode:
+            rows.append("$ # someone else edits tax\n")
+        rows.append("$ fstate " + command.replace("\n", "\n> ") + "\n" + done.stdout)
+        return bool(done.returncode), done.stdout
+
+    exchange(run, Path(project, "cart.py"))
+    return f"```console\n{''.join(rows)}```"
+
+
+def over_mcp(project, env):
+    rows = []
+    with python_client("auto", {**env, "HLEDIT_CWD": project}, "--tools", "split") as (*_, call):
+
+        def run(tool, argument):
+            arguments = {"places" if tool == "show" else "patch": argument}
+            failed, reply = call(tool, **arguments)
+            rows.append(f"> {tool} {json.dumps(arguments)}\n{reply}\n")
+            return failed, reply
+
+        exchange(run, Path(project, "cart.py"))
+    return "```text\n" + "\n".join(rows) + "```"
+
+
+def recorded(door):
+    with tempfile.TemporaryDirectory() as project, tempfile.TemporaryDirectory() as home:
+        return door(project, {"HOME": home, "FSTATE_HOME": home})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true", help="rewrite the page")
     write = parser.parse_args().write
-    with tempfile.TemporaryDirectory() as project, tempfile.TemporaryDirectory() as home:
-        with python_client("auto", {"HLEDIT_CWD": project, "HOME": home, "FSTATE_HOME": home}) as (
-            _,
-            _,
-            call,
-        ):
-            fresh = transcript(call, Path(project, "lookup.py"))
+    fresh = "\n\n".join([INTRODUCTION, recorded(in_the_shell), OVER_MCP, recorded(over_mcp)]) + "\n"
     if write:
         PAGE.write_text(fresh)
     drift = "".join(

@@ -1,4 +1,4 @@
-"""Shared by the tests that need real clients, hosts or package registries. Run them through .ci/run.
+"""Shared by the tests that need real clients, hosts or registries. Run them through .ci/run.
 
 Nothing here skips: a tool that is missing is an error.
 """
@@ -201,4 +201,7 @@ class ScriptedHost(HostTest):
         self.assertNotRegex(reply, "truncated|omitted|too large")
         self.assertIn("next: ", reply)
         self.assertNotIn("end of d", reply)
+
+    def read_what_was_crowded_out(self, shell):
+        yield from self.crowded_shell_call(shell)
         self.assertIn(LONG[20], (yield shell(f"{FSTATE} read d.txt")))

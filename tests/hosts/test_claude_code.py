@@ -207,7 +207,7 @@ class ClaudeCode(ScriptedHost):
 
     def test_what_the_host_cuts_from_a_shell_call_is_not_delivered(self):
         def script():
-            yield from self.crowded_shell_call(bash)
+            yield from self.read_what_was_crowded_out(bash)
             read = f"{FSTATE} read cart.py"
             self.assertIn("too large", (yield bash(f"{read}; cat long.txt")))
             self.assertIn("1:RATE = 2", (yield bash(read)))

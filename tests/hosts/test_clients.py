@@ -37,7 +37,7 @@ class Clients(HostTest):
         batched = "def 甲():\r\n    return None\r\ndef b():\r\n    return None\r\nb()"
         self.assertEqual(path.read_bytes().decode(), batched)
 
-        # This slides the first "return None" under the second one's number, where its hash fits too.
+        # This slides the first "return None" under the second one's number, where its hash fits.
         outside = "import os\r\nimport re\r\n" + batched
         path.write_bytes(outside.encode())
         refusal = hledit("edit", fails=True, anchor=anchors[3], content="    return 2")

@@ -99,5 +99,5 @@ class Codex(ScriptedHost):
         self.assertEqual((self.project / "cart.py").read_text(), CART)
 
     def test_a_crowded_shell_call_is_not_cut(self):
-        script = self.crowded_shell_call(lambda command: use("exec_command", cmd=command))
+        script = self.read_what_was_crowded_out(lambda command: use("exec_command", cmd=command))
         self.converse(script, sandbox="danger-full-access")  # CI may have no namespaces for one

@@ -125,7 +125,7 @@ class Dsh(ScriptedHost):
             self.assertIn("1:RATE = 2", (yield bash(f"{self.fstate} grep RATE")))
             reply = yield bash(f"{self.fstate} patch <<'EOF'\n{PATCH}EOF")
             self.assertEqual((self.project / "cart.py").read_text(), PATCHED, reply)
-            yield from self.crowded_shell_call(bash)
+            yield from self.read_what_was_crowded_out(bash)
 
         self.call("sh", "-ec", self.documented("DSH", "sh"))
         self.converse(script())
@@ -186,7 +186,8 @@ class Dsh(ScriptedHost):
               const registerProvider = (factory) => skills.push(factory().get())
               apply({ skills: { registerProvider }, inject: (_, run) => run({ shellEnv }) })
             }
-            console.log(JSON.stringify([(await Promise.all(skills)).map((skill) => skill.name), values]))
+            const names = (await Promise.all(skills)).map((skill) => skill.name)
+            console.log(JSON.stringify([names, values]))
         """
         done = self.call(
             "node", "--input-type=module", "--eval", program, (ROOT / "dsh/index.js").as_uri()

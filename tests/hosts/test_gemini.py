@@ -2,7 +2,7 @@
 
 import json
 
-from harness import ScriptedHost, use
+from harness import FSTATE, LONG, ScriptedHost, use
 
 SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -60,3 +60,5 @@ class GeminiCli(ScriptedHost):
 
     def test_a_crowded_shell_call_is_not_cut(self):
         self.converse(self.crowded_shell_call(shell), "--yolo")
+        # Gemini CLI runs no command unasked that a tool's output suggested, so look from outside.
+        self.assertIn(LONG[20], self.call("sh", "-c", f"{FSTATE} read d.txt").stdout)

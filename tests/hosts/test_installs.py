@@ -1,4 +1,4 @@
-"""Each way to install, into a fresh environment, and then both commands from outside the checkout."""
+"""Each way to install, into a fresh environment; then both commands, away from the checkout."""
 
 import os
 import shutil
