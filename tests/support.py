@@ -22,6 +22,7 @@ from collections import namedtuple
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))  # The seam imports the doors while it stands in another folder.
 # The checkout whose programs are started. Another one serves to record, or to compare releases.
 PRODUCT = Path(os.environ.get("FSTATE_TEST_PRODUCT", ROOT))
 ROW = re.compile(r"^\+?(\d+)(#\w{3})?:(.*)$")
