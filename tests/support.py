@@ -11,15 +11,18 @@ import io
 import json
 import os
 import queue
+import random
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import unittest
-from collections import namedtuple
+from collections import Counter, namedtuple
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))  # The seam imports the doors while it stands in another folder.
@@ -357,7 +360,9 @@ class InProcessMcp(Mcp):
 
     def feed(self, line):
         """Whether the server, having dealt with this line, waits for another."""
-        with standing_in(self.folder, self.env):
+        # Only a main thread may handle signals, so here grep runs without its alarm.
+        no_alarm = dict.fromkeys(["signal", "setitimer"], lambda *_: None)
+        with standing_in(self.folder, self.env), mock.patch.dict(vars(signal), no_alarm):
             self.requests.put(line)
             return self.idle.get(timeout=60)
 
@@ -432,6 +437,53 @@ class InProcessProject(Project):
     """For tests of the engine, whose command lines need no process of their own."""
 
     cli_class = InProcessCli
+
+
+class Untraceable(Exception):
+    """An anchor landed on a twin that the bytes can't tell from its line. That world ends."""
+
+
+class ModelCase(InProcessProject):
+    """Plays seeded worlds, each in a project of its own. A failure quotes the last of ``log``."""
+
+    world = None  # made from this case, a Random and a tally; it has STEPS, step() and close()
+
+    def play(self, steps, seed=0):
+        tally = Counter()
+        with mock.patch("os.fsync"):
+            while tally["steps"] < steps:
+                self.play_world(seed, tally)
+                seed += 1
+        return tally
+
+    def play_world(self, seed, tally):
+        for folder in (self.work, self.cache):
+            shutil.rmtree(folder, ignore_errors=True)
+        self.work.mkdir()
+        self.log = []
+        with contextlib.closing(self.world(self, random.Random(seed), tally)) as world:
+            try:
+                for _ in range(world.STEPS):
+                    tally["steps"] += 1
+                    world.step()
+            except Untraceable:
+                tally["excused"] += 1
+            except AssertionError as error:
+                self.fail("\n".join([f"{error} (seed {seed}), after:", *self.log[-12:]]))
+
+    def play_as_asked(self, steps):
+        """FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make another run, which prints its counts."""
+        asked = os.environ.get("FSTATE_MODEL_STEPS")
+        tally = self.play(int(asked or steps), int(os.environ.get("FSTATE_MODEL_SEED", 0)))
+        if asked:
+            print(type(self).__name__, dict(tally))
+        return tally
+
+    def assertCaught(self, owner, name, stand_in, fault):
+        """With a safeguard of the product's replaced, the oracle must notice."""
+        with mock.patch.object(owner, name, stand_in):
+            with self.assertRaisesRegex(AssertionError, f"^[^\\n]*({fault})"):
+                self.play(20_000)
 
 
 def through_both_doors(mixin):
