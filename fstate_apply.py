@@ -25,6 +25,7 @@ from fstate_hunks import (
     Sheet,
     Unseen,
     add_hunk,
+    carried_steps,
     find_landing,
     require_known,
     with_gaps,
@@ -295,8 +296,6 @@ class _Planner:
             return
         try:
             step(*given)
-        except _Elsewhere as elsewhere:
-            self.failures.append(_Failure(number, elsewhere.file, elsewhere.refusal))
         except Refusal as refusal:
             self.failures.append(_Failure(number, file, refusal.with_traceback(None)))
 
@@ -364,7 +363,9 @@ class _Planner:
                 sheet = self._route_for(other, hunk.target.verb is Verb.END).sheet
                 landing = find_landing(sheet, hunk.target)
             except Refusal as refusal:
-                raise _Elsewhere(other, refusal) from None
+                self.failures.append(_Failure(hunk.number, other, refusal.with_traceback(None)))
+                carried_steps(route.sheet, hunk)  # one refusal must tell of both its ends
+                return
             if sheet.lines and not self._old[other].target:
                 raise Refusal(Fault.INVALID, "the patch also deletes its target; keep one")
         add_hunk(route.sheet, _in_utf8(hunk, file.text.encoding), landing)
@@ -456,15 +457,6 @@ class _Planner:
             return text, splices
         below = [splice._replace(start=len(old), stop=len(old)) for splice in splices]
         return text, [Splice(0, len(old), []), *below]
-
-
-class _Elsewhere(Exception):
-    """A move's refusal that concerns its target's file."""
-
-    def __init__(self, file: File, refusal: Refusal) -> None:
-        super().__init__(refusal.message)
-        self.file = file
-        self.refusal = refusal
 
 
 def _in_utf8(hunk: Hunk, encoding: str) -> Hunk:

@@ -378,7 +378,7 @@ def _insert(sheet: Sheet, hunk: Hunk, spot: Spot, spacing: Spacing) -> None:
 # Indents and moves
 
 
-def _carried_steps(sheet: Sheet, hunk: Hunk) -> list[_Step]:
+def carried_steps(sheet: Sheet, hunk: Hunk) -> list[_Step]:
     """The hunk's rows, in which the - rows are the lines to carry."""
     rows = hunk.rows
     if not any(row.mark is Mark.OLD for row in rows):  # then context can mean nothing else
@@ -402,7 +402,7 @@ def _carried_steps(sheet: Sheet, hunk: Hunk) -> list[_Step]:
 def _shift(sheet: Sheet, hunk: Hunk) -> None:
     unit = _indent_unit(sheet.doc.name, sheet.index.texts)
     sheet.labels[hunk.number] = f"{hunk.verb.value}ed"
-    blocks = _blocks(_carried_steps(sheet, hunk))
+    blocks = _blocks(carried_steps(sheet, hunk))
     for block in blocks:
         splices = []
         for mark, run in groupby(block, lambda step: step.row.mark):
@@ -451,7 +451,7 @@ def _shifted(sheet: Sheet, index: int, unit: bytes, verb: Verb) -> bytes:
 
 
 def _move(sheet: Sheet, hunk: Hunk, destination: Sheet, spot: Spot) -> None:
-    block, *others = _blocks(_carried_steps(sheet, hunk))
+    block, *others = _blocks(carried_steps(sheet, hunk))
     if others:
         raise Refusal(Fault.INVALID, "it has context among its - rows; move each part by itself")
     start = block[0].start

@@ -55,6 +55,7 @@ class _Track(NamedTuple):
     existed: bool = True  # before our first save
     former_path: str = ""
     is_whole: bool = True  # no step of its history is missing
+    displaced: tuple[str, ...] = ()  # files that we deleted, and whose paths this one then took
 
 
 class _Diff(NamedTuple):
@@ -90,6 +91,8 @@ def _is_asked_for(roots: Sequence[str], *paths: str) -> bool:
 
 
 def _add_file(call: Call, pager: _Pager, real: str, track: _Track, stat: bool) -> None:
+    for path in track.displaced:
+        pager.add_row(f"{printable(call.name_of(path))} deleted")
     try:
         file = call.open(call.name_of(real), may_be_absent=True)
         summary, rows = _diff_of(call, file, track)
@@ -221,16 +224,27 @@ def _before(tracks: dict[str, _Track], logged: LoggedFile) -> _Track:
 
 def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
     before = {file.path: _before(tracks, file) for file in event.files if not file.renamed_from}
+    leaving = {file.renamed_from for file in event.files}
     for file in event.files:
         track = before[file.renamed_from or file.path]
         if file.renamed_from:
             former_path = track.former_path or file.renamed_from
             track = track._replace(former_path=former_path if track.existed else "")
+            if file.path not in leaving:
+                track = track._replace(displaced=track.displaced + _displaced_by(file, tracks))
         cells = _after_save(track.cells, file, before)
         tracks[file.path] = track._replace(sha=file.after, cells=cells)
     for file in event.files:
         if file.renamed_from and tracks[file.renamed_from].sha == ABSENT:
             del tracks[file.renamed_from]
+
+
+def _displaced_by(file: LoggedFile, tracks: dict[str, _Track]) -> tuple[str, ...]:
+    """The first paths of the files that stood where this one is moved to."""
+    there = tracks.get(file.path) or _Track(file.before, [], file.before != ABSENT)
+    if there.existed:
+        return (*there.displaced, there.former_path or file.path)
+    return there.displaced
 
 
 class _Cells:
@@ -319,7 +333,8 @@ def _diff_of(call: Call, file: File, track: _Track) -> _Diff:
         return _Diff("changed, but the record of how is lost", [])
     if not file.exists:
         removed = len(track.cells[0].removed)
-        return _Diff(f"deleted -{removed}" if track.existed else "", [])
+        was = f"was {printable(call.name_of(track.former_path))}, " if track.former_path else ""
+        return _Diff(f"{was}deleted -{removed}" if track.existed else "", [])
     hunks = list(_hunks(track.cells, lines))
     added = sum(hunk.stop - hunk.start for hunk in hunks)
     removed = sum(len(hunk.removed) for hunk in hunks)

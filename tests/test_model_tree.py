@@ -43,7 +43,7 @@ class Conversation:
     def __init__(self, door):
         self.door = door
         self.held = []
-        self.printed = set()  # (file, anchor)
+        self.printed = set()  # a file's name and texts, and a line number
         self.known = set()  # lines that it was shown, wrote, or derived from those
         self.delivered = set()  # the same, since its context was compacted
         self.owed = set()  # files that lost a delivered line behind its back
@@ -196,7 +196,7 @@ class World:
         real = self.real(name)
         file = self.files[real]
         if anchor:
-            talk.printed.add((real, anchor))
+            talk.printed.add((real, tuple(texts(file)), number))
             talk.held = [
                 held
                 for held in talk.held
@@ -244,8 +244,6 @@ class World:
                 number = int(found[1])
                 shown[name][number] = found[3]
                 self.take_row(talk, name, number, found[3], found[1] + (found[2] or "@" + tag))
-            elif found := re.match(r"- \S+ -> (\S+)", row):
-                talk.printed.add((self.real(name), found[1]))
         return shown
 
     def opened(self, talk, name):
@@ -386,13 +384,13 @@ class World:
 
     def count_a_line(self, talk, held):
         """A number that was never printed is no anchor, even under a tag that was."""
-        number, _, tag = held.anchor.partition("@")
+        tag = held.anchor.partition("@")[2]
         if not tag or held.borrowed or held.name == LINK:
             return
-        counted = f"{int(number) + 1}@{tag}"
-        if (held.name, counted) not in talk.printed:
-            reply = talk.door.patch(f"*** {held.name}\n@@ after {counted}\n+x\n")
-            assert reply.failed, f"a counted number was taken: {counted}"
+        number = held.index + 2
+        if (held.name, tuple(texts(held.file)), number) not in talk.printed:
+            reply = talk.door.patch(f"*** {held.name}\n@@ after {number}@{tag}\n+x\n")
+            assert reply.failed, "a counted number was taken"
             self.tally["counted"] += 1
             self.receive(talk, reply)
 
@@ -514,7 +512,7 @@ class World:
         parts = parse_changes(reply.text)
         added = set()
         removed = set()
-        for name, (_, rows) in parts.items():
+        for name, _, rows in parts:
             self.told_of(talk, name)
             for number, mark, text in rows:
                 if mark == "-":
@@ -545,8 +543,8 @@ def remapped(request, remaps):
 
 
 def parse_changes(text):
-    """By file, its header and its rows: the present line's number, the mark and the text."""
-    parts = {}
+    """Each file's name, header and rows: the present line's number, the mark and the text."""
+    parts = []
     for row in text.split("\n"):
         if row.startswith(("-- ", "no changes")):
             continue
@@ -557,20 +555,19 @@ def parse_changes(text):
             number += row[0] != "-"
         else:
             rows = []
-            parts[row.split()[0]] = (row, rows)
+            parts.append((row.split()[0], row, rows))
     return parts
 
 
 def replayed(originals, parts):
     """The texts that the rows of ``changes`` make of the original files."""
-    sources = {name: re.search(r" was (\w+)", header) for name, (header, _) in parts.items()}
-    vacated = [source[1] for source in sources.values() if source]
-    files = {name: texts(lines) for name, lines in originals.items() if name not in vacated}
-    for name, (header, rows) in parts.items():
+    untouched = {name: texts(lines) for name, lines in originals.items()}
+    files = {}
+    for name, header, rows in parts:
+        former = re.search(r" was (\w+)", header)
+        old = [] if " new" in header else untouched.pop(former[1] if former else name)
         if " deleted" in header:
-            del files[name]
             continue
-        old = [] if " new" in header else texts(originals[sources[name][1] if sources[name] else name])
         new = []
         for number, mark, text in rows:
             while len(new) < number - 1:
@@ -580,7 +577,7 @@ def replayed(originals, parts):
             if mark != "-":
                 new.append(text)
         files[name] = new + old
-    return files
+    return {**untouched, **files}
 
 
 class Tree(ModelCase):
