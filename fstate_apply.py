@@ -8,6 +8,7 @@ The reply has one row a file, then notes. It repeats nothing that the caller sen
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections import Counter
@@ -20,6 +21,7 @@ from fstate_file import Fault, Refusal, Text, new_text, printable, sha1
 from fstate_hunks import (
     GAP,
     Claim,
+    Landing,
     Renamer,
     Settings,
     Sheet,
@@ -30,8 +32,21 @@ from fstate_hunks import (
     require_known,
     with_gaps,
 )
-from fstate_match import is_blank
-from fstate_patch import MAX_FILES, Action, Dialect, Hunk, Patch, Rename, Section, Verb, parse_patch
+from fstate_match import NeedsLook, is_blank
+from fstate_patch import (
+    MAX_FILES,
+    Action,
+    Dialect,
+    Hunk,
+    Patch,
+    Rename,
+    Section,
+    Sending,
+    Target,
+    Verb,
+    parse_again,
+    parse_patch,
+)
 from fstate_place import Place
 from fstate_rank import definers
 from fstate_reply import Purpose, Style, count, notice, spell
@@ -45,10 +60,12 @@ __all__: list[str] = []
 
 _MOST_FAILURES = 100  # each costs a search for the nearest text
 _RENAME = 0  # the edit number of a rename's splices; hunks count from 1
+_MOST_KEPT = 1_000_000  # characters of a patch, for `again`
+_WORTH_KEEPING = 400  # a shorter patch costs little more than the advice
 _LABELLED_PAIRS = 6
 _MOST_RANGES = 20  # in one file's row
 _MOST_NAMES = 3  # of files, in one note
-_NEIGHBOUR = 40  # characters of the line beside a seam
+_NEIGHBOUR = 30  # characters of the line beside a seam
 _LEAST_ROOM = 400  # for one more row or failure, and for counting the rest
 
 
@@ -58,16 +75,34 @@ def patch(call: Call, *, patch: str, force: bool, check: bool, undo: bool) -> No
             raise Refusal(Fault.INVALID, "undo takes no patch and no check; send it alone")
         undo_last(call, path="")
         return
-    parsed = _with_definers(call, parse_patch(patch, call.workspace.exists))
+    kept = _Kept(call)
+    parsed = kept.parse(patch)
+    try:
+        failures = _apply(call, _with_definers(call, parsed), force, check)
+    except Refusal:
+        kept.keep(parsed)
+        raise
+    if not failures and not check:
+        kept.forget()
+        return
+    advice = kept.advice(failures) if kept.keep(parsed) else ""
+    call.reserve(len(advice))
+    _refuse_all(call, failures)
+    call.reserve(-len(advice))
+    if advice and call.door.cost(advice) <= call.room:
+        call.say(advice, error=bool(failures))
+
+
+def _apply(call: Call, parsed: Patch, force: bool, check: bool) -> list[_Failure]:
+    """Carry the patch out and reply; or return why not."""
     survey = _survey(call, parsed)
     files = _open(call, parsed, survey, force)
-    settings = Settings(parsed.dialect, call.door.strict, force)
+    settings = Settings(call.door.strict, force)
     planner = _Planner(files, settings, survey.pairs, call.workspace.missing, _usual_mode())
     outcomes = planner.plan(parsed)
     if planner.failures:
-        _refuse_all(call, planner.failures)
-        return
-    notes = _rename_notes(call, parsed, survey)
+        return planner.failures
+    notes = [*_rename_notes(call, parsed, survey), *planner.notes()]
     changes = [outcome.change for outcome in outcomes]
     carried = _carried_unseen(changes, files)
     unchanged = {change.file for change in changes if change.is_empty}
@@ -76,12 +111,75 @@ def patch(call: Call, *, patch: str, force: bool, check: bool, undo: bool) -> No
         for file, start, stop in carried:
             file.view.mark_carried(start, stop)
     _Reply(call, outcomes, unchanged, check).send(results, notes)
+    return []
 
 
 def _usual_mode() -> int:
     mask = os.umask(0o077)
     os.umask(mask)
     return 0o666 & ~mask
+
+
+class _Kept:
+    """The last patch that didn't land, so that ``*** again`` can save retyping it."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        # Its paths mean something only in the folder that it was sent from.
+        self._key = f"patch {call.session.memory.conversation.key} {call.workspace.folder}"
+        self._sendings: list[Sending] = []
+
+    def parse(self, text: str) -> Patch:
+        exists = self._call.workspace.exists
+        try:
+            again = parse_again(text, exists)
+            self._sendings = (
+                [*self._earlier(again.name), again.sending] if again else [Sending(text)]
+            )
+            return parse_patch(self._sendings, exists)
+        except Refusal:
+            if not text.lstrip().startswith("*** again"):
+                self.forget()  # or a later `again` would stand for an older patch
+            raise
+
+    def _earlier(self, name: str) -> list[Sending]:
+        note = self._call.cache.note(self._key)
+        own_name, _, stored = note.partition(" ")
+        if own_name != _name_of(stored) or name not in ("", own_name):
+            raise Refusal(Fault.INVALID, "that patch is no longer kept; send it whole")
+        return [Sending(*each) for each in json.loads(stored)]
+
+    def keep(self, parsed: Patch) -> bool:
+        cache = self._call.cache
+        stored = json.dumps(self._sendings)
+        folder = self._call.workspace.folder
+        paths = [os.path.normpath(os.path.join(folder, name)) for name in parsed.paths]
+        if len(stored) > _MOST_KEPT or not all(map(cache.holds_text_of, [folder, *paths])):
+            self.forget()
+            return False
+        cache.keep_note(self._key, f"{_name_of(stored)} {stored}")
+        return True
+
+    def forget(self) -> None:
+        if self._call.cache.note(self._key):
+            self._call.cache.keep_note(self._key, "")
+
+    def advice(self, failures: Sequence[_Failure]) -> str:
+        """The row to send next, if that is worth a sentence."""
+        stored = json.dumps(self._sendings)
+        wrong = [each.number for each in failures if not isinstance(each.refusal, NeedsLook)]
+        if len(stored) < _WORTH_KEEPING or 0 in wrong:
+            return ""
+        row = f"*** again {_name_of(stored)}"
+        if not wrong:
+            return notice(f"to resend it as it is, the whole patch is: {row}")
+        numbers = spell(RangeSet.of((each - 1, each) for each in wrong).ranges(), _MOST_FAILURES)
+        return notice(f"don't retype the rest: send `{row} without {numbers}`, then new hunks")
+
+
+def _name_of(stored: str) -> str:
+    """Agents that share a conversation must not resend each other's patch."""
+    return "@" + sha1(stored.encode())[:4]
 
 
 # Which files
@@ -247,6 +345,7 @@ class _Route:
         self.target = target  # None if it is deleted
         self.executable: bool | None = None
         self.is_spelled_out = False  # a deletion's hunks give all the lines
+        self.is_diff = False  # its rows give the very bytes
 
 
 class _Planner:
@@ -268,7 +367,7 @@ class _Planner:
         self._usual_mode = usual_mode
         self._old: dict[File, _Route] = {}
         self._new: dict[File, _Route] = {}
-        self._copies: dict[int, _Route] = {}  # by the section's row
+        self._copies: dict[tuple[str, str], _Route] = {}  # by both names
         self._rename_label = ""
         self.failures: list[_Failure] = []
 
@@ -323,7 +422,7 @@ class _Planner:
         elif section.action is Action.COPY:
             self._old_route(file)
             route = _Route(self._sheet(file, file), file, self._files[section.new_path])
-            self._copies[section.row] = route
+            self._copies[section.path, section.new_path] = route
         elif section.action is Action.DELETE or section.new_path:
             route = self._old_route(file)
             if route.target is not file:
@@ -347,34 +446,52 @@ class _Planner:
         return self._old_route(file)
 
     def _add(self, section: Section, hunk: Hunk) -> None:
+        if hunk.fault:
+            raise Refusal(Fault.INVALID, hunk.fault)
         file = self._files[hunk.path]
         if section.action is Action.CREATE:
             route = self._new_route(file)
         elif section.action is Action.COPY:
-            route = self._copies[section.row]
+            route = self._copies[section.path, section.new_path]
         else:
-            route = self._route_for(file, hunk.only_adds and self._may_create(hunk))
+            route = self._route_for(file, hunk.only_adds and _may_create(hunk))
         if not route.target and not hunk.target and section.action is not Action.DELETE:
             raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
-        landing = None
-        if hunk.target:
-            other = self._files[hunk.target.place.path]
-            try:
-                sheet = self._route_for(other, hunk.target.verb is Verb.END).sheet
-                landing = find_landing(sheet, hunk.target)
-            except Refusal as refusal:
-                self.failures.append(_Failure(hunk.number, other, refusal.with_traceback(None)))
-                carried_steps(route.sheet, hunk)  # one refusal must tell of both its ends
-                return
-            if sheet.lines and not self._old[other].target:
-                raise Refusal(Fault.INVALID, "the patch also deletes its target; keep one")
+        if hunk is section.hunks[0]:
+            route.sheet.rows.restart()
+        route.is_diff = hunk.dialect is Dialect.UNIFIED
+        landing = self._landing(hunk.number, hunk.target) if hunk.target else None
+        if hunk.target and not landing:
+            carried_steps(route.sheet, hunk)  # one refusal must tell of both its ends
+            return
         add_hunk(route.sheet, _in_utf8(hunk, file.text.encoding), landing)
 
-    def _may_create(self, hunk: Hunk) -> bool:
-        """A diff and OpenAI's form each have their own way to say "new"."""
-        if self._settings.dialect is Dialect.UNIFIED:
-            return hunk.stated_start == 0
-        return self._settings.dialect is Dialect.OURS
+    def _landing(self, number: int, target: Target) -> Landing | None:
+        file = self._files[target.place.path]
+        try:
+            route = self._route_for(file, target.verb is Verb.END)
+            if not route.target:
+                raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
+            return find_landing(route.sheet, target)
+        except Refusal as refusal:
+            self.failures.append(_Failure(number, file, refusal.with_traceback(None)))
+            return None
+
+    def notes(self) -> list[str]:
+        """One row for all that the `...`s took, and one for the changes that were carried."""
+        sheets = [route.sheet for route in self._old.values()]
+        taken = sorted(each for sheet in sheets for each in sheet.taken)
+        unchecked = sorted(number for sheet in sheets for number in sheet.unchecked)
+        notes = []
+        if taken:
+            sizes = [f"{count(size, 'line')} in hunk {number}" for number, size in taken]
+            if len(sizes) > _MOST_RANGES:
+                rest = sum(size for _, size in taken[_MOST_RANGES:])
+                sizes[_MOST_RANGES:] = [f"{rest} in later hunks"]
+            notes.append(f"... took {', '.join(sizes)}")
+        if unchecked:
+            notes.append(f"hunk {','.join(map(str, unchecked))} carried an outside change")
+        return notes
 
     def _check(self, route: _Route) -> None:
         file = route.source or route.target
@@ -412,10 +529,8 @@ class _Planner:
             for route in routes
             if route.target
         }
-        for file, route in self._old.items():
-            if file not in outcomes:
-                gone = FileChange(file, None, notes=route.sheet.notes if not route.target else ())
-                outcomes[file] = _Outcome(gone, Counter())
+        for file in self._old:
+            outcomes.setdefault(file, _Outcome(FileChange(file, None), Counter()))
         return [outcomes[file] for file in dict.fromkeys(self._files.values()) if file in outcomes]
 
     def _change(self, route: _Route, target: File) -> FileChange:
@@ -433,7 +548,7 @@ class _Planner:
             target,
             text,
             splices,
-            [*warnings, *sheet.notes, *anchor_notes(sheet.anchors)],
+            [*warnings, *anchor_notes(sheet.anchors)],
             mode,
             route.source if is_moved else None,
             inserts,
@@ -447,7 +562,7 @@ class _Planner:
         old = target.text.lines
         if route.source:
             return text, [Splice(0, len(old), text.lines)]
-        if not target.exists or self._settings.dialect is Dialect.UNIFIED:
+        if not target.exists or route.is_diff:
             text = new_text(text.body, "utf-8")
         else:  # it stands in for the deleted file, and is spelled as that was
             ending = ending_at(old, 0)
@@ -457,6 +572,13 @@ class _Planner:
             return text, splices
         below = [splice._replace(start=len(old), stop=len(old)) for splice in splices]
         return text, [Splice(0, len(old), []), *below]
+
+
+def _may_create(hunk: Hunk) -> bool:
+    """A diff and OpenAI's form each have their own way to say "new"."""
+    if hunk.dialect is Dialect.UNIFIED:
+        return hunk.stated_start == 0
+    return hunk.dialect is Dialect.OURS
 
 
 def _in_utf8(hunk: Hunk, encoding: str) -> Hunk:
@@ -514,9 +636,15 @@ def _finished(sheet: Sheet) -> tuple[Text, list[Splice]]:
         text, splices = apply(old, splices)
     if sheet.bom != old.bom:
         return Text(text.body, text.encoding, sheet.bom), splices or [Splice(0, 0, [])]
-    if text.body == old.body and all(splice.kind is not SpliceKind.MOVED for splice in splices):
+    if text.body == old.body and not _moves_between_files(splices):
         return text, []
     return text, splices
+
+
+def _moves_between_files(splices: list[Splice]) -> bool:
+    """A move within one file has two splices there."""
+    ends = Counter(each.edit for each in splices if each.kind is SpliceKind.MOVED)
+    return any(number == 1 for edit, number in ends.items() if edit != GAP)
 
 
 def _renamings(sheet: Sheet, splices: list[Splice]) -> list[Splice]:
@@ -594,6 +722,7 @@ class _Seam(NamedTuple):
     change: FileChange
     start: int
     stop: int
+    writers: Mapping[int, int]  # by line: the hunk whose + row it is
 
 
 class _Reply:
@@ -607,9 +736,12 @@ class _Reply:
         self._moved = {outcome.change.renamed_from for outcome in outcomes}
         self._seams: dict[int, list[_Seam]] = {}  # by hunk
         for change, _ in outcomes:
+            writers: dict[int, int] = {}
             for splice, hunk in placed(change.splices):
-                if splice.kind is SpliceKind.MOVED and splice.edit != GAP:
-                    seam = _Seam(change, hunk.new_start, hunk.new_stop)
+                if splice.kind is SpliceKind.WRITTEN:
+                    writers.update(dict.fromkeys(range(hunk.new_start, hunk.new_stop), splice.edit))
+                elif splice.kind is SpliceKind.MOVED and splice.edit != GAP:
+                    seam = _Seam(change, hunk.new_start, hunk.new_stop, writers)
                     self._seams.setdefault(splice.edit, []).append(seam)
 
     def send(self, results: list[Saved], last_notes: list[str]) -> None:
@@ -639,7 +771,7 @@ class _Reply:
         self._call.say(notice(text))
 
     def _about(self, change: FileChange, text: str) -> str:
-        if len(self._outcomes) == 1 or text.startswith("hunk "):
+        if len(self._outcomes) == 1:
             return text
         return f"{change.file.source.name}: {text}"
 
@@ -654,7 +786,7 @@ class _Reply:
             return
         ranges = RangeSet.of(_changed_ranges(change)).ranges()
         tally = f"({sum(renamed.values())} renamed)" if renamed else ""
-        if self._is_check:
+        if self._is_check or (tally and not ranges):  # no anchor, so no tag
             call.say(" ".join(filter(None, [file.source.name, spell(ranges, _MOST_RANGES), tally])))
             return
         page = call.page(file, Purpose.ECHO, style=Style.NUMBERED, label=file.name)
@@ -690,11 +822,11 @@ def _move_note(number: int, seams: list[_Seam]) -> str:
         below = next((at for at in range(stop, len(lines)) if not is_blank(lines[at])), len(lines))
         if seam.start < seam.stop:
             moved = f"[{count(stop - start, 'line')}]"
-            words = ["moved:", _quoted(seam.change, above), _gap(start - above - 1), moved]
+            words = ["moved:", _quoted(seam, above), _gap(start - above - 1), moved]
             words.append(_gap(below - stop))
         else:
-            words = ["left:", _quoted(seam.change, above), _gap(below - above - 1)]
-        parts.append(" ".join(filter(None, [*words, _quoted(seam.change, below)])))
+            words = ["left:", _quoted(seam, above), _gap(below - above - 1)]
+        parts.append(" ".join(filter(None, [*words, _quoted(seam, below)])))
     return f"hunk {number} {'; '.join(parts)}"
 
 
@@ -702,13 +834,13 @@ def _gap(blanks: int) -> str:
     return f"({blanks} blank)" if blanks else ""
 
 
-def _quoted(change: FileChange, index: int) -> str:
+def _quoted(seam: _Seam, index: int) -> str:
+    lines = seam.change.lines
     if index < 0:
         return "top"
-    if index >= len(change.lines):
+    if index >= len(lines):
         return "EOF"
-    for splice, hunk in placed(change.splices):
-        if splice.kind is SpliceKind.WRITTEN and hunk.new_start <= index < hunk.new_stop:
-            return f"hunk {splice.edit}"
-    text = change.lines[index].decode().rstrip()
+    if index in seam.writers:
+        return f"hunk {seam.writers[index]}"
+    text = lines[index].decode().rstrip()
     return repr(text if len(text) <= _NEIGHBOUR else text[:_NEIGHBOUR] + "…")

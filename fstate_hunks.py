@@ -29,6 +29,7 @@ from fstate_match import (
     FEW_LINES,
     Lines,
     Located,
+    NeedsLook,
     PlaceFinder,
     RowFinder,
     indent_of,
@@ -56,12 +57,11 @@ _CLOSER = rb"\s*(?:[)\]}]|end\s*$)"
 class Settings(NamedTuple):
     """What holds for every hunk of a patch."""
 
-    dialect: Dialect
     strict: bool
     force: bool
 
 
-class Unseen(Refusal):
+class Unseen(NeedsLook):
     """The guard on lines that were never delivered. It shows them if they are few."""
 
     def __init__(self, lines: list[Range]) -> None:
@@ -157,7 +157,8 @@ class Sheet:
         self.lines = doc.text.lines
         self.claims: list[Claim] = []
         self.anchors: list[Anchor] = []
-        self.notes: list[str] = []
+        self.taken: list[tuple[int, int]] = []  # a hunk's number, and how many lines a `...` took
+        self.unchecked: list[int] = []  # the hunks that carry others' changes
         self.inserts: list[Hunk] = []  # those that would land again, if they were sent again
         self.ranges: list[Splice] = []  # those whose ends the caller gave by number
         self.labels: dict[int, str] = {}
@@ -171,7 +172,7 @@ class Sheet:
 
     @cached_property
     def rows(self) -> RowFinder:
-        return RowFinder(self.doc, self.index, self.settings.dialect)
+        return RowFinder(self.doc, self.index)
 
     @cached_property
     def places(self) -> PlaceFinder:
@@ -267,8 +268,8 @@ def _change_rows(sheet: Sheet, hunk: Hunk) -> None:
         if row.may_skip and row.mark is Mark.OLD and not is_literal:
             # The rows on both sides count: a new line there could have ended the `...` early.
             require_known(sheet, [(start, stop)], _changed_outside(sheet, start - 1, stop + 1))
-            sheet.notes.append(f"hunk {hunk.number}: ... took {count(stop - start, 'line')}")
-    as_sent = sheet.settings.dialect is Dialect.UNIFIED and all(
+            sheet.taken.append((hunk.number, stop - start))
+    as_sent = hunk.dialect is Dialect.UNIFIED and all(
         sheet.lines[start] == row.text + row.ending for row, start, stop in steps if start < stop
     )
     _note_final_newline(sheet, hunk, steps[-1].stop)
@@ -307,7 +308,7 @@ def _note_final_newline(sheet: Sheet, hunk: Hunk, stop: int) -> None:
 def _without_bom(sheet: Sheet, hunk: Hunk) -> Hunk:
     """To a diff program, a BOM is part of the first line."""
     mark = codecs.BOM_UTF8
-    is_diff = sheet.settings.dialect is Dialect.UNIFIED and sheet.doc.text.encoding == "utf-8"
+    is_diff = hunk.dialect is Dialect.UNIFIED and sheet.doc.text.encoding == "utf-8"
     if not is_diff or hunk.stated_start != 0:
         return hunk
     rows = list(hunk.rows)
@@ -393,17 +394,15 @@ def carried_steps(sheet: Sheet, hunk: Hunk) -> list[_Step]:
     else:
         steps = _steps(sheet, hunk._replace(rows=rows))
     carried = [step for step in steps if step.row.mark is Mark.OLD]
-    if changed := _changed_outside(sheet, carried[0].start, carried[-1].stop):
-        size = count(len(changed), "outside change")
-        sheet.notes.append(f"hunk {hunk.number} carried {size} that you have not seen")
+    if _changed_outside(sheet, carried[0].start, carried[-1].stop):
+        sheet.unchecked.append(hunk.number)
     return steps
 
 
 def _shift(sheet: Sheet, hunk: Hunk) -> None:
     unit = _indent_unit(sheet.doc.name, sheet.index.texts)
     sheet.labels[hunk.number] = f"{hunk.verb.value}ed"
-    blocks = _blocks(carried_steps(sheet, hunk))
-    for block in blocks:
+    for block in _blocks(carried_steps(sheet, hunk)):
         splices = []
         for mark, run in groupby(block, lambda step: step.row.mark):
             steps = list(run)
@@ -417,9 +416,6 @@ def _shift(sheet: Sheet, hunk: Hunk) -> None:
                 lines = sheet.renamer.renamed(lines)
                 splices.append(Splice(start, stop, lines, hunk.number, SpliceKind.DERIVED))
         sheet.claim(Spot(block[0].start, block[-1].stop), hunk.number, list(map(Piece, splices)))
-    if any(row.may_skip for row in hunk.rows):
-        size = count(sum(block[-1].stop - block[0].start for block in blocks), "line")
-        sheet.notes.append(f"hunk {hunk.number}: {sheet.labels[hunk.number]} {size}")
 
 
 def _indent_unit(path: str, texts: list[bytes]) -> bytes:
@@ -459,9 +455,6 @@ def _move(sheet: Sheet, hunk: Hunk, destination: Sheet, spot: Spot) -> None:
     if destination is sheet and start < spot.start < stop:
         raise Refusal(Fault.RANGE, "its target lies inside the lines to move; name one outside")
     spacing = Spacing.USUAL if sheet.places.are_definitions(start, stop) else Spacing.LITERAL
-    if destination is sheet and _is_there_already(sheet, (start, stop), spot, spacing):
-        sheet.notes.append(f"hunk {hunk.number}: the lines are there already")
-        return
     old = sheet.lines[start:stop]
     lines = sheet.renamer.renamed(old)
     if lines != old:
@@ -476,15 +469,6 @@ def _move(sheet: Sheet, hunk: Hunk, destination: Sheet, spot: Spot) -> None:
     arrival = Splice(*spot[:2], lines, hunk.number, SpliceKind.MOVED, start, origin_file)
     sheet.claim(Spot(start, stop), hunk.number, [Piece(departure, spacing)])
     destination.claim(spot, hunk.number, [Piece(arrival, spacing)])
-
-
-def _is_there_already(sheet: Sheet, moved: Range, spot: Spot, spacing: Spacing) -> bool:
-    start, stop = moved
-    between = sheet.lines[min(stop, spot.start) : max(start, spot.start)]
-    if spacing is Spacing.LITERAL and between:
-        return False
-    is_alone = not any(claim.spot.start == spot.start for claim in sheet.claims)
-    return is_alone and all(map(is_blank, between))
 
 
 # Guards

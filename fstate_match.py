@@ -30,6 +30,10 @@ _MOST_MATCHED_LINES = 1_000_000  # over all of one hunk's matches; then none is 
 _CLEARLY_NEARER = 3  # a header's number picks a match if the next is this many times as far
 
 
+class NeedsLook(Refusal):
+    """The same hunk will land, once the caller has seen the lines in question."""
+
+
 class Match(NamedTuple):
     """The lines that each old row stands for: one line, or any number for a ``...``."""
 
@@ -147,12 +151,16 @@ def _single_lines(start: int, count: int) -> list[Range]:
 class RowFinder:
     """Matches one file's hunks by their rows, in the patch's order."""
 
-    def __init__(self, doc: Document, lines: Lines, dialect: Dialect) -> None:
+    def __init__(self, doc: Document, lines: Lines) -> None:
         self._doc = doc
         self._lines = lines
-        self._dialect = dialect
         self._done = 0  # where the last hunk ended
         self._drift = 0  # how far the last hunk was from its header's number
+
+    def restart(self) -> None:
+        """A new section's hunks are in an order of their own."""
+        self._done = 0
+        self._drift = 0
 
     def find(self, hunk: Hunk, scope: Located | None, trusts_numbers: bool) -> Match:
         """``trusts_numbers`` says that the diff was made from these very bytes."""
@@ -178,8 +186,8 @@ class RowFinder:
                 Fault.INVALID, problem, show=[(max(stated - 1, 0), min(stated + 1, size))]
             )
         if hunk.landmarks:
-            return self._only(self._landmarks(hunk), "its @@ line occurs") + 1
-        if hunk.at_end or self._dialect is Dialect.OPENAI:
+            return self._only(hunk, self._landmarks(hunk), "its @@ line occurs") + 1
+        if hunk.at_end or hunk.dialect is Dialect.OPENAI:
             return size
         raise Refusal(
             Fault.INVALID,
@@ -203,7 +211,7 @@ class RowFinder:
         most = _LISTED + 1 + (_MOST_MATCHED_LINES // len(rows) if self._can_choose(hunk) else 0)
         candidates = list(islice(found, most))
         if len(candidates) == most:
-            self._only([match.start for match in candidates], "its rows match")
+            self._only(hunk, [match.start for match in candidates], "its rows match")
         if not candidates and scope:
             # Context claims nothing, so it may reach out of the place.
             candidates = [
@@ -212,12 +220,12 @@ class RowFinder:
                 if _changes_within(rows, match, scope)
             ]
         if not candidates:
-            raise self._no_match(rows, start, stop, ends_the_file)
+            raise self._no_match(hunk, start, stop, ends_the_file)
         return candidates
 
     def _can_choose(self, hunk: Hunk) -> bool:
         has_hint = bool(hunk.landmarks or hunk.loose_blanks) or hunk.stated_start is not None
-        return has_hint or self._dialect is not Dialect.OURS
+        return has_hint or hunk.dialect is not Dialect.OURS
 
     def _choose(self, hunk: Hunk, matches: list[Match]) -> Match:
         by_start = {match.start: match for match in matches}
@@ -226,22 +234,22 @@ class RowFinder:
             starts = self._past_landmarks(hunk, starts)
         elif len(starts) > 1 and hunk.stated_start is not None:
             starts = self._near_number(hunk.stated_start, starts)
-        elif self._dialect is not Dialect.OURS:
+        elif hunk.dialect is not Dialect.OURS:
             starts = [start for start in starts if start >= self._done] or starts
         if len(starts) > 1 and hunk.loose_blanks:
             texts = self._lines.texts
             stops = {start: by_start[start].stop for start in starts}
             starts = [at for at in starts if texts[stops[at] : stops[at] + 1] == [b""]] or starts
-        return by_start[self._only(starts, "its rows match")]
+        return by_start[self._only(hunk, starts, "its rows match")]
 
-    def _only(self, starts: list[int], subject: str) -> int:
+    def _only(self, hunk: Hunk, starts: list[int], subject: str) -> int:
         if len(starts) == 1:
             return starts[0]
         where = ", ".join(str(start + 1) for start in starts[:_LISTED])
         if len(starts) > _LISTED:
             where += " and further on"
         remedy = "add context rows"
-        if self._dialect is Dialect.OURS:
+        if hunk.dialect is Dialect.OURS:
             remedy += ", or use `@@ in PLACE`"
         show = [(start, start + 1) for start in starts[:_LISTED]]
         raise Refusal(Fault.INVALID, f"{subject} at lines {where}; {remedy}", show=show)
@@ -277,7 +285,7 @@ class RowFinder:
         """The lines that the last of the ``@@`` rows could mean."""
         outermost, *inner = hunk.landmarks
         indexes = self._lines_headed(outermost)
-        if self._dialect is Dialect.OPENAI and indexes[-1] >= self._done:
+        if hunk.dialect is Dialect.OPENAI and indexes[-1] >= self._done:
             # The last hunk may have been under the same line; then the search goes on from its end.
             indexes = [index for index in indexes if index >= self._done]
         for landmark in inner:
@@ -299,14 +307,15 @@ class RowFinder:
             raise no_match(self._doc.text.lines, landmark + b"\n", "the line after its @@")
         return indexes
 
-    def _no_match(self, rows: list[Row], start: int, stop: int, ends_the_file: bool) -> Refusal:
+    def _no_match(self, hunk: Hunk, start: int, stop: int, ends_the_file: bool) -> Refusal:
+        rows = hunk.old_rows
         size = len(self._lines.texts)
         elsewhere = next(self._lines.matches(rows, 0, size), None)
         if elsewhere:
             bound = "at the file's end" if ends_the_file else f"within {numbers(start, stop)}"
             problem = f"its rows match at line {elsewhere.start + 1}, not {bound}"
             return Refusal(Fault.INVALID, problem, show=[elsewhere.spans[0]])
-        if self._dialect is Dialect.OURS and ELLIPSIS in (rows[0].text, rows[-1].text):
+        if hunk.dialect is Dialect.OURS and ELLIPSIS in (rows[0].text, rows[-1].text):
             return Refusal(Fault.INVALID, "a `...` needs a - or context row on each side")
         if any(re.fullmatch(FOLD_NOTICE, row.text) for row in rows):
             return Refusal(Fault.INVALID, "a fold notice is no line of the file; put `...` for it")
@@ -336,6 +345,10 @@ class RowFinder:
         # After a mere search, the old text isn't kept: any line that it showed may be the one.
         if not changes and view.unshown(match.start, match.stop) == [(match.start, match.stop)]:
             meant = _changes_to_shown_lines(view)
+        # A line that was rewritten to what the rows say is no twin.
+        meant = [
+            (start, stop) for start, stop in meant if not match.start <= start < stop <= match.stop
+        ]
         if meant:
             raise Refusal(
                 Fault.STALE,
@@ -447,10 +460,16 @@ class PlaceFinder:
 
     def are_definitions(self, start: int, stop: int) -> bool:
         """Whether these lines begin with one definition and end with one."""
-        begins = any(start + 1 in (each.top, each.start) for each in self.definitions)
-        return begins and any(
-            self.lines_of(each)[1] == stop and each.start > start for each in self.definitions
-        )
+        return start in self._tops and self._starts_by_stop.get(stop, -1) >= start
+
+    @cached_property
+    def _tops(self) -> set[int]:
+        return {number - 1 for each in self.definitions for number in (each.top, each.start)}
+
+    @cached_property
+    def _starts_by_stop(self) -> dict[int, int]:
+        """Where the innermost definition that ends at each line begins."""
+        return {self.lines_of(each)[1]: each.start - 1 for each in self.definitions}
 
     def _by_name(self, name: str) -> Located:
         likely = self._by_last_part.get("".join(name_parts(name)[-1:]), [])
@@ -482,9 +501,7 @@ class PlaceFinder:
         if NEVER_PRINTED in (first.fault, last.fault) and place.first <= len(self._texts):
             number = place.first if first.fault else place.last
             stop = min(max(place.first, place.last), len(self._texts))
-            remedy = self._respelling(place.first - 1, stop)
-            problem = f"line {number} was never printed under that tag; {remedy}"
-            raise Refusal(Fault.STALE, problem, show=whole_or_ends(place.first - 1, stop))
+            raise self._never_printed(place, number, stop)
         if replacing or first.fault or last.fault:
             self._verify(first, last)
         assert first.at is not None and last.at is not None
@@ -492,6 +509,14 @@ class PlaceFinder:
             problem = f"the range ends at line {last.at + 1}, before its start at {first.at + 1}"
             raise Refusal(Fault.RANGE, f"{problem}; swap them")
         return Located(first.at, last.at + 1, anchors=(first, last))
+
+    def _never_printed(self, place: Place, number: int, stop: int) -> Refusal:
+        problem = f"line {number} was never printed under that tag"
+        show = whole_or_ends(place.first - 1, stop)
+        if all(anchor.endswith("@" + self._doc.view.tag) for anchor in place.anchors):
+            return NeedsLook(Fault.STALE, f"{problem}; check it and resend", show=show)
+        remedy = self._respelling(place.first - 1, stop)
+        return Refusal(Fault.STALE, f"{problem}; {remedy}", show=show)
 
     def _verify(self, first: Anchor, last: Anchor) -> None:
         """Where an end has only shifted, the refusal spells the range anew."""

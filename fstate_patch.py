@@ -6,6 +6,9 @@ diff, and any other ``***`` row ours. Our keywords and ``...`` mean something on
 No row is ignored: it becomes part of a record, or the patch is refused with that row's number and
 the remedy. A spelling with one clear meaning is accepted even where the manual doesn't offer it.
 Rows count from 1, and so do hunks, across the whole patch.
+
+A first row ``*** again`` stands for a patch that was sent before. That patch and the rows after it
+are parsed apart, each in its own dialect, and the earlier hunks keep their numbers.
 """
 
 from __future__ import annotations
@@ -27,6 +30,10 @@ MAX_PAIRS = 200
 
 ELLIPSIS = b"..."
 FOLD_NOTICE = rb"\s*-- \d+(?:-\d+)? (?:docstring|body|comment) --\s*"
+_AGAIN = (
+    r"\*\*\* ?again(?: (?P<name>@[0-9a-f]{4}))?"
+    r"(?: without(?: hunks?)?(?P<without>(?:[ ,]+\d{1,5}(?:-\d{1,5})?){1,200}))?"
+)
 _FENCE = r"(`{3,}|~{3,})[\w-]*"
 _HEREDOC = r"""[\w ./-]*patch[\w -]*<<-? ?['"]?(\w+)['"]?"""
 _NO_FILE = "/dev/null"
@@ -93,6 +100,7 @@ class Target(NamedTuple):
 class Hunk(NamedTuple):
     number: int
     path: str  # the file that it applies to
+    dialect: Dialect
     verb: Verb = Verb.TEXT
     rows: tuple[Row, ...] = ()
     place: Place | None = None
@@ -101,6 +109,7 @@ class Hunk(NamedTuple):
     landmarks: tuple[bytes, ...] = ()  # lines to search past, from ``@@ text``
     at_end: bool = False  # ``*** End of File``
     loose_blanks: int = 0  # empty rows after the last one: context, or only a separator
+    fault: str = ""  # why it is malformed; it then fails like any other hunk
 
     @property
     def old_rows(self) -> list[Row]:
@@ -127,6 +136,11 @@ class Section(NamedTuple):
     executable: bool | None = None  # None leaves the mode alone
     blob: str = ""  # how git's id for the old bytes begins
 
+    @property
+    def is_idle(self) -> bool:
+        acts = self.hunks or self.new_path or self.executable is not None
+        return self.action is Action.EDIT and not acts
+
 
 class Rename(NamedTuple):
     row: int
@@ -135,7 +149,6 @@ class Rename(NamedTuple):
 
 
 class Patch(NamedTuple):
-    dialect: Dialect
     sections: list[Section]
     renames: list[Rename]
 
@@ -156,43 +169,97 @@ class Patch(NamedTuple):
         return [name for name in dict.fromkeys(names) if name]
 
 
-def parse_patch(text: str, exists: Callable[[str], bool]) -> Patch:
-    """Read a patch. ``exists`` says whether a path, as typed, is a file or folder."""
+class Sending(NamedTuple):
+    """One text that the caller sent, and the earlier hunks that it leaves out."""
+
+    text: str
+    without: Sequence[int] = ()
+
+
+class Again(NamedTuple):
+    """A text that begins with ``*** again``."""
+
+    name: str  # of the earlier patch, if it gives one
+    sending: Sending  # with that row left empty, so that the others keep their numbers
+
+
+def parse_again(text: str, exists: Callable[[str], bool]) -> Again | None:
     reader = _Reader(text)
-    first = reader.row
-    if first.startswith("***"):
-        _encoded(text, "strict")
-    if first.rstrip() == "*** Begin Patch":
-        patch = _StarredParser(reader, Dialect.OPENAI, exists).parse()
-    elif first.startswith("***"):
-        patch = _StarredParser(reader, Dialect.OURS, exists).parse()
-    elif first.startswith(("diff ", "--- ")):
-        patch = _UnifiedParser(reader, exists).parse()
-    else:
-        raise reader.error("begin with `*** PATH`, `diff --git`, `--- PATH` or `*** Begin Patch`")
+    row = reader.row.rstrip()
+    if not re.match(r"\*\*\* ?again(?: |$)", row) or exists(row[3:].strip()):
+        return None
+    found = re.fullmatch(_AGAIN, row)
+    if not found:
+        raise reader.error("write `*** again`, or `*** again without 4 6`")
+    without: set[int] = set()
+    for first, last in re.findall(r"(\d+)(?:-(\d+))?", found["without"] or ""):
+        without.update(range(int(first), int(last or first) + 1))
+    return Again(found["name"] or "", Sending(reader.rest(), sorted(without)))
+
+
+def parse_patch(sendings: Sequence[Sending], exists: Callable[[str], bool]) -> Patch:
+    """Read a patch. ``exists`` says whether a path, as typed, is a file or folder."""
+    patch = Patch([], [])
+    numbered = 0
+    for at, (text, without) in enumerate(sendings):
+        path = _only_path(patch, without)
+        patch = _without(patch, set(without))
+        if not at or text.strip():
+            more = _parse_text(_Reader(text, numbered), path, exists)
+            numbered += len(more.hunks)
+            patch = Patch(patch.sections + more.sections, patch.renames + more.renames)
     if not patch.sections and not patch.renames:
         raise Refusal(Fault.INVALID, "the patch names no file; begin with `*** PATH`")
-    _refuse_idle_sections(patch, reader)
     if len(patch.paths) > MAX_FILES:
         raise Refusal(Fault.TOO_LARGE, f"the patch names over {MAX_FILES} files; split it")
     return patch
 
 
-def _refuse_idle_sections(patch: Patch, reader: _Reader) -> None:
+def _only_path(patch: Patch, numbers: Sequence[int]) -> str:
+    """The file that these hunks, or else all, are under. Their rewrites need not name it."""
+    paths = {
+        section.path
+        for section in patch.sections
+        if not numbers or any(hunk.number in numbers for hunk in section.hunks)
+    }
+    return paths.pop() if len(paths) == 1 else ""
+
+
+def _without(patch: Patch, numbers: set[int]) -> Patch:
+    unknown = numbers.difference(hunk.number for hunk in patch.hunks)
+    if unknown:
+        problem = f"the earlier patch has no hunk {min(unknown)}"
+        raise Refusal(Fault.INVALID, f"{problem}; give the numbers that its refusal gave")
+    sections = [
+        section._replace(hunks=tuple(hunk for hunk in section.hunks if hunk.number not in numbers))
+        for section in patch.sections
+    ]
+    return Patch([section for section in sections if not section.is_idle], patch.renames)
+
+
+def _parse_text(reader: _Reader, path: str, exists: Callable[[str], bool]) -> Patch:
+    """``path`` is the file for hunks that come before any ``***`` row, if there is one."""
+    first = reader.row
+    if first.startswith(("diff ", "--- ")):
+        patch = _UnifiedParser(reader, exists).parse()
+    elif first.rstrip() == "*** Begin Patch":
+        patch = _StarredParser(reader, Dialect.OPENAI, exists).parse()
+    elif first.startswith("***") or path:
+        patch = _StarredParser(reader, Dialect.OURS, exists).parse(path)
+    else:
+        raise reader.error("begin with `*** PATH`, `diff --git`, `--- PATH` or `*** Begin Patch`")
     targets = {hunk.target.place.path for hunk in patch.hunks if hunk.target}
     for section in patch.sections:
-        acts = section.hunks or section.new_path or section.executable is not None
-        if section.action is Action.EDIT and not acts and section.path not in targets:
-            remedy = "begin one with `@@`"
-            if patch.dialect is Dialect.OURS:
-                remedy += ", or write `*** Add File: PATH` or `*** Delete File: PATH`"
+        if section.is_idle and section.path not in targets:
+            remedy = "begin one with `@@`, or write `*** Add File: PATH` or `*** Delete File: PATH`"
             raise reader.error(f"this file has no hunk; {remedy}", section.row)
+    return patch
 
 
 class _Reader:
     """The patch's rows, one at a time."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, earlier_hunks: int = 0) -> None:
         if len(text) > MAX_PATCH_BYTES or len(_encoded(text, "surrogateescape")) > MAX_PATCH_BYTES:
             raise Refusal(Fault.TOO_LARGE, "the patch is over the limit of 8 MB; split it")
         rows = text.lstrip("\ufeff").split("\n")
@@ -209,7 +276,8 @@ class _Reader:
             filled = filled[1:-1]
             self._index = filled[0]
         self._rows = rows
-        self._hunks = 0
+        self._text = text
+        self._hunks = earlier_hunks
 
     @property
     def done(self) -> bool:
@@ -223,6 +291,10 @@ class _Reader:
     def row(self) -> str:
         return self.ahead(0)
 
+    @property
+    def at_header(self) -> bool:
+        return self.row.startswith(("@@", "***"))
+
     def ahead(self, distance: int) -> str:
         index = self._index + distance
         return self._rows[index] if index < len(self._rows) else ""
@@ -231,6 +303,13 @@ class _Reader:
         row = self.row
         self._index += 1
         return row
+
+    def rest(self) -> str:
+        """The text after the present row, under as many empty rows as came before."""
+        return "\n" * self.number + "".join(row + "\n" for row in self._rows[self.number :])
+
+    def require_utf8(self) -> None:
+        _encoded(self._text, "strict")
 
     def skip_blanks(self) -> None:
         while not self.done and not self.row.strip():
@@ -328,9 +407,12 @@ class _StarredParser:
         self._exists = exists
         self._renames: list[Rename] = []
 
-    def parse(self) -> Patch:
+    def parse(self, path: str = "") -> Patch:
         reader = self._reader
+        reader.require_utf8()
         sections = []
+        if not reader.row.startswith("***"):
+            sections.append(self._section(reader.number, Action.EDIT, path))
         is_open = False
         while not reader.done:
             if not reader.row.startswith("***"):
@@ -342,13 +424,15 @@ class _StarredParser:
             elif self._dialect is Dialect.OURS and title.split(" ")[0] == "rename":
                 self._add_rename(title[len("rename") :])
             else:
-                sections.append(self._section(title))
+                action, path = self._file_header(title)
+                reader.take()
+                sections.append(self._section(reader.number - 1, action, path))
             reader.skip_blanks()
         if is_open:
             raise reader.error(
                 "the patch stops here; close it with `*** End Patch`", reader.number - 1
             )
-        return Patch(self._dialect, sections, self._renames)
+        return Patch(sections, self._renames)
 
     def _add_rename(self, words: str) -> None:
         pairs: dict[str, str] = {}
@@ -371,11 +455,8 @@ class _StarredParser:
         self._renames.append(Rename(self._reader.number, pairs, tuple(paths or ["."])))
         self._reader.take()
 
-    def _section(self, title: str) -> Section:
+    def _section(self, row: int, action: Action, path: str) -> Section:
         reader = self._reader
-        row = reader.number
-        action, path = self._file_header(title)
-        reader.take()
         hunks = []
         new_path = ""
         while not reader.done:
@@ -429,7 +510,19 @@ class _StarredParser:
     def _hunk(self, path: str) -> Hunk:
         reader = self._reader
         row = reader.number
-        hunk = Hunk(reader.count_hunk(), path)
+        hunk = Hunk(reader.count_hunk(), path, self._dialect)
+        try:
+            return self._filled(hunk)
+        except Refusal as refusal:
+            while not reader.done and not (reader.number > row and reader.at_header):
+                reader.take()
+            if reader.row.rstrip() == "*** End of File":
+                reader.take()
+            return hunk._replace(fault=refusal.message)
+
+    def _filled(self, hunk: Hunk) -> Hunk:
+        reader = self._reader
+        row = reader.number
         if reader.row.startswith("@@"):
             hunk = self._header(hunk)
             reader.take()
@@ -440,7 +533,7 @@ class _StarredParser:
                 raise reader.error("it has no rows; add - and + rows, or drop it", row)
             reader.take()
         body = _Body(reader)
-        while not reader.done and not reader.row.startswith(("@@", "***")):
+        while not reader.done and not reader.at_header:
             if self._dialect is Dialect.OURS and reader.row.rstrip() == "...":
                 body.take_ellipsis()
             else:
@@ -459,7 +552,7 @@ class _StarredParser:
         if rows is None:
             rows = _with_skips(body) if self._dialect is Dialect.OURS else tuple(body.rows)
         hunk = hunk._replace(rows=rows)
-        _check_rows(hunk, self._dialect)
+        _check_rows(hunk)
         return hunk
 
     def _header(self, hunk: Hunk) -> Hunk:
@@ -560,38 +653,38 @@ def _with_skips(body: _Body) -> tuple[Row, ...]:
     return tuple(rows)
 
 
-def _check_rows(hunk: Hunk, dialect: Dialect) -> None:
+def _check_rows(hunk: Hunk) -> None:
     """Refuse rows that the hunk's verb has no use for, and a hunk that lacks those it needs."""
-    remedy = _ROW_CHECKS.get(hunk.verb, _check_carried)(hunk, dialect)
+    remedy = _ROW_CHECKS.get(hunk.verb, _check_carried)(hunk)
     if remedy:
         raise Refusal(Fault.INVALID, remedy)
 
 
-def _check_text_rows(hunk: Hunk, dialect: Dialect) -> str:
+def _check_text_rows(hunk: Hunk) -> str:
     # In OpenAI's form, context alone moves the search on.
     changes = any(row.mark is not Mark.CONTEXT for row in hunk.rows)
-    if not changes and not (hunk.rows and dialect is Dialect.OPENAI):
+    if not changes and not (hunk.rows and hunk.dialect is Dialect.OPENAI):
         return "it changes nothing; add - or + rows. To delete a definition, write `@@ ::name`"
     if hunk.place and not hunk.old_rows:
         return "add a context row to say where, or use `@@ after PLACE`"
-    if hunk.landmarks and not hunk.old_rows and dialect is Dialect.OURS:
+    if hunk.landmarks and not hunk.old_rows and hunk.dialect is Dialect.OURS:
         return "write `@@ ::name`, `@@ 12-15@TAG`, `@@ after PLACE`, `@@ end`, or `@@` with context"
     return ""
 
 
-def _check_replacement(hunk: Hunk, dialect: Dialect) -> str:
+def _check_replacement(hunk: Hunk) -> str:
     if hunk.rows and all(row.mark is Mark.CONTEXT for row in hunk.rows):
         return "begin each new row with +"
     return ""
 
 
-def _check_insertion(hunk: Hunk, dialect: Dialect) -> str:
+def _check_insertion(hunk: Hunk) -> str:
     if hunk.old_rows or not hunk.rows:
         return f"`{hunk.verb.value}` takes + rows, and no others; for context, use `@@` alone"
     return ""
 
 
-def _check_carried(hunk: Hunk, dialect: Dialect) -> str:
+def _check_carried(hunk: Hunk) -> str:
     if not hunk.place and not hunk.old_rows:
         return f"say what to {hunk.verb.value}: a place, or the rows -first, -..., -last"
     if hunk.verb is Verb.MOVE and hunk.new_texts:
@@ -624,7 +717,7 @@ class _UnifiedParser:
         while not self._reader.done:
             sections.append(self._section())
             self._reader.skip_blanks()
-        return Patch(Dialect.UNIFIED, sections, [])
+        return Patch(sections, [])
 
     def _section(self) -> Section:
         reader = self._reader
@@ -707,6 +800,7 @@ class _UnifiedParser:
         return Hunk(
             reader.count_hunk(),
             section.path,
+            Dialect.UNIFIED,
             rows=rows or tuple(body.rows),
             stated_start=_stated_start(numbers) if numbers else None,
             loose_blanks=body.loose_blanks,

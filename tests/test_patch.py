@@ -288,7 +288,7 @@ class Renaming(Patching):
         self.assertFile("src/w.txt", "b 价\n".encode("utf-16"))
         self.assertFile("src/vendor/v.py", "a\n")
         self.assertFile("other.py", "a\n")
-        self.assertRegex(reply.text, r"src/a.py @\w+ \(3 renamed\)")
+        self.assertRegex(reply.text, r"src/a.py \(3 renamed\)")
         self.assertIn("1 vendored", reply.text)
         self.assertIn("found no gr", reply.text)
         self.assertNotIn("in use", reply.text)
@@ -309,7 +309,9 @@ class Renaming(Patching):
         self.put("b.py", "os = Cart\n")
         self.patch("*** a.py\n@@ move ::tidy to before ::Cart\n*** rename os=sys items=goods\n")
         rows = self.ok(self.door.changes()).text.split("\n")
-        self.assertEqual(sorted(row.split()[1] for row in rows), ["moved:", "renamed"])
+        self.assertEqual(len(rows), 2, rows)
+        for word in ("moved", "renamed"):
+            self.assertEqual(sum(word in row for row in rows), 1, rows)
 
     def test_a_rename_that_finds_nothing_is_refused(self):
         self.put("a.py", "loader\n")
@@ -381,7 +383,7 @@ class ManyCases(OneServer):
 
     def test_many_files_are_counted_and_too_many_refused(self):
         for number in range(2001):
-            self.put(f"{'few' if number < 30 else 'many'}/{number}.txt", "old\n")
+            self.put(f"{'few' if number < 60 else 'many'}/{number}.txt", "old\n")
         self.rejected("*** rename old=new\n", "2000 files")
         reply = self.ok(self.within(1000, "*** rename old=new few\n"))
         self.assertRegex(reply.text, r"\d+ more files")

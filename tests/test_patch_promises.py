@@ -19,11 +19,6 @@ class Numbers(Patching):
         self.patch(text)
         self.assertFile("a.txt", numbered(9).replace("line 4\nline 5", "x"))
 
-    def test_a_renames_tag_makes_no_number_an_anchor(self):
-        self.put("a.txt", numbered(3))
-        tag = tag_of(self.patch("*** rename line=row\n"))
-        self.rejected(f"*** a.txt\n@@ after 2@{tag}\n+x\n", "never printed")
-
     def test_anchors_follow_own_patches_and_hold_by_hash_elsewhere(self):
         tag = self.printed("a.txt", numbered(3))
         self.patch("*** a.txt\n+top\n line 1\n")
@@ -161,6 +156,54 @@ class Guards(Patching):
         text = "*** a.txt\n" + "".join(f"@@\n-line {number} \n" for number in range(1, 91))
         reply = self.refused(self.within(2000, text), "hunk 1", "-90")
         self.assertLessEqual(len(reply.text), 2000)
+
+
+GOOD = "*** a.txt\n@@\n-line 1\n+" + "long " * 90 + "\n"
+LANDED = numbered(9).replace("line 1", "long " * 90)
+
+
+def again(reply):
+    return re.search(r"\*\*\* again @\w+(?: without [\d,-]+)?", reply.text)[0] + "\n"
+
+
+@through_both_doors
+class Again(Patching):
+    def test_a_patch_that_only_needed_a_look_is_resent_by_one_row(self):
+        tag = self.shown("a.txt", numbered(9))
+        row = again(self.rejected(f"{GOOD}@@ 4-5@{tag}\n"))
+        self.assertNotIn("without", row)
+        self.patch(row)
+        self.assertFile("a.txt", LANDED.replace("line 4\nline 5\n", ""))
+        self.rejected(row, "no longer kept")
+
+    def test_failed_and_malformed_hunks_are_rewritten_and_keep_their_numbers(self):
+        self.put("a.txt", numbered(9))
+        self.put("b.txt", "b\n")
+        row = again(self.rejected(f"*** b.txt\n-c\n@@\nb\n+x\n{GOOD}", "hunk 1", "hunk 2", "row 4"))
+        self.assertIn("without 1-2", row)
+        self.rejected("*** again without 9\n", "no hunk 9")
+        self.rejected("*** again but 1\n", "row 1")
+        row = again(self.rejected(row + "@@\n-d\n", "hunk 4: b.txt"))
+        self.patch(row + "--- b.txt\n+++ b.txt\n@@ -1 +1 @@\n-b\n+B\n")
+        self.assertEqual(self.tree(), {"a.txt": LANDED.encode(), "b.txt": b"B\n"})
+
+    def test_a_checked_patch_is_checked_afresh(self):
+        self.put("a.txt", numbered(9))
+        self.patch(GOOD, check=True)
+        self.swap("a.txt", "line 1", "theirs")
+        self.rejected("*** again\n", "hunk 1")
+        self.swap("a.txt", "theirs", "line 1")
+        self.patch("*** again\n")
+        self.assertFile("a.txt", LANDED)
+
+    def test_it_never_stands_for_another_patch(self):
+        self.put("a.txt", numbered(9))
+        row = again(self.patch(GOOD, check=True))
+        self.refused(self.new_door(FSTATE_SESSION="two").patch(row), "no longer kept")
+        self.patch("*** a.txt\n-line 2\n", check=True)
+        self.rejected(row, "no longer kept")
+        self.rejected("no patch\n")
+        self.rejected("*** again\n", "no longer kept")
 
 
 class ManyCases(OneServer):
