@@ -653,7 +653,8 @@ def _undo_row(step: UndoStep) -> str:
 
 
 def _anchor_rows(view: View) -> Iterator[str]:
-    for number, issued in view.anchors.hashed.items():
+    for number in view.anchors.hashed_numbers():
+        issued = view.anchors.hashed(number)
         entries = [f"{letters_of(code)}:{line_id}:{time}" for code, line_id, time in issued]
         yield _row("letters", number, "", *entries)
     for number, bits in view.anchors.retired.items():

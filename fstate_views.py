@@ -14,6 +14,7 @@ Lines count from 0 here, and a range stops before its end.
 
 from __future__ import annotations
 
+from array import array
 from bisect import bisect_left, bisect_right
 from difflib import SequenceMatcher
 from enum import Enum
@@ -211,6 +212,14 @@ class Issued(NamedTuple):
     time: int
 
 
+class FirstRead(NamedTuple):
+    """The hashed anchors of a file's first read, at 2 bytes a line where ``Issued`` takes 300."""
+
+    run: Run
+    codes: Sequence[int]
+    time: int
+
+
 class Tag(NamedTuple):
     """A version's SHA-1, and when each run of its lines was first printed under the tag."""
 
@@ -250,18 +259,39 @@ class Anchors:
     """The anchors that went out for one file. It forgets only in ways that lead to a refusal."""
 
     def __init__(self) -> None:
-        self.hashed: dict[int, list[Issued]] = {}  # by line number, from 1
+        self._first = FirstRead(Run(0, 0, 0), [], 0)
+        self._later: dict[int, list[Issued]] = {}  # by line number, from 1. It overrides _first
         self.retired: dict[int, int] = {}  # by line number: a bit for each code no longer followed
         self.tags: dict[str, Tag] = {}  # least recently used first
 
+    @property
+    def has_hashed(self) -> bool:
+        return bool(self._first.codes or self._later)
+
+    def hashed_numbers(self) -> list[int]:
+        start, stop = self._first.run.lines
+        return sorted({*range(start + 1, stop + 1), *self._later})
+
+    def hashed(self, number: int) -> list[Issued]:
+        """The anchors of one line number that can be followed, oldest first."""
+        if number in self._later:
+            return self._later[number]
+        run, codes, time = self._first
+        offset = number - 1 - run.start
+        return [Issued(codes[offset], run.first + offset, time)] if 0 <= offset < run.size else []
+
     def find(self, number: int, code: int) -> Issued | None:
-        return next((each for each in self.hashed.get(number, ()) if each.code == code), None)
+        return next((each for each in self.hashed(number) if each.code == code), None)
 
     def was_issued(self, number: int, code: int) -> bool:
         return bool(self.find(number, code) or self.retired.get(number, 0) >> code & 1)
 
+    def issue_first(self, run: Run, codes: list[int], time: int) -> None:
+        """The fast path: ``issue`` for a whole run, while no hashed anchor has gone out."""
+        self._first = FirstRead(run, array("H", codes), time)
+
     def issue(self, number: int, anchor: Issued) -> None:
-        entries = self.hashed.setdefault(number, [])
+        entries = self._later.setdefault(number, self.hashed(number))
         entries.append(anchor)
         if len(entries) > _KEPT_PER_LINE:
             self.retire(number, entries.pop(0).code)

@@ -20,7 +20,6 @@ from itertools import islice
 from typing import Iterable, Iterator, NamedTuple, Sequence, TypeVar
 
 from fstate_file import Fault, Refusal, Text, bare, sha1, split_lines
-from fstate_syntax import word_pattern
 from fstate_views import (
     Issued,
     Run,
@@ -129,15 +128,19 @@ class Document:
     def issue_letters(self, start: int, stop: int) -> list[str]:
         """The hashed anchors' letters for these lines, now on record."""
         view = self.view
-        ids = [each for run in view.now.runs(start, stop) if run.size for each in range(*run.ids)]
+        runs = [run for run in view.now.runs(start, stop) if run.size]
         numbers = range(start + 1, stop + 1)
         hashes = _fnv_in_bulk(list(map(_hashed_part, numbers, self.text.lines[start:stop])))
+        if len(runs) == 1 and not view.anchors.has_hashed:
+            view.anchors.issue_first(runs[0], hashes, view.clock)
+            return list(map(letters_of, hashes))
+        ids = [line_id for run in runs for line_id in range(*run.ids)]
         return list(map(letters_of, map(self._code_for, numbers, ids, hashes)))
 
     def _code_for(self, number: int, line_id: int, code: int) -> int:
         anchors = self.view.anchors
-        if number in anchors.hashed:
-            for earlier in anchors.hashed[number]:
+        if issued := anchors.hashed(number):
+            for earlier in issued:
                 if earlier.line_id == line_id:
                     return earlier.code
             code = self._free_code(number, code)
@@ -508,7 +511,8 @@ def _locate_all(doc: Document, edit: Edit, strict: bool) -> list[Anchor]:
     if not edit.anchor:
         return []
     spellings = (edit.anchor, edit.end_anchor or edit.anchor, edit.to or edit.anchor)
-    anchors = [locate(doc, spelling, strict) for spelling in spellings]
+    located = {spelling: locate(doc, spelling, strict) for spelling in dict.fromkeys(spellings)}
+    anchors = [located[spelling] for spelling in spellings]
     verify(doc.view, *anchors)
     return anchors
 
@@ -575,6 +579,8 @@ def _find(doc: Document, plain: bytes, edit: Edit, new: bytes) -> list[_Match]:
 
 def _occurrences(path: str, text: bytes, old: bytes, edit: Edit) -> Iterator[int]:
     """Without ``all``, an overlapping second match counts, as it makes the edit ambiguous too."""
+    from fstate_syntax import word_pattern  # it brings the languages, which no read needs
+
     word = re.compile(word_pattern(path, old.decode())) if edit.word else None
     at = text.find(old)
     while at >= 0:
