@@ -384,6 +384,8 @@ def _local_folder(uri: str) -> str:
 def _codex_folders(meta: object) -> list[str]:
     """Where a Codex thread stands, then the other folders that its sandbox may write."""
     state = _field(meta, CODEX_FOLDERS)
+    if not state:
+        return []
     standing = _local_folder(_text(state, "sandboxCwd"))
     entries = _items(state, "permissionProfile", "file_system", "entries")
     writable = [entry for entry in entries if _text(entry, "access") == "write"]

@@ -463,7 +463,10 @@ class Call:
 
     def open(self, name: str, writing: bool = False, may_be_absent: bool = False) -> File:
         """Lock and read a file. To wait for no lock while holding one, use ``open_all``."""
-        source = Source(self.workspace.resolve(name), printable(name), writing)
+        return self._open(name, self.workspace.resolve(name), writing, may_be_absent)
+
+    def _open(self, name: str, real: str, writing: bool, may_be_absent: bool) -> File:
+        source = Source(real, printable(name), writing)
         self._sources.append(source)
         if source.read() is None and not may_be_absent:
             raise self.workspace.missing(name)
@@ -475,18 +478,19 @@ class Call:
 
         Names for one real path lead to the same File.
         """
-        reals = {name: os.path.normcase(self.workspace.resolve(name)) for name in names}
+        reals = {name: self.workspace.resolve(name) for name in names}
+        keys = {name: os.path.normcase(real) for name, real in reals.items()}
         first_names: dict[str, str] = {}
-        for name, real in reals.items():
-            first_names.setdefault(real, name)
+        for name, key in keys.items():
+            first_names.setdefault(key, name)
         if len(first_names) > 1:
             _refuse_shared_inodes(first_names)
             allow_open_files(len(first_names))
         files = {
-            real: self.open(name, writing=True, may_be_absent=may_be_absent)
-            for real, name in sorted(first_names.items())
+            key: self._open(name, reals[name], writing=True, may_be_absent=may_be_absent)
+            for key, name in sorted(first_names.items())
         }
-        return {name: files[real] for name, real in reals.items()}
+        return {name: files[key] for name, key in keys.items()}
 
     def release(self, store: bool = True) -> None:
         """Store the views of the open files, and unlock them."""

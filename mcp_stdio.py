@@ -20,6 +20,7 @@ import threading
 import time
 from collections import deque
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, BinaryIO, Deque, Dict, List, Optional, Sequence, Tuple
 
 import mcp_tools
@@ -380,6 +381,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fstate-mcp",
         description="fstate's MCP server, on standard input and output, in HLEDIT_CWD",
+        # Without a width, argparse imports shutil and three compressors to ask the terminal's.
+        formatter_class=partial(argparse.HelpFormatter, width=100),
         allow_abbrev=False,
     )
     parser.add_argument(

@@ -185,8 +185,9 @@ def arguments_of(tool: str, operation: Operation, arguments: Json) -> Arguments:
     if tool == HLEDIT:
         arguments = {key: value for key, value in arguments.items() if key != "op"}
     found = read_arguments(operation, arguments, lists=tool != HLEDIT)
+    required = _required(operation)
     for option in operation.options:
-        if option.key in _required(operation) and option.name not in found.values:
+        if option.key in required and option.name not in found.values:
             raise Refusal(Fault.INVALID, f"{option.key} is missing; {_remedy(option)}")
     return found
 
