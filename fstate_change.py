@@ -277,6 +277,9 @@ def _plan_all(call: Call, by_file: dict[File, list[Edit]], force: bool) -> list[
     untold = 0
     for file, edits in by_file.items():
         try:
+            if file.news is News.RETARGETED and any(each.anchor for each in edits):
+                problem = "the name leads to another file than when you read it"
+                raise Refusal(Fault.STALE, f"{problem}; read it again")
             plan = plan_edits(file, edits, call.door.strict, force)
         except Refusal as refusal:
             if call.errors and call.room < _LEAST_ROOM:

@@ -19,7 +19,7 @@ from fstate_file import Fault, Refusal, split_lines
 from fstate_outline import Definition, has_places, lookup_among, name_parts, named_places, nearest
 from fstate_patch import ELLIPSIS, FOLD_NOTICE, Dialect, Hunk, Mark, Row
 from fstate_place import Place
-from fstate_views import Change, Range, RangeSet, View
+from fstate_views import Change, Range, RangeSet, View, total
 from hledit_core import NEVER_PRINTED, Anchor, Document, locate, no_match, verify, vicinity, with_lf
 
 __all__: list[str] = []
@@ -503,7 +503,7 @@ class PlaceFinder:
             stop = min(max(place.first, place.last), len(self._texts))
             raise self._never_printed(place, number, stop)
         if replacing or first.fault or last.fault:
-            self._verify(first, last)
+            self._verify(first, last, replacing)
         assert first.at is not None and last.at is not None
         if last.at < first.at:
             problem = f"the range ends at line {last.at + 1}, before its start at {first.at + 1}"
@@ -518,7 +518,7 @@ class PlaceFinder:
         remedy = self._respelling(place.first - 1, stop)
         return Refusal(Fault.STALE, f"{problem}; {remedy}", show=show)
 
-    def _verify(self, first: Anchor, last: Anchor) -> None:
+    def _verify(self, first: Anchor, last: Anchor, replacing: bool) -> None:
         """Where an end has only shifted, the refusal spells the range anew."""
         try:
             verify(self._doc.view, first, last)
@@ -526,4 +526,8 @@ class PlaceFinder:
             if first.at is not None and last.at is not None and (first.fault or last.fault):
                 refusal.message += f"; {self._respelling(first.at, last.at + 1)}"
                 refusal.show += [(first.at, first.at + 1), (last.at, last.at + 1)]
+            if first.at is not None and last.at is not None and replacing:
+                unseen = self._doc.view.unshown(first.at, last.at + 1)  # they would stop the retry
+                if total(unseen) <= FEW_LINES:
+                    refusal.show += unseen
             raise

@@ -148,10 +148,14 @@ class Document:
         return code
 
     def _free_code(self, number: int, code: int) -> int:
-        for _ in range(_MASK + 1):
-            if not self.view.anchors.was_issued(number, code):
-                return code
+        anchors = self.view.anchors
+        if not anchors.was_issued(number, code):
+            return code
+        code = anchors.hashed[number][-1].code  # going on from the latest skips all earlier twins
+        for _ in range(_MASK):
             code = (code + _NEXT_CODE) & _MASK
+            if not anchors.was_issued(number, code):
+                return code
         problem = f"line {number} has used up its anchors"
         raise Refusal(Fault.RANGE, f"{problem}; start a new conversation")
 

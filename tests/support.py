@@ -479,11 +479,14 @@ class ModelCase(InProcessProject):
             print(type(self).__name__, dict(tally))
         return tally
 
-    def assertCaught(self, owner, name, stand_in, fault):
-        """With a safeguard of the product's replaced, the oracle must notice."""
+    def assertCaught(self, owner, name, stand_in, fault, seed=0):
+        """With a safeguard of the product's replaced, the oracle must notice.
+
+        ``seed`` is a world that shows it soon. Should that one cease to, later ones are tried.
+        """
         with mock.patch.object(owner, name, stand_in):
             with self.assertRaisesRegex(AssertionError, f"^[^\\n]*({fault})"):
-                self.play(20_000)
+                self.play(20_000, seed)
 
 
 def through_both_doors(mixin):

@@ -64,6 +64,18 @@ class FileNames:
         self.refused(self.door.edit("app.conf", "on=0", anchor=anchors[2]), "stale")
         self.assertFile("prod", "[prod]\non=1\n")
 
+    @posix_only
+    def test_nor_to_a_twin_that_was_shown_there_under_the_same_letters(self):
+        hashed = {"anchors": True} if self.door.name == "cli" else {}
+        self.door.read(self.put("prod", "[prod]\non=1\n"), **hashed)
+        point(self.work / "app.conf", self.put("dev", "[dev]\non=1\n"))
+        anchor = self.door.read("app.conf", **hashed).anchors[2]
+        point(self.work / "app.conf", "prod")
+        self.refused(self.door.edit("app.conf", "on=0", anchor=anchor), "another file")
+        self.assertFile("prod", "[prod]\non=1\n")
+        self.door.body("app.conf")
+        self.ok(self.door.edit("app.conf", "on=0", anchor=anchor))
+
     def test_an_anchor_known_from_another_file_is_refused(self):
         for number, carry in enumerate((os.rename, shutil.copyfile)):
             old, new = f"a{number}.py", f"b{number}.py"

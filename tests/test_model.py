@@ -1,38 +1,39 @@
-"""Random reads, edits, outside changes, reverts and compactions, against an oracle that knows every line.
+"""Random reads, edits, outside changes, reverts and compactions, against an oracle.
 
-Four conversations share each file: two on the command line and two over MCP, in both spellings. They run
-in this process, through each door's own entry point. FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make a longer run.
+Four conversations share one file: two on the command line and two over MCP, in both spellings.
+FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make a longer run.
 
-A twin can be replaced by its like in ways that leave no trace in the bytes. The oracle excuses a landing on
-such a twin only if that really happened between two of the conversation's looks, and counts how often.
+A twin can be replaced by its like in ways that leave no trace in the bytes. The oracle excuses a
+landing on such a twin only if that really happened between two of the conversation's looks, and
+counts how often.
 """
 
-import os
-import random
+import itertools
 import re
 from collections import Counter, namedtuple
-from unittest import mock
 
 import fstate_session
 import fstate_views
 import hledit_core
-from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, Project
+from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, ModelCase
 
 TWINS = ["return None", "}", "", "@admin"]
+KEYS = ("anchor", "end_anchor", "to")
 Line = namedtuple("Line", "id text")
 Held = namedtuple("Held", "anchor line doubts")
 
 
 def patched(copy, reply):
-    """A reader's copy of the file after applying a reply's rows to the letter. None is a line it lacks."""
-    old, new = iter([*copy, *[None] * 200]), []
+    """A reader's copy of the file, after a reply's rows to the letter. None is a line it lacks."""
+    old = iter([*copy, *[None] * 200])
+    new = []
     for row in reply.text.split("\n"):
         found = ROW.match(row)
         if found and int(found[1]) <= len(new):
             new[int(found[1]) - 1] = found[3]
         elif found:
             new += [next(old) for _ in range(int(found[1]) - 1 - len(new))] + [found[3]]
-            assert row[0] == "+" or next(old) in (None, found[3]), "the diff's context is not what was delivered"
+            assert row[0] == "+" or next(old) in (None, found[3]), "the diff's context is wrong"
         elif counted := re.match(r"-- (\d+) old lines removed at line (\d+)", row):
             new += [next(old) for _ in range(int(counted[2]) - 1 - len(new))]
             list(zip(range(int(counted[1])), old))
@@ -46,15 +47,21 @@ def patched(copy, reply):
 
 class Conversation:
     def __init__(self, door):
-        self.door, self.held, self.shown, self.looks = door, [], set(), []
+        self.door = door
+        self.held = []
+        self.shown = set()
+        self.looks = []
+        self.versions = {}  # by bytes: each list of lines that it has met with them
         self.doubts = Counter()  # untraceable swaps so far, by the twins' text
         self.changes = 0  # since it last looked
         self.forget()
 
     def forget(self):
-        self.delivered, self.owed = set(), set()  # lines it has; those among them removed behind its back
+        self.delivered = set()
+        self.owed = set()  # delivered lines that were removed behind its back
         self.retracted = set()  # told as removed, as a moved line is before it is sent again
-        self.copy, self.receipt = None, ""  # the text as it knows it, when that is exactly defined
+        self.copy = None  # the text as it knows it, when that is exactly defined
+        self.receipt = ""
 
     def write_off(self):
         """It was told, though not line by line, what is gone from where it stood."""
@@ -63,18 +70,34 @@ class Conversation:
 
 
 class World:
-    def __init__(self, test, seed):
-        self.rng, self.test, self.tally, self.ids = random.Random(seed), test, Counter(), iter(range(10**9))
-        self.name, self.ending = str(test.work / f"f{seed}"), self.rng.choice(["\n", "\r\n"])
-        doors = [InProcessCli(test.work, {**test.env, "FSTATE_SESSION": f"{seed}{n}"}) for n in range(2)]
-        doors += [InProcessMcp(test.work, {**test.env, "HLEDIT_FORMAT": form}) for form in ("hash", "plain")]
-        self.conversations = [Conversation(door) for door in doors]
-        self.lines, self.history = self.fresh(24), []
+    STEPS = 250
+    name = "f"
+
+    def __init__(self, test, rng, tally):
+        self.test = test
+        self.rng = rng
+        self.tally = tally
+        self.ids = itertools.count()
+        self.ending = rng.choice(["\n", "\r\n"])
+        shells = [InProcessCli(test.work, {**test.env, "FSTATE_SESSION": name}) for name in "ab"]
+        self.servers = [
+            InProcessMcp(test.work, {**test.env, "HLEDIT_FORMAT": form})
+            for form in ("hash", "plain")
+        ]
+        self.conversations = [Conversation(door) for door in shells + self.servers]
+        self.lines = self.fresh(24)
+        self.history = []
         self.save()
 
+    def close(self):
+        for server in self.servers:
+            server.close()
+
     def fresh(self, count):
-        ids = [next(self.ids) for _ in range(count)]
-        return [Line(n, self.rng.choice(TWINS) if self.rng.random() < 0.4 else f"value_{n} = {n}") for n in ids]
+        return [
+            Line(n, self.rng.choice(TWINS) if self.rng.random() < 0.4 else f"value_{n} = {n}")
+            for n in itertools.islice(self.ids, count)
+        ]
 
     def encode(self, lines):
         return "".join(line.text + self.ending for line in lines).encode()
@@ -92,22 +115,30 @@ class World:
         self.lines = lines
 
     def look(self, talk):
-        """Note that the conversation is about to open the file, and whether the bytes can tell what happened."""
-        before, now = talk.looks[-1] if talk.looks else self.lines, self.lines
-        removed, added = ({line.text for line in set(a) - set(b)} for a, b in ((before, now), (now, before)))
-        reordered = [line for line in before if line in now] != [line for line in now if line in before]
-        lookalike = any(seen != now and self.encode(seen) == self.encode(now) for seen in talk.looks)
+        """The conversation is about to open the file. Can the bytes tell what has happened?"""
+        now = self.lines
+        before = talk.looks[-1] if talk.looks else now
+        removed = {line.text for line in set(before) - set(now)}
+        added = {line.text for line in set(now) - set(before)}
+        kept = set(before) & set(now)
+        reordered = sorted(kept, key=before.index) != sorted(kept, key=now.index)
+        alike = talk.versions.setdefault(self.encode(now), set())
+        alike.add(tuple(now))
+        lookalike = len(alike) > 1
         anywhere = reordered or lookalike or (removed and added and talk.changes > 1)
         talk.doubts.update(TWINS if anywhere else removed & added)
-        talk.looks, talk.changes = [*talk.looks, now], 0
+        talk.looks.append(now)
+        talk.changes = 0
 
     def receive(self, talk, reply):
+        self.test.log.append(reply.text)
         removed = {row[1:] for row in reply.text.split("\n") if row.startswith("-")}
         talk.owed = {line for line in talk.owed if line.text not in removed}
         talk.retracted |= {line for line in talk.delivered if line.text in removed}
+        rows = reply.lines
         for number, anchor in reply.anchors.items():
             line = self.lines[number - 1]
-            assert reply.lines[number] == line.text, "a row is not the file's line"
+            assert rows[number] == line.text, "a row is not the file's line"
             talk.held = [*talk.held[-150:], Held(anchor, line, talk.doubts[line.text])]
             talk.delivered.add(line)
             talk.retracted.discard(line)
@@ -115,20 +146,19 @@ class World:
         return reply
 
     def step(self):
-        talk = self.rng.choice(self.conversations[: self.rng.choice([1, 4])] + self.conversations[2:3])
+        busiest = self.conversations[: self.rng.choice([1, 4])] + self.conversations[2:3]
+        talk = self.rng.choice(busiest)
         actions = [self.read, self.peek, self.edit, self.outside, self.revert, self.compact]
         self.rng.choices(actions, [30, 8, 40, 16, 3, 3])[0](talk)
         assert self.test.get(self.name) == self.encode(self.lines), "stray bytes"
 
     def outside(self, _):
         at = self.rng.randrange(len(self.lines) + 1)
-        removed, added = (
-            self.rng.randint(0, 3 if len(self.lines) > 12 else 0),
-            self.rng.randint(0, 3 - len(self.lines) // 30),
-        )
-        new = self.fresh(added)
-        if new[1:] and at < len(self.lines) and self.lines[at].text in TWINS:  # a block that opens as the next does
-            new[0], removed = new[0]._replace(text=self.lines[at].text), 0
+        removed = self.rng.randint(0, 3 if len(self.lines) > 12 else 0)
+        new = self.fresh(self.rng.randint(0, 3 - len(self.lines) // 30))
+        if new[1:] and at < len(self.lines) and self.lines[at].text in TWINS:
+            new[0] = new[0]._replace(text=self.lines[at].text)  # it opens as the next block does
+            removed = 0
         self.become(self.lines[:at] + new + self.lines[at + removed :])
         self.save()
 
@@ -143,11 +173,13 @@ class World:
 
     def read(self, talk):
         self.look(talk)
-        texts, limit = [line.text for line in self.lines], self.rng.choice([15, 400, 400])
+        texts = [line.text for line in self.lines]
+        limit = self.rng.choice([15, 400, 400])
         if isinstance(talk.door, Mcp):
             reply = talk.door.read(self.name, since=talk.receipt)
             is_body = "-- changed " not in reply.text and len(texts) == len(reply.lines)
-            talk.copy, talk.receipt = patched([] if is_body else talk.copy or [], reply), reply.receipt
+            talk.copy = patched([] if is_body else talk.copy or [], reply)
+            talk.receipt = reply.receipt
             assert talk.copy == texts, "a read with a receipt left the copy wrong"
             self.receive(talk, reply)
             return
@@ -159,7 +191,9 @@ class World:
             talk.write_off()
         self.receive(talk, reply)
         if talk.copy is not None and "next:" not in reply.text:
-            assert patched(talk.copy, reply) == texts, 'a false "unchanged", or a diff that misleads'
+            assert patched(talk.copy, reply) == texts, (
+                'a false "unchanged", or a diff that misleads'
+            )
         if "unchanged" in header:
             self.tally["unchanged"] += 1
             lacking = (set(self.lines) - talk.delivered) | talk.owed
@@ -171,12 +205,13 @@ class World:
         self.look(talk)
         start = self.rng.randint(1, len(self.lines))
         if isinstance(talk.door, Cli):
-            self.glimpse(talk, talk.door.read(self.name, start=start, end=start + 5, anchors=self.rng.random() < 0.7))
+            reply = talk.door.lines(self.name, start, start + 5, anchors=self.rng.random() < 0.7)
         else:
-            self.glimpse(talk, talk.door.read(self.name, offset=start, limit=6))
+            reply = talk.door.lines(self.name, start, start + 5)
+        self.glimpse(talk, reply)
 
     def glimpse(self, talk, reply):
-        """Lines shown side by side tell of what is gone between them, in a way that a copy can't model."""
+        """Lines shown side by side tell of what is gone between them, which a copy can't model."""
         talk.write_off()
         if isinstance(talk.door, Cli) and talk.copy != [line.text for line in self.lines]:
             talk.copy = None
@@ -186,9 +221,13 @@ class World:
         if not talk.held:
             return
         at = self.rng.randrange(-min(len(talk.held), self.rng.choice([12, 150])), 0)
-        twins = [at for at in range(-min(len(talk.held), 40), 0) if talk.held[at].line.text in TWINS]
+        recent = range(-min(len(talk.held), 40), 0)
+        twins = [at for at in recent if talk.held[at].line.text in TWINS]
         at = self.rng.choice(twins) if twins and self.rng.random() < 0.4 else at
-        op = self.rng.choice(["insert", "replace", "move"] + ["delete", "range"] * (len(self.lines) > 12))
+        ops = ["insert", "replace", "move"]
+        if len(self.lines) > 12:
+            ops += ["delete", "range"]
+        op = self.rng.choice(ops)
         first = last = talk.held[at]
         if op in ("range", "move") and at < -4 and self.rng.random() < 0.8:
             last = talk.held[at + self.rng.randint(1, 3)]
@@ -200,15 +239,20 @@ class World:
             self.tally["refused"] += 1
             remaps = reply.remaps
             if re.search("is gone|printed|fit", reply.text):
-                op, picks = "replace", {"anchor": talk.held[-1]}
+                op = "replace"
+                picks = {"anchor": talk.held[-1]}
             else:
-                picks = {key: held._replace(anchor=remaps.get(held.anchor, held.anchor)) for key, held in picks.items()}
+                picks = {
+                    key: held._replace(anchor=remaps.get(held.anchor, held.anchor))
+                    for key, held in picks.items()
+                }
             retry = self.attempt(talk, op, picks)
-            assert not retry.failed or re.search("swap|inside", retry.text), f"a dead end:\n{reply.text}\n{retry.text}"
+            assert not retry.failed or re.search("swap|inside", retry.text), "a dead end"
 
     def attempt(self, talk, op, picks):
         self.look(talk)
-        new = [] if op in ("delete", "move") else self.fresh(self.rng.randint(1, 3 - len(self.lines) // 30 or 1))
+        most = max(3 - len(self.lines) // 30, 1)
+        new = [] if op in ("delete", "move") else self.fresh(self.rng.randint(1, most))
         edit = {key: held.anchor for key, held in picks.items()}
         edit.update(op=op.replace("range", "replace"), lines=[line.text for line in new])
         reply = talk.door.batch(self.name, [edit])
@@ -216,33 +260,42 @@ class World:
             return self.glimpse(talk, reply)
         assert "by hash only" not in reply.text
         self.tally["landed"] += 1
-        places = [self.candidates(talk, picks.get(key, picks["anchor"])) for key in ("anchor", "end_anchor", "to")]
-        outcomes = ((a, b, c, self.result(op, a, b, c, new)) for a in places[0] for b in places[1] for c in places[2])
+        first, last, target = (picks.get(key, picks["anchor"]) for key in KEYS)
+        places = itertools.product(*(self.candidates(talk, held) for held in (first, last, target)))
         data = self.test.get(self.name)
-        fitting = [o for o in outcomes if self.encode(o[3]) == data and (o[0] == o[1] or "end_anchor" in picks)]
+        fitting = [
+            (start, end, to)
+            for start, end, to in places
+            if start == end or "end_anchor" in picks
+            if self.encode(self.result(op, start, end, to, new)) == data
+        ]
         assert fitting, f"a wrong line: {edit}\n{reply.text}"
-        start, end, to, lines = fitting[0]
-        exact = all(
-            self.lines[at] == picks.get(key, picks["anchor"]).line for key, at in (("anchor", start), ("to", to))
-        )
-        self.tally["excused"] += not exact
-        if op == "range" and exact:
-            overwritten = [line for line in self.lines[start:end] if line.text not in TWINS and line not in talk.shown]
-            assert all(line in talk.looks[0] for line in overwritten), "an unseen change was overwritten"
+        start, end, to = fitting[0]
+        lines = self.result(op, start, end, to, new)
+        exact = (self.lines[start], self.lines[to]) == (first.line, target.line)
+        if not exact:
+            self.tally["excused"] += 1
+        elif op == "range":
+            unseen = set(self.lines[start:end]) - talk.shown - set(talk.looks[0])
+            assert all(line.text in TWINS for line in unseen), "an unseen change was overwritten"
         if isinstance(talk.door, Cli):
-            talk.copy = [line.text for line in lines] if talk.copy == [line.text for line in self.lines] else None
+            was_whole = talk.copy == [line.text for line in self.lines]
+            talk.copy = [line.text for line in lines] if was_whole else None
         if data != self.encode(self.lines):
             self.become(lines, talk)
         talk.shown.update(new)
-        talk.doubts.update(TWINS * (not exact or len(fitting) > 1))
+        if not exact or len(fitting) > 1:
+            talk.doubts.update(TWINS)
         self.look(talk)
         return self.receive(talk, reply)
 
     def candidates(self, talk, held):
-        """Where the anchor may land: on its own line first, and on a twin only after an untraceable swap."""
+        """Where the anchor may land: on its own line, or a twin after an untraceable swap."""
         own = [at for at, line in enumerate(self.lines) if line == held.line]
-        twins = [at for at, line in enumerate(self.lines) if line.text == held.line.text and line != held.line]
-        return own + twins * (talk.doubts[held.line.text] > held.doubts)
+        if talk.doubts[held.line.text] == held.doubts:
+            return own
+        alike = [at for at, line in enumerate(self.lines) if line.text == held.line.text]
+        return own + [at for at in alike if at not in own]
 
     def result(self, op, start, end, to, new):
         lines = self.lines
@@ -255,32 +308,18 @@ class World:
         return rest[:to] + lines[start : end + 1] + rest[to:]
 
 
-class Model(Project):
-    def play(self, steps, seed=0):
-        tally = Counter()
-        with mock.patch("os.fsync"):
-            for number in range(steps // 250):
-                world = World(self, seed * 10**6 + number)
-                try:
-                    for _ in range(250):
-                        world.step()
-                finally:
-                    for talk in world.conversations[2:]:
-                        talk.door.close()
-                tally += world.tally
-        return tally
+class Model(ModelCase):
+    world = World
 
     def test_the_promises_hold(self):
-        steps = int(os.environ.get("FSTATE_MODEL_STEPS", 4000))
-        tally = self.play(steps, int(os.environ.get("FSTATE_MODEL_SEED", 0)))
-        if "FSTATE_MODEL_STEPS" in os.environ:
-            print(dict(tally))
-        self.assertGreater(min(tally["landed"], tally["refused"], tally["unchanged"]), steps // 200)
-        self.assertLess(tally["excused"], tally["landed"] // 50)
+        tally = self.play_as_asked(1500)
+        least = min(tally["landed"], tally["refused"], tally["unchanged"])
+        self.assertGreater(least, tally["steps"] / 200)
+        self.assertLess(tally["excused"], tally["landed"] / 50)
 
-    def assertCaught(self, owner, name, stand_in, fault):
-        with mock.patch.object(owner, name, stand_in), self.assertRaisesRegex(AssertionError, fault):
-            self.play(6000)
+
+class Safeguards(ModelCase):
+    world = World
 
     def test_it_catches_anchors_judged_by_hash_alone(self):
         real = hledit_core._by_letters

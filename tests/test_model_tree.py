@@ -6,15 +6,16 @@ FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make a longer run.
 """
 
 import itertools
-import os
 import re
 import shlex
 from collections import Counter, defaultdict
+from unittest import mock
 
 import fstate_hunks
 import fstate_match
 import fstate_review
 import fstate_session
+import hledit_core
 from tests.oracle import (
     ELLIPSIS,
     LINK,
@@ -48,7 +49,7 @@ class Conversation:
         self.delivered = set()  # the same, since its context was compacted
         self.owed = set()  # files that lost a delivered line behind its back
         self.turns = Counter()  # by file: the replies that told of it
-        # By file, what others did. One plain change adds 1; from 2 on, bytes may not tell twins apart.
+        # By file, what others did: 1 for a plain change. From 2 on, twins may be untraceable.
         self.noise = Counter()
         self.link_target = None  # when it last read through the link
         self.saves = []  # the tree before and after each
@@ -61,7 +62,7 @@ class Conversation:
 
 
 class World:
-    """Alone, one conversation has the tree to itself. Plain, it moves, indents and renames no line."""
+    """In some, one conversation is alone; in plain ones it also only writes and deletes lines."""
 
     STEPS = 80
 
@@ -78,7 +79,12 @@ class World:
         self.talks = [Conversation(door) for door in doors[: 1 if self.is_alone else 2]]
         self.files = {}
         self.versions = {}  # the lines that each text last stood for
-        self.originals = {name: self.fresh(14) for name in "abc"}
+        self.originals = {name: self.fresh(14) for name in "ac"}
+        # Like two stages' settings, the link's targets have the same twins under the same numbers.
+        self.originals["b"] = tuple(
+            other if line.is_unique else other._replace(text=line.text)
+            for line, other in zip(self.originals["a"], self.fresh(14, twins=0))
+        )
         self.put(self.originals)
         self.link_target = "a"
         (test.work / LINK).symlink_to("a")
@@ -90,7 +96,7 @@ class World:
         actions = {self.show: 14, self.grep: 7, self.read: 9, self.patch: 30, self.batch: 10}
         actions.update({self.undo: 4, self.changes: 5, self.compact: 1})
         if not self.is_alone:
-            actions.update({self.outside: 14, self.rename_outside: 1, self.retarget: 2})
+            actions.update({self.outside: 14, self.rename_outside: 1, self.retarget: 4})
         talk = self.rng.choice([self.talks[0], *self.talks])
         self.rng.choices(list(actions), list(actions.values()))[0](talk)
         assert self.on_disk() == self.encode(self.files), "stray bytes"
@@ -110,7 +116,7 @@ class World:
         return self.link_target if name == LINK else name
 
     def some_name(self):
-        return self.rng.choice([*self.files, LINK])
+        return self.rng.choice([*self.files, LINK, LINK])
 
     def encode(self, files):
         return {
@@ -162,7 +168,9 @@ class World:
         lines = self.files[name]
         at = self.rng.randint(0, len(lines))
         stop = at + self.rng.randint(0, 2 if len(lines) > 8 else 0)
-        self.put({**self.files, name: lines[:at] + self.fresh(self.rng.randint(0, 2)) + lines[stop:]})
+        self.put(
+            {**self.files, name: lines[:at] + self.fresh(self.rng.randint(0, 2)) + lines[stop:]}
+        )
 
     def rename_outside(self, _):
         """The conversations go on with their old anchors, under the new name."""
@@ -217,7 +225,7 @@ class World:
         talk.owed.discard(self.real(name))
 
     def receive(self, talk, reply, name=""):
-        """Check a reply's rows against the files, and keep them. Returns them by file and number."""
+        """Check a reply's rows, and keep them. Returns them by file and number."""
         self.test.log.append(reply.text)
         shown = defaultdict(dict)
         tag = ""
@@ -372,8 +380,9 @@ class World:
         return rng.choice(choices) if rng.random() < 0.2 else request
 
     def batch(self, talk):
-        name = self.some_name()
-        pool = [held for held in talk.held if held.name == name and held.anchor]
+        anchored = [held for held in talk.held if held.anchor]
+        name = self.rng.choice(anchored[-40:]).name if anchored else ""
+        pool = [held for held in anchored if held.name == name]
         verbs = ["old", "old", "replace", "before", "after"] + ([] if self.is_plain else ["move"])
         try:
             count = self.rng.randint(1, 3)
@@ -476,7 +485,9 @@ class World:
             talk.turns[name] += 1
             talk.noise[name] += 2 if is_doubtful else 0
         self.tally.update(hunk.verb for hunk in request.hunks)
-        self.tally.update(key for key in ("words", "made", "moved", "deleted") if getattr(request, key))
+        self.tally.update(
+            key for key in ("words", "made", "moved", "deleted") if getattr(request, key)
+        )
         talk.saves = [*talk.saves, (self.files, outcome.files)][-UNDO_DEPTH:]
         self.become(outcome.files, talk, is_tricky=True)
 
@@ -545,6 +556,7 @@ def remapped(request, remaps):
 def parse_changes(text):
     """Each file's name, header and rows: the present line's number, the mark and the text."""
     parts = []
+    rows = []
     for row in text.split("\n"):
         if row.startswith(("-- ", "no changes")):
             continue
@@ -589,3 +601,26 @@ class Tree(ModelCase):
         for kind in [*kinds.split(), "unchanged", "retried", "counted"]:
             self.assertGreater(tally[kind], 0, kind)
         self.assertLess(tally["excused"], tally["landed"] / 50)
+
+
+class Safeguards(ModelCase):
+    world = World
+
+    def test_it_catches_dropping_unseen_lines(self):
+        self.assertCaught(fstate_hunks, "require_known", lambda *_: None, "unseen")
+
+    def test_it_catches_rows_that_take_an_unseen_twin(self):
+        self.assertCaught(fstate_match.RowFinder, "_refuse_twin", lambda *_: None, "twin")
+
+    def test_it_catches_hunks_that_overlap(self):
+        self.assertCaught(hledit_core, "_refuse_overlap", lambda _: None, "wrong line")
+
+    def test_it_catches_an_unnoticed_retarget(self):
+        self.assertCaught(fstate_session.File, "_is_retargeted", lambda _: False, "unchanged|wrong")
+
+    def test_it_catches_changes_that_claims_what_others_wrote(self):
+        def claiming(old, splices):
+            file = mock.Mock(splices=splices)
+            return fstate_review._after_save(old, file, {})
+
+        self.assertCaught(fstate_review, "_after_outside_change", claiming, "as ours")
