@@ -5,6 +5,7 @@ Exit code 0: done. 2: failed, with ERROR: on standard error.
 """
 
 # Old Pythons must get as far as the check below, so no annotation here may need __future__.
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ _OLDEST: tuple = (3, 8)  # type: ignore[type-arg]  # ERROR: fstate needs Python 
 if sys.version_info < _OLDEST:
     sys.stderr.write("ERROR: fstate needs Python 3.8 or newer; install one, and run this with it\n")
     sys.exit(2)
+if __name__ == "__main__":
+    gc.disable()  # collecting among the imports, and again at exit, is a tenth of a cached read
 
 import argparse
 import re
@@ -300,21 +303,25 @@ def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -
     options = [option for option in operation.options if option.file_flag or option.piped]
     for option in options:
         path = values.pop(option.file_flag.replace("-", "_"), None)
-        if path is not None and option.name in values:
+        if path is None:
+            continue
+        if option.name in values:
             raise _usage(f"the {option.name} text is given twice")
-        if path is not None:
-            values[option.name] = _read_text(path, stdin, option.name == "patch")
-    lacking = [option for option in options if option.name not in values]
-    is_asked = values.pop("stdin", False)
-    if is_asked and (not lacking or ("anchor" in values and "new" in values)):
-        raise _usage("the text is given twice")
-    if lacking and (is_asked or lacking[-1].piped) and not values.get("undo"):
-        values[lacking[-1].name] = _read_text("-", stdin, lacking[-1].name == "patch")
+        values[option.name] = _read_text(path, stdin, option.name == "patch")
+    _fetch_piped([option for option in options if option.name not in values], values, stdin)
     for option in options:
         if option.kind is Edit:
             from fstate_arguments import parse_edits  # no other command has a use for it
 
             values[option.name] = parse_edits(values[option.name])
+
+
+def _fetch_piped(lacking: List[Option], values: Dict[str, Any], stdin: _Stream) -> None:
+    is_asked = values.pop("stdin", False)
+    if is_asked and (not lacking or ("anchor" in values and "new" in values)):
+        raise _usage("the text is given twice")
+    if lacking and (is_asked or lacking[-1].piped) and not values.get("undo"):
+        values[lacking[-1].name] = _read_text("-", stdin, lacking[-1].name == "patch")
 
 
 # Running a command
@@ -420,4 +427,6 @@ def main(
 
 
 if __name__ == "__main__":
+    gc.freeze()
+    gc.enable()
     sys.exit(main())

@@ -496,26 +496,26 @@ class Source:
             raise Refusal(Fault.IO, f"{self.name} is read-only; make it writable first")
 
     def _try_lock(self, writing: bool) -> bool:
-        if sys.platform == "win32":
-            # An open file can't be replaced, so the lock is a sibling that goes with its handle.
-            flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
+        if sys.platform != "win32":
+            self._held.append(os.open(self.path, os.O_RDONLY | RAW | NO_FOLLOW))
             try:
-                self._held.append(os.open(self._sibling("lock"), flags))
-            except FileExistsError:
+                fcntl.flock(self._held[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
                 return False
-            except PermissionError:  # the last lock is being deleted, or the folder is read-only
-                return not writing
-            return True
-        self._held.append(os.open(self.path, os.O_RDONLY | RAW | NO_FOLLOW))
+            except OSError:  # NFS locks only what is open for writing
+                if writing:
+                    self._held.append(os.open(self.path, os.O_RDWR | RAW | NO_FOLLOW))
+                    fcntl.flock(self._held[1], fcntl.LOCK_EX)
+            return os.path.samestat(os.fstat(self._held[0]), os.stat(self.path))
+        # An open file can't be replaced, so the lock is a sibling that goes with its handle.
+        flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
         try:
-            fcntl.flock(self._held[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._held.append(os.open(self._sibling("lock"), flags))
+        except FileExistsError:
             return False
-        except OSError:  # NFS locks only what is open for writing
-            if writing:
-                self._held.append(os.open(self.path, os.O_RDWR | RAW | NO_FOLLOW))
-                fcntl.flock(self._held[1], fcntl.LOCK_EX)
-        return os.path.samestat(os.fstat(self._held[0]), os.stat(self.path))
+        except PermissionError:  # the last lock is being deleted, or the folder is read-only
+            return not writing
+        return True
 
     def _sibling(self, suffix: str) -> str:
         # One name per file, so that the next save clears what a killed process left.
