@@ -151,7 +151,7 @@ class Document:
         anchors = self.view.anchors
         if not anchors.was_issued(number, code):
             return code
-        code = anchors.hashed[number][-1].code  # going on from the latest skips all earlier twins
+        code = anchors.hashed(number)[-1].code  # going on from the latest skips all earlier twins
         for _ in range(_MASK):
             code = (code + _NEXT_CODE) & _MASK
             if not anchors.was_issued(number, code):
