@@ -26,6 +26,7 @@ __all__: list[str] = []
 
 FEW_LINES = 40  # a refusal shows this many whole
 _LISTED = 8
+_FEW_SCANS = 8
 _MOST_MATCHED_LINES = 1_000_000  # over all of one hunk's matches; then none is chosen
 _CLEARLY_NEARER = 3  # a header's number picks a match if the next is this many times as far
 
@@ -88,6 +89,7 @@ class Lines:
 
     def __init__(self, texts: list[bytes]) -> None:
         self.texts = texts
+        self._scans = 0
 
     @cached_property
     def _indexes(self) -> dict[bytes, list[int]]:
@@ -98,15 +100,26 @@ class Lines:
 
     def starts(self, run: list[bytes], start: int, stop: int) -> Iterator[int]:
         """Where these neighbouring lines stand, within a range."""
-        candidates = [self._indexes.get(text, []) for text in run]
-        offset = min(range(len(run)), key=lambda at: len(candidates[at]))
-        rarest = candidates[offset]
+        offset, rarest = self._rare_line(run)
         for at in range(bisect_left(rarest, start + offset), len(rarest)):
             first = rarest[at] - offset
             if first + len(run) > stop:
                 return
             if self.texts[first : first + len(run)] == run:
                 yield first
+
+    def _rare_line(self, run: list[bytes]) -> tuple[int, list[int]]:
+        """Which of these lines to search by, and where it stands.
+
+        Most files get one or two hunks, and a few scans cost less than the index.
+        """
+        self._scans += 1
+        longest = max(run, key=len)
+        if self._scans <= _FEW_SCANS and self.texts.count(longest) == 1:
+            return run.index(longest), [self.texts.index(longest)]
+        candidates = [self._indexes.get(text, []) for text in run]
+        offset = min(range(len(run)), key=lambda at: len(candidates[at]))
+        return offset, candidates[offset]
 
     def matches(self, rows: Sequence[Row], start: int, stop: int) -> Iterator[Match]:
         """Each way that old rows fit, from the top."""
@@ -362,6 +375,9 @@ class RowFinder:
         block = texts_of(change.old.strip(b"\r\n"))
         if change.start < change.stop or not block:
             return False
+        old = texts_of(change.old)
+        if self._lines.texts[change.start : change.start + len(old)] == old:
+            return True  # the caller has put it back
         view = self._doc.view
         return any(
             view.unreviewed(start, start + len(block), view.clock)

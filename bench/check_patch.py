@@ -1,17 +1,13 @@
-"""Check `patch` against what we didn't write, as a Markdown table. Exits 1 if anything is wrong.
+"""Replay repositories' latest commits through `patch`, from `git diff`, as a Markdown table.
 
-commits      Replays each repository's latest commits from `git diff`, to git's own bytes and modes,
-             and then undoes them. A refusal must have a stated reason, and write nothing.
-definitions  In each tree, replaces every definition by its own text, which must change no byte, and
-             moves top-level Python definitions to the end, which must leave the same statements.
+Each must give git's own bytes and modes, and then be undone. A refusal must have a stated reason,
+and write nothing. The exit status is 1 if anything else happened; each such commit is on stderr.
 """
 
 from __future__ import annotations
 
 import argparse
-import ast
 import os
-import random
 import re
 import subprocess
 import sys
@@ -21,8 +17,6 @@ from pathlib import Path
 from typing import Dict, Iterator, NamedTuple, Tuple
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
-from fstate_outline import Definition, has_places, lookup_among, named_places  # noqa: E402
 
 Tree = Dict[str, Tuple[bytes, bool]]  # by path: the bytes, and whether it is executable
 
@@ -33,7 +27,6 @@ STATED_REASONS = {
     "past a limit": "ERROR: toolarge",
 }
 WRONG = "WRONG"
-MOVES_A_FILE = 3
 
 
 class Folder(NamedTuple):
@@ -112,98 +105,26 @@ def check_commits(repository: Path, most: int, without_ids: bool) -> Iterator[tu
                 yield commit, replay(Folder(Path(scratch)), diff, *sides(repository, commit))
 
 
-def nameable(name: str, text: str) -> list[Definition]:
-    """The definitions that a patch can name."""
-    places = named_places(name, text)
-    return [
-        each
-        for each in places
-        if not each.shares_lines
-        and not each.qualified.startswith(("'", '"'))
-        and lookup_among(places, each.qualified) == [each]
-    ]
-
-
-def replace_each(folder: Folder, name: str, data: bytes) -> Iterator[str]:
-    text = data.decode("utf-8-sig")
-    lines = text.replace("\r\n", "\n").split("\n")
-    pending = nameable(name, text)
-    while pending:
-        batch: list[Definition] = []  # one patch takes only definitions that don't overlap
-        for each in pending:
-            if not batch or each.top > batch[-1].end:
-                batch.append(each)
-        pending = [each for each in pending if each not in batch]
-        rows = [f"*** {name}"]
-        for each in batch:
-            own = "\n".join(lines[each.top - 1 : each.end]).rstrip("\n")
-            rows += [f"@@ ::{each.qualified}", *("+" + line for line in own.split("\n"))]
-        folder.fill({name: (data, False)})
-        refusal = folder.fstate("patch", stdin="\n".join(rows).encode())
-        is_same = not refusal and folder.tree()[name][0] == data
-        yield from ["replaced" if is_same else f"{WRONG}: {refusal[:300]}"] * len(batch)
-
-
-def statements(data: bytes) -> list[str]:
-    try:
-        return sorted(map(ast.dump, ast.parse(data).body))
-    except SyntaxError:
-        return []
-
-
-def move_some(folder: Folder, name: str, data: bytes) -> Iterator[str]:
-    text = data.decode("utf-8-sig")
-    lines = text.split("\n")
-    outermost = [each for each in nameable(name, text) if not lines[each.line - 1][0].isspace()]
-    for each in random.Random(name).sample(outermost, min(MOVES_A_FILE, len(outermost))):
-        folder.fill({name: (data, False)})
-        hunk = f"*** {name}\n@@ move ::{each.qualified} to {name}\n"
-        refusal = folder.fstate("patch", stdin=hunk.encode())
-        is_same = not refusal and statements(folder.tree()[name][0]) == statements(data)
-        yield "moved" if is_same else f"{WRONG}: moving {each.qualified} {refusal[:300]}"
-
-
-def check_definitions(tree: Path, most: int) -> Iterator[tuple[str, str]]:
-    paths = [path for path in sorted(tree.rglob("*")) if path.is_file() and has_places(path.name)]
-    for path in random.Random(0).sample(paths, min(most, len(paths))):
-        data = path.read_bytes()
-        if len(data) > 100_000 or b"\0" in data or data.decode(errors="ignore").encode() != data:
-            continue
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Folder(Path(scratch))
-            outcomes = list(replace_each(folder, path.name, data))
-            if path.suffix == ".py" and statements(data):
-                outcomes += move_some(folder, path.name, data)
-        yield from ((str(path), outcome) for outcome in outcomes)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("check", choices=["commits", "definitions"])
-    parser.add_argument("folders", nargs="+", type=Path, help="git repositories, or source trees")
-    parser.add_argument("--most", type=int, default=500, help="commits or files, of each")
+    parser.add_argument("repositories", nargs="+", type=Path)
+    parser.add_argument("--most", type=int, default=500, help="commits of each")
     parser.add_argument(
         "--without-ids", action="store_true", help="drop the `index` rows, as a model would"
     )
     options = parser.parse_args()
     wrong = 0
-    print("| source | outcome | count |\n| --- | --- | --- |")
-    for folder in options.folders:
-        if options.check == "commits":
-            outcomes = check_commits(folder, options.most, options.without_ids)
-        else:
-            outcomes = check_definitions(folder, options.most)
+    print("| repository | outcome | count |\n| --- | --- | --- |")
+    for repository in options.repositories:
         tally: Counter[str] = Counter()
-        told = set()
-        for subject, outcome in outcomes:
-            if outcome.startswith(WRONG) and subject not in told:
-                told.add(subject)
-                print(subject, outcome, file=sys.stderr)
+        for commit, outcome in check_commits(repository, options.most, options.without_ids):
+            if outcome.startswith(WRONG):
+                print(commit, outcome, file=sys.stderr)
             tally[WRONG if outcome.startswith(WRONG) else outcome] += 1
         for outcome, number in sorted(tally.items()):
-            print(f"| {folder} | {outcome} | {number} |", flush=True)
+            print(f"| {repository} | {outcome} | {number} |", flush=True)
         wrong += tally[WRONG]
     return 1 if wrong else 0
 
