@@ -552,7 +552,10 @@ def _around_head(
     signature = _signature_start(texts, definition)
     if top == signature:
         return [_Replacement(top, stop, new)]
-    own_start = _own_start(texts[definition.line - 1], definition.name, new)
+    name_line = texts[definition.line - 1]
+    if name_line.lstrip().startswith(b"}"):  # a typedef's name comes after its body
+        name_line = texts[signature]
+    own_start = _own_start(name_line, definition.name, new)
     head = new[own_start:]
     if texts[signature].lstrip().startswith(b"#"):  # `#define` or a `#private` method: no comment
         head = list(takewhile(lambda text: not text.lstrip().startswith(b"#"), head))

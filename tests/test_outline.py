@@ -764,10 +764,12 @@ class Doors:
         self.assertRegex(digest, r"(?s)Display for V.*fn fmt.*Debug for V.*fn fmt")
         self.assertEqual(list(self.ok(self.door.read("v.rs", symbol="Debug::fmt")).lines), [6])
 
-    def test_a_name_line_that_starts_with_a_hash_keeps_its_comment(self):
+    def test_a_macro_a_private_method_and_a_typedef_keep_their_comment(self):
+        typedef = "typedef struct {\n+  T2 a;\n+\n+} B;"
         for name, text, place, row in (
             ("a.c", "/* Doc. */\n#define A 1\n", "A", "#define A 2"),
             ("a.js", "class A {\n  // Doc.\n  #b() { 1 }\n}\n", "#b", "  #b() { 2 }"),
+            ("b.c", "// Doc.\ntypedef struct {\n  T1 a;\n\n} B;\n", "B", typedef),
         ):
             self.ok(self.door.show(self.put(name, text)))
             self.ok(self.door.patch(f"*** {name}\n@@ ::{place}\n+{row}\n"))
