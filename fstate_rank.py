@@ -48,6 +48,9 @@ _RESPELLED = 0.9  # what a name keeps when the query spells it in another style
 _CLEAR_LEAD = 5  # points ahead of the next hit
 _LONG_LINE = 500  # beyond this a line is data, not code
 
+_BINARY_SUFFIXES = tuple(
+    ".pyc .so .o .a .dll .exe .class .jar .zip .gz .png .jpg .gif .pdf .woff2 .mo .wasm".split()
+)
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
 _PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
 _SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
@@ -598,9 +601,12 @@ class _Exploration:
         """Each pass over the tree counts afresh what it skips."""
         self._skipped = Skipped()
         limit = self._limits.files_scanned
-        paths = list(
-            walk([self._root], self._allows, self._skipped, follow_links=True, limit=limit)
-        )
+        paths = []
+        for path in walk([self._root], self._allows, self._skipped, follow_links=True, limit=limit):
+            if path.endswith(_BINARY_SUFFIXES):  # not worth reading to find out
+                self._skipped.add(Skip.BINARY, path)
+            else:
+                paths.append(path)
         self._scanned = len(paths)
         return paths
 

@@ -221,6 +221,10 @@ class Ranking(Tree):
             [call.args[0] for call in outline.call_args_list], [self.path("web/headers.py")]
         )
 
+    def test_compiled_files_are_counted_and_not_matched(self):
+        self.put("web/headers.pyc", b"\0parse_header")
+        self.assertEqual(self.explore("parse_header").skipped.notice(), "skipped 1 binary")
+
     def test_root_may_be_one_file(self):
         self.put("a.py", "def parse_header(): pass\n")
         self.assertEqual(self.places("parse_header", "a.py"), ["a.py:1"])
