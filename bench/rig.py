@@ -1,6 +1,7 @@
-"""What the benchmarks share: real code to work on, the programs to compare, and a minimal MCP client."""
+"""What the benchmarks share: real code to work on, the programs to compare, and an MCP client."""
 
 import functools
+import itertools
 import json
 import os
 import shlex
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,122 +20,178 @@ const { encode } = require("gpt-tokenizer/encoding/o200k_base");
 require("readline").createInterface({ input: process.stdin }).on("line", (line) =>
   console.log(encode(JSON.parse(line), { disallowedSpecial: new Set() }).length));
 """
+# As pip installs it, so that the commands which replies suggest are as long as a user's.
+LAUNCHER = f"""#!{sys.executable}
+import sys
+sys.path[0] = {str(ROOT)!r}
+import fstate
+sys.exit(fstate.main())
+"""
+ROOMY = "400000"  # a reply budget, in characters, that cuts nothing here
 
 
-def modules(least, most):
-    """The standard library's top-level modules with that many lines."""
-    texts = {path.name: path.read_text("utf-8") for path in sorted(STDLIB.glob("*.py"))}
-    return {name: text for name, text in texts.items() if least <= text.count("\n") <= most and name[0] != "_"}
+@functools.lru_cache(maxsize=None)
+def modules(least=0, most=sys.maxsize):
+    """The standard library's public top-level modules with that many lines: text, by name."""
+    paths = sorted(STDLIB.glob("[!_]*.py"))
+    texts = {path.name: path.read_text("utf-8") for path in paths}
+    return {name: text for name, text in texts.items() if least <= text.count("\n") <= most}
 
 
-@functools.lru_cache(None)
-def source(lines):
-    """That many lines of real Python."""
-    pool = "".join(modules(200, 10**6).values()).replace("\f", "").split("\n")
-    return "".join(line + "\n" for line in (pool * (lines // len(pool) + 1))[:lines])
+@functools.lru_cache(maxsize=None)
+def source(size):
+    """That many lines of real Python. The last statement may be cut short."""
+    lines = "".join(modules(200).values()).replace("\f", "").split("\n")
+    return "".join(line + "\n" for line in itertools.islice(itertools.cycle(lines), size))
 
 
 def copy_tree(target, every=1):
-    files = [path for path in sorted(STDLIB.rglob("*.py")) if "site-packages" not in path.parts][::every]
-    for path in files:
-        (target / path.relative_to(STDLIB)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, target / path.relative_to(STDLIB))
-    return len(files)
+    """Copy the standard library's Python files, or one in ``every``. Returns how many."""
+    names = [path.relative_to(STDLIB) for path in sorted(STDLIB.rglob("*.py"))]
+    names = [name for name in names if "site-packages" not in name.parts][::every]
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(STDLIB / name, target / name)
+    return len(names)
 
 
 class Server:
+    """A running MCP server. A refusal stops the benchmark, so that none is taken for work done."""
+
     def __init__(self, command, env):
-        self.command, self.env = command, env
-        self.start()
+        self._command = command
+        self._env = env
+        self._start()
 
-    def start(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(self.command, env=self.env, **pipes)
-        client = {"name": "bench", "version": "1"}
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        self.send(method="notifications/initialized")
-        self.tools = self.request("tools/list")["tools"]
+    def _start(self):
+        self.process = subprocess.Popen(
+            self._command,
+            env=self._env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        greeting = self._request(
+            "initialize",
+            protocolVersion="2025-06-18",
+            capabilities={},
+            clientInfo={"name": "bench", "version": "1"},
+        )
+        self._send(method="notifications/initialized")
+        self.instructions = greeting.get("instructions", "")
+        self.tools = self._request("tools/list")["tools"]
 
-    def send(self, **message):
+    def _send(self, **message):
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
         self.process.stdin.flush()
 
-    def request(self, method, **params):
-        self.send(id=1, method=method, params=params)
+    def _request(self, method, **params):
+        self._send(id=1, method=method, params=params)
         line = self.process.stdout.readline()
         if not line:
-            raise BrokenPipeError(self.command)
+            raise BrokenPipeError(f"{self._command} has ended")
         return json.loads(line)["result"]
 
     def call(self, tool="hledit", **arguments):
-        """The reply's text. A server that has died is restarted, which the median absorbs."""
-        for _ in range(5):
-            try:
-                result = self.request("tools/call", name=tool, arguments=arguments)
-            except BrokenPipeError:
-                self.start()
-                continue
-            text = result["content"][0]["text"]
-            assert not result.get("isError") and " failed." not in text[:20], text
-            return text
-        raise SystemExit(f"{self.command} keeps dying")
+        """The reply's text."""
+        result = self._request("tools/call", name=tool, arguments=arguments)
+        text = result["content"][0]["text"]
+        assert not result.get("isError"), text
+        assert " failed." not in text[:20], text  # hledit-mcp does not set isError
+        return text
 
     def resident_mib(self):
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+        kib = subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])
+        return int(kib) / 1024
 
     def close(self):
         self.process.kill()
         self.process.wait()
 
 
+class RestartingServer(Server):
+    """hledit-mcp now and then ends in mid-call. The median absorbs the restart."""
+
+    def call(self, tool="hledit", **arguments):
+        for _ in range(4):
+            with suppress(BrokenPipeError):
+                return super().call(tool, **arguments)
+            self.close()
+            self._start()
+        return super().call(tool, **arguments)
+
+
 class Rig:
+    """A scratch folder with a workspace, a cache, the npm packages and ``fstate`` on PATH."""
+
     def __init__(self, scratch, hledit_command):
-        self.work, self.node = scratch / "work", scratch / "node"
+        self.work = scratch / "work"
         self.work.mkdir()
-        self.hledit_command = hledit_command and shlex.split(hledit_command)
-        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", self.node, *PACKAGES], check=True)
-        self.env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-        self.env.update(FSTATE_HOME=str(scratch / "cache"), FSTATE_SESSION="bench", HLEDIT_CWD=str(self.work))
-        self.env.update(PYTHONPYCACHEPREFIX=str(scratch / "bytecode"))
-        # An installed `fstate`, so that suggested commands are as long as a user's.
+        self.hledit_command = shlex.split(hledit_command or "")
+        self._node = scratch / "node"
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", self._node]
+        subprocess.run([*install, *PACKAGES], check=True)
         launcher = scratch / "fstate"
-        launcher.write_text(
-            f"#!{sys.executable}\nimport sys\nsys.path[0] = {str(ROOT)!r}\nimport fstate\nsys.exit(fstate.main())\n"
-        )
+        launcher.write_text(LAUNCHER, "utf-8")
         launcher.chmod(0o755)
-        self.env["PATH"] = f"{scratch}{os.pathsep}{self.env['PATH']}"
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.tokenizer = subprocess.Popen(["node", "-e", COUNT_TOKENS], cwd=self.node, text=True, **pipes)
+        self.env = {
+            **os.environ,
+            "FSTATE_HOME": str(scratch / "cache"),
+            "FSTATE_SESSION": "bench",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "HLEDIT_CWD": str(self.work),
+            "HLEDIT_MAX_CHARS": ROOMY,
+            "PATH": f"{scratch}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPYCACHEPREFIX": str(scratch / "bytecode"),
+        }
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.env.pop("RIPGREP_CONFIG_PATH", None)
+
+    @functools.cached_property
+    def _tokenizer(self):
+        """It ends with its input, when this process does."""
+        return subprocess.Popen(
+            ["node", "-e", COUNT_TOKENS],
+            cwd=self._node,
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
 
     def tokens(self, text):
-        print(json.dumps(text), file=self.tokenizer.stdin, flush=True)
-        return int(self.tokenizer.stdout.readline())
+        print(json.dumps(text), file=self._tokenizer.stdin, flush=True)
+        return int(self._tokenizer.stdout.readline())
 
-    def run(self, *command, **env):
-        command = list(map(str, command))
+    def run(self, *command):
+        """The output of a command that succeeds in the workspace."""
         done = subprocess.run(
-            command, cwd=self.work, env={**self.env, **env}, capture_output=True, stdin=subprocess.DEVNULL
+            list(map(str, command)),
+            cwd=self.work,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
         )
         assert not done.returncode, (command, done.stderr)
         return done.stdout.decode()
 
-    def script(self, *words, **env):
-        return self.run(sys.executable, ROOT / "fstate.py", *words, **env)
+    def script(self, *words):
+        return self.run(sys.executable, ROOT / "fstate.py", *words)
 
     def put(self, name, text):
-        (self.work / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.work / name).write_text(text, "utf-8")
+        path = self.work / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
         return name
 
     def get(self, name):
         return (self.work / name).read_text("utf-8")
 
-    def fstate(self, **env):
-        return Server([sys.executable, ROOT / "mcp_stdio.py"], {**self.env, **env})
+    def fstate(self, *options, **env):
+        return Server([sys.executable, ROOT / "mcp_stdio.py", *options], {**self.env, **env})
 
     def hledit(self):
-        return Server(self.hledit_command, self.env)
+        return RestartingServer(self.hledit_command, self.env)
 
     def filesystem(self):
-        script = self.node / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
-        return Server(["node", script, self.work], self.env)
+        package = self._node / "node_modules/@modelcontextprotocol/server-filesystem"
+        return Server(["node", package / "dist/index.js", self.work], self.env)

@@ -1,13 +1,11 @@
-"""Measure fstate beside its peers on the standard library's own code. Needs npm, node and rg on PATH.
+"""Measure fstate beside a shell and its peers, on the standard library's own code.
 
-It prints the tables. With --write it also puts them in docs/benchmarks.md and draws docs/tokens.svg.
+Needs npm, node, rg, git and GNU sed on PATH. It prints the tables of docs/benchmarks.md.
 """
 
 import argparse
-import math
 import os
 import platform
-import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,116 +14,85 @@ import speed
 import tokens
 from rig import ROOT, Rig
 
+PAGE = ROOT / "docs/benchmarks.md"
+
 
 def table(header, rows):
-    return "\n".join("| " + " | ".join(cells) + " |" for cells in [header, ["---"] * len(header), *rows])
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
 
 
-def change(row, who):
-    return row["agents"][who]["tokens"] / row["agents"]["native"]["tokens"] - 1
+def token_table(rig, seed):
+    manuals = tokens.manuals(rig)
+    rows = []
+    for flow, spent in tokens.measure(rig, seed):
+        native = spent[tokens.NATIVE]
+        cells = [f"{spent[who] / native:.2f}" if who in spent else "" for who in manuals]
+        rows.append([flow, f"{native:,.0f}", *cells])
+    rows.append(["the manual or schemas, once, in tokens", "", *map(str, manuals.values())])
+    return table(["flow", "native, tokens", *manuals], rows)
 
 
-def verdict(shown, value, target):
-    return "" if target is None else f"{shown} ({'met' if value <= target else '**missed**'})"
+def figure(value):
+    return f"{value:.2f}" if value < 10 else f"{value:.0f}"
 
 
-def token_table(measured):
-    others = list(measured["flows"][0]["agents"])[1:]
-    rows = [
-        [
-            row["flow"],
-            f"{row['agents']['native']['tokens']:,}",
-            verdict(f"{row['target'] or 0:.0%}", change(row, "command line"), row["target"]),
-            *(f"{change(row, who):+.1%}" if who in row["agents"] else "" for who in others),
-        ]
-        for row in measured["flows"]
-    ]
-    return table(["flow", "native tokens", "target", *others], rows)
-
-
-def payback_table(measured):
-    """After how many of its own calls, in each flow, an agent has saved what its skill or schema costs."""
-
-    def calls(row, who):
-        saved = row["agents"]["native"]["tokens"] - row["agents"][who]["tokens"]
-        return str(math.ceil(measured["fixed"][who] * row["agents"][who]["calls"] / saved)) if saved > 0 else "never"
-
-    rows = [["fixed cost, tokens", *map(str, measured["fixed"].values())]]
-    for row in measured["flows"]:
-        if row["target"]:
-            rows.append([f"calls to pay it back: {row['flow']}", *(calls(row, who) for who in measured["fixed"])])
-    return table(["", *measured["fixed"]], rows)
+def verdict(row):
+    if row.target is None:
+        return ""
+    outcome = "met" if round(row.ratio, 2) <= row.target else "**missed**"
+    return f"{row.target} ({outcome})"
 
 
 def speed_table(measured):
-    rows = [
-        [
-            row["work"],
-            ", ".join(f"{name} {value:.{2 if value < 10 else 0}f}" for name, value in row["values"].items())
-            + f" {row['unit']}",
-            f"{row['ratio']:.2f}",
-            verdict(row["target"], row["ratio"], row["target"]),
-        ]
-        for row in measured
-    ]
+    rows = []
+    for row in measured:
+        values = ", ".join(f"{name} {figure(value)}" for name, value in row.values.items())
+        rows.append([row.work, f"{values} {row.unit}", f"{row.ratio:.2f}", verdict(row)])
     return table(["work", "measured", "ratio", "target"], rows)
 
 
-def chart(measured):
-    colours = {"command line": "#0b6e4f", "MCP, hash": "#5bb89a", "hledit-mcp": "#b9b9b9"}
-    flows = [row for row in measured["flows"] if row["target"]]
-    agents = [who for who in colours if who in flows[0]["agents"]]
-    left, scale, pitch = 240, 300, 16 * len(agents) + 14
-    height = 84 + pitch * len(flows)
-    shapes = [
-        f'<rect width="740" height="{height}" fill="white"/>',
-        '<text x="12" y="22" font-weight="bold">Tokens spent, as a share of an agent\'s native tools</text>',
-        f'<path d="M{left + scale} 56V{height - 24}" stroke="#555" stroke-dasharray="3"/>',
-        f'<text x="{left + scale}" y="{height - 8}" text-anchor="middle">native</text>',
-    ]
-    for at, who in enumerate(agents):
-        shapes.append(f'<rect x="{left + 165 * at}" y="34" width="12" height="12" fill="{colours[who]}"/>')
-        shapes.append(f'<text x="{left + 165 * at + 17}" y="45">{"fstate " * (who != "hledit-mcp")}{who}</text>')
-    for line, row in enumerate(flows):
-        top = 62 + pitch * line
-        shapes.append(f'<text x="{left - 8}" y="{top + 8 * len(agents) + 3}" text-anchor="end">{row["flow"]}</text>')
-        for at, who in enumerate(agents):
-            share, y = 1 + change(row, who), top + 16 * at
-            shapes.append(f'<rect x="{left}" y="{y}" width="{share * scale:.0f}" height="14" fill="{colours[who]}"/>')
-            shapes.append(f'<text x="{left + share * scale + 5:.0f}" y="{y + 12}">{share:.0%}</text>')
-    size = f'width="740" height="{height}" font-family="sans-serif" font-size="12"'
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size}>'
-    return "\n".join([opening, *shapes, "</svg>\n"])
+def setting():
+    node = subprocess.check_output(["node", "--version"], text=True).strip().lstrip("v")
+    machine = f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores"
+    return f"Measured on {machine}, Python {platform.python_version()} and Node {node}."
+
+
+def measure(rig, only, seed):
+    """Each section's name in the page, and its text."""
+    yield "setting", setting()
+    if only in (None, "tokens"):
+        yield "tokens", token_table(rig, seed)
+    if only in (None, "speed", "peers"):
+        yield "peers", speed_table(speed.beside_peers(rig))
+    if only in (None, "speed"):
+        yield "own", speed_table(speed.on_its_own(rig))
+
+
+def write_section(name, text):
+    opening = f"<!-- {name} -->\n"
+    above, rest = PAGE.read_text("utf-8").split(opening)
+    below = rest[rest.index("<!-- end -->") :]
+    PAGE.write_text(f"{above}{opening}{text}\n{below}", "utf-8")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hledit-mcp", metavar="COMMAND", help="how to start hledit-mcp; without it, it is left out")
-    parser.add_argument("--only", choices=["tokens", "speed"])
-    parser.add_argument("--seed", type=int, default=0, help="picks the files and definitions of the token flows")
-    parser.add_argument("--write", action="store_true")
-    options, sections = parser.parse_args(), {}
+    parser.add_argument(
+        "--hledit-mcp", metavar="COMMAND", help="how to start hledit-mcp; else it is left out"
+    )
+    parser.add_argument(
+        "--only", choices=["tokens", "speed", "peers"], help="peers is the first table of speed"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="picks what the token flows work on")
+    parser.add_argument("--write", action="store_true", help="put the tables in the page too")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        rig = Rig(Path(scratch), options.hledit_mcp)
-        node = subprocess.check_output(["node", "--version"], text=True).strip()
-        sections["setting"] = (
-            f"Measured on {platform.system()} {platform.machine()} with {os.cpu_count()} cores, "
-            f"Python {platform.python_version()} and Node {node[1:]}."
-        )
-        if options.only != "speed":
-            counted = tokens.measure(rig, options.seed)
-            sections.update(tokens=token_table(counted), payback=payback_table(counted))
+        rig = Rig(Path(scratch).resolve(), options.hledit_mcp)
+        for name, text in measure(rig, options.only, options.seed):
+            print(text, end="\n\n", flush=True)
             if options.write:
-                (ROOT / "docs/tokens.svg").write_text(chart(counted))
-        if options.only != "tokens":
-            sections.update({name: speed_table(rows) for name, rows in speed.measure(rig).items()})
-    print("\n\n".join(sections.values()))
-    if options.write:
-        page = ROOT / "docs/benchmarks.md"
-        text = page.read_text("utf-8")
-        for name, section in sections.items():
-            text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{section}\n\2", text)
-        page.write_text(text, "utf-8")
+                write_section(name, text)
 
 
 if __name__ == "__main__":
