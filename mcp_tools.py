@@ -34,8 +34,9 @@ write: whole file. undo: your last change to path. diff: the last change."""
 _SPLIT_DESCRIPTIONS = {
     "show": """\
 Read places: ::name (anywhere), a.py::Class.method, a.py:10-40, a.py:-20 (the last 20), a.py, \
-src/. Make all the calls you can foresee at once, but ask for little: names or short ranges, not \
-whole files. To add code you need only a neighbour's name, or the file's end.""",
+src/. A name may be a constant, heading, key or test title. Make all the calls you can foresee at \
+once, but ask for little: names or short ranges, not whole files. \
+To add code you need only a neighbour's name, or the file's end.""",
     "grep": "Exact regex search, as rg.",
     "patch": """\
 Edit any files, all or nothing. Hunks see the files as they were before it. Don't re-read before \
