@@ -77,14 +77,7 @@ def _is_shallow(value: object) -> bool:
 def read_arguments(operation: Operation, arguments: Json, lists: bool) -> Arguments:
     """One call's arguments. Without ``lists``, the schema has one string where we take several."""
     options = [option for option in operation.options if option.offer is not Offer.SHELL]
-    if not lists:
-        singular = [each._replace(kind=str) if each.kind is list else each for each in options]
-        values, rest = _take(singular, arguments)
-        for option in options:
-            if option.kind is list and option.name in values:
-                values[option.name] = [values[option.name]]
-    else:
-        values, rest = _take(options, arguments)
+    values, rest = _take(options, arguments) if lists else _take_singly(options, arguments)
     if operation is EDIT:
         _take_lines(values, rest)
     if not operation.writes:
@@ -126,6 +119,13 @@ def _take(options: Iterable[Option], arguments: Json) -> tuple[dict[str, Any], J
     return values, rest
 
 
+def _take_singly(options: list[Option], arguments: Json) -> tuple[dict[str, Any], Json]:
+    plural = {option.name for option in options if option.kind is list}
+    singular = [each._replace(kind=str) if each.name in plural else each for each in options]
+    values, rest = _take(singular, arguments)
+    return {name: [value] if name in plural else value for name, value in values.items()}, rest
+
+
 def _is_filler(value: object) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in ("", "false", "null", "0", "[]")
@@ -146,6 +146,10 @@ def _converted(option: Option, key: str, value: object) -> object:
         return None
     if option.kind is Edit:
         return parse_edits(value)
+    return _number_or_switch(option, key, value)
+
+
+def _number_or_switch(option: Option, key: str, value: object) -> object:
     word = value.strip().lower() if isinstance(value, str) else json.dumps(value)[:40]
     if option.kind is int:
         if not re.fullmatch(r"[0-9]{1,19}(\.0)?", word):

@@ -478,33 +478,39 @@ def _report(call: Call, results: Sequence[Saved], verb: _Verb, named: str, edits
 def _fill(call: Call, page: Page, saved: Saved, verb: _Verb) -> None:
     """The exact range and the diff, under anchors that the next edit can use."""
     change = saved.change
-    moves = [splice for splice in change.splices if splice.origin is not None]
-    origins = {move.origin for move in moves}
-    arrivals = [hunk for hunk in saved.hunks if hunk.old_start not in origins or hunk.added]
-    departures = [hunk for hunk in saved.hunks if hunk not in arrivals] if moves else []
+    departures = _departures(saved)
+    hunks = [hunk for hunk in saved.hunks if hunk not in departures]
     page.reserve(150)
-    notes = [*change.notes, *saved.warnings]
-    if moves:
-        notes.append(f"moved from {spell([hunk[:2] for hunk in departures], 6)}")
-    for note in notes:
+    for note in [*change.notes, *saved.warnings]:
         page.add(notice(note))
+    if departures:
+        page.add(notice(f"moved from {spell(_old_ranges(departures), 6)}"))
     if verb in (_Verb.WRITTEN, _Verb.CREATED):
         page.number(0, len(change.lines))  # the caller knows them all, so it needs no rows
     else:
-        _add_diff(call, page, saved, arrivals, {move.start for move in moves})
+        _add_diff(call, page, saved, hunks)
     if verb is _Verb.UNDONE and not page.full:
-        page.explained += [(hunk.new_start, hunk.new_stop) for hunk in saved.hunks]
+        page.explained.extend((hunk.new_start, hunk.new_stop) for hunk in saved.hunks)
+    page.set_header(_header(call, page, saved, hunks, verb))
+
+
+def _departures(saved: Saved) -> list[Hunk]:
+    """The places that moved lines have left."""
+    origins = {splice.origin for splice in saved.change.splices}
+    return [hunk for hunk in saved.hunks if hunk.old_start in origins and not hunk.added]
+
+
+def _header(call: Call, page: Page, saved: Saved, hunks: list[Hunk], verb: _Verb) -> list[str]:
     added = sum(hunk.added for hunk in saved.hunks)
     removed = sum(hunk.removed for hunk in saved.hunks)
-    is_same = not change.splices and saved.existed
-    page.set_header(
-        call.door.edit_head(
-            page,
-            "no change; it has that text" if is_same else verb.value,
-            _new_ranges(arrivals, len(change.lines)) if added else [h[:2] for h in saved.hunks],
-            f"+{added} -{removed}",
-        )
-    )
+    ranges = _new_ranges(hunks, len(saved.change.lines)) if added else _old_ranges(saved.hunks)
+    is_same = not saved.change.splices and saved.existed
+    outcome = "no change; it has that text" if is_same else verb.value
+    return call.door.edit_head(page, outcome, ranges, f"+{added} -{removed}")
+
+
+def _old_ranges(hunks: Sequence[Hunk]) -> list[Range]:
+    return [(hunk.old_start, hunk.old_stop) for hunk in hunks]
 
 
 def _new_ranges(hunks: Sequence[Hunk], size: int) -> list[Range]:
@@ -518,8 +524,9 @@ def _new_ranges(hunks: Sequence[Hunk], size: int) -> list[Range]:
     return ranges.ranges()
 
 
-def _add_diff(call: Call, page: Page, saved: Saved, hunks: list[Hunk], targets: set[int]) -> None:
+def _add_diff(call: Call, page: Page, saved: Saved, hunks: list[Hunk]) -> None:
     door = call.door
+    targets = {splice.start for splice in saved.change.splices if splice.origin is not None}
     old = saved.old.lines
     new = saved.change.lines
     is_preview = page.purpose is Purpose.PREVIEW

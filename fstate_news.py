@@ -123,6 +123,10 @@ def _edited(page: Page) -> list[_Edited]:
     return found
 
 
+def _all_passages(edited: Sequence[_Edited]) -> list[Passage]:
+    return [passage for each in edited for passage in each.passages]
+
+
 def add_news(page: Page, mode: str, limit: int, news: str, is_remembered: bool) -> bool:
     """A diff of what changed, then the lines never sent. Says whether that spared the body.
 
@@ -133,7 +137,7 @@ def add_news(page: Page, mode: str, limit: int, news: str, is_remembered: bool) 
     summary = ""
     if view.has_read and view.unseen:
         edited = _edited(page)
-        if mode == "diff" or _beats_body(page, [p for each in edited for p in each.passages]):
+        if mode == "diff" or _beats_body(page, _all_passages(edited)):
             summary = _add_changes(page, edited, mode, limit)
         else:
             news = _describe_rewrite(page, edited)
@@ -282,7 +286,7 @@ def _add_whole_changes(page: Page, edited: Sequence[_Edited]) -> list[Passage]:
         if change.old_delivered:
             differing = RangeSet.of((passage.start, passage.stop) for passage in passages)
             page.implied.extend(differing.gaps(change.start, change.stop))
-    passages = [passage for each in edited for passage in each.passages]
+    passages = _all_passages(edited)
     page.add_rows(diff_rows(page.doc.text.lines, passages), excerpts=False)
     return passages
 

@@ -26,6 +26,7 @@ from fstate_views import Range, RangeSet, diff, ending_change
 __all__: list[str] = []
 
 _RANGE_LINES = 200  # of a range with no end
+_FOR_WHOLE_FILES = ("start", "end", "column", "grep", "mode")  # a symbol or a place overrides them
 _LEAST_ROOM = 1500  # for one more file in a reply
 
 
@@ -63,12 +64,7 @@ def read(
     request = _Request(mode, start, end, max_lines, column, grep, context, since)
     if since and not (symbol or grep or request.is_ranged) and _vouch(call, paths[0], since):
         return
-    if symbol:
-        call.ignore("start", "end", "column", "grep", "mode")
-    if symbol or not grep:
-        call.ignore("context")
-    if len(paths) > 1:
-        call.ignore("label")
+    _note_unused(call, paths, symbol, grep)
     for at, text in enumerate(paths):
         rest = ""
         if len(paths) > 1:
@@ -83,6 +79,15 @@ def read(
         except Refusal as refusal:
             call.refuse(refusal)
         call.release()  # never hold two locks in an order that a batch could cross
+
+
+def _note_unused(call: Call, paths: list[str], symbol: str, grep: str) -> None:
+    if symbol:
+        call.ignore(*_FOR_WHOLE_FILES)
+    if symbol or not grep:
+        call.ignore("context")
+    if len(paths) > 1:
+        call.ignore("label")
 
 
 def _as_given(request: _Request) -> dict[str, object]:
@@ -131,7 +136,7 @@ def _read_place(
     import fstate_show  # it brings the outlines, which would slow every plain read
 
     if not symbol:
-        call.ignore("start", "end", "column", "grep", "mode")
+        call.ignore(*_FOR_WHOLE_FILES)
     names = (
         [fstate_show.holder(call, text, symbol)] if symbol else fstate_show.files_for(call, place)
     )

@@ -123,6 +123,10 @@ def files_for(call: Call, place: Place) -> list[str]:
         raise Refusal(Fault.INVALID, "these line numbers have no file; write FILE:10-40")
     if not place.name or not os.path.isdir(call.workspace.resolve(place.path or ".")):
         return [place.path]
+    return _files_defining(call, place)
+
+
+def _files_defining(call: Call, place: Place) -> list[str]:
     skipped = Skipped()
     (root,) = call.roots([place.path or "."])
     found = definers(place.name, root, call.workspace.allows, skipped)
