@@ -308,7 +308,7 @@ def write(
 ) -> None:
     if content is None:
         sources = call.door.sources("write", "content")
-        raise Refusal(Fault.INVALID, f"content is missing; give the file's whole text as {sources}")
+        raise Refusal(Fault.INVALID, f"write needs the file's whole text as {sources}")
     if not content and not (allow_empty or force):
         raise Refusal(Fault.INVALID, "the content is empty; give some", "allow_empty")
     file = call.open(path, writing=True, may_be_absent=True)
@@ -526,7 +526,6 @@ def _new_ranges(hunks: Sequence[Hunk], size: int) -> list[Range]:
 
 def _add_diff(call: Call, page: Page, saved: Saved, hunks: list[Hunk]) -> None:
     door = call.door
-    targets = {splice.start for splice in saved.change.splices if splice.origin is not None}
     old = saved.old.lines
     new = saved.change.lines
     is_preview = page.purpose is Purpose.PREVIEW
@@ -539,7 +538,7 @@ def _add_diff(call: Call, page: Page, saved: Saved, hunks: list[Hunk]) -> None:
     page.reserve(sum(map(door.cost, block)))
     rows = diff_rows(
         new,
-        [passage for hunk in hunks for passage in _passages(old, hunk, targets)],
+        [passage for hunk in hunks for passage in _passages(saved, hunk)],
         mark="" if door.receipts else "+",
         most_removed=None if is_preview else _MOST_REMOVED,
         with_removed=not is_terse,
@@ -553,12 +552,14 @@ def _add_diff(call: Call, page: Page, saved: Saved, hunks: list[Hunk]) -> None:
     page.rows.extend(block)
 
 
-def _passages(old: list[bytes], hunk: Hunk, move_targets: set[int]) -> list[Passage]:
+def _passages(saved: Saved, hunk: Hunk) -> list[Passage]:
     """Neighbours show where an insert or a deletion fell, and its ends where a moved block did."""
+    old = saved.old.lines
     if not hunk.added:
         return [Passage(old[hunk.old], hunk.new_start, hunk.new_stop, context=2)]
     if hunk.removed:
         return [Passage(old[hunk.old], hunk.new_start, hunk.new_stop)]
-    if hunk.old_start in move_targets and hunk.added > 2:
+    splices = saved.change.splices if hunk.added > 2 else []
+    if any(each.start == hunk.old_start and each.origin is not None for each in splices):
         return [Passage([], edge, edge, context=1) for edge in (hunk.new_start, hunk.new_stop)]
     return [Passage([], hunk.new_start, hunk.new_stop, context=1)]

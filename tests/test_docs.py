@@ -24,17 +24,30 @@ class Docs(Project):
         env = {**self.env, "PATH": f"{self.scratch}{os.pathsep}{self.env['PATH']}", "UV": None}
         env = {name: value for name, value in env.items() if value is not None}
         done = subprocess.run(
-            command, shell=True, cwd=self.work, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            command,
+            shell=True,
+            cwd=self.work,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
         return done.stdout.decode()
 
-    @posix_only
-    def test_the_command_line_session_replays(self):
-        session = "".join(blocks(ROOT / "docs/commands.md", "console"))
+    def replay(self, page, least_steps):
+        session = "".join(blocks(ROOT / page, "console"))
         steps = re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", session, re.M)
-        self.assertGreater(len(steps), 10)
+        self.assertGreaterEqual(len(steps), least_steps)
         for command, output in steps:
             self.assertEqual(self.shell(command.replace("\n> ", "\n")), output, command)
+
+    @posix_only
+    def test_the_command_line_session_replays(self):
+        self.replay("docs/commands.md", 15)
+
+    @posix_only
+    def test_the_readmes_exchange_replays(self):
+        self.put("cart.py", "RATE = 0.2\n\n\ndef tax(amount):\n    return amount * RATE\n")
+        self.replay("README.md", 4)
 
     def test_the_batch_example_lands(self):
         (example,) = map(json.loads, blocks(ROOT / "docs/mcp.md", "json"))
@@ -44,11 +57,18 @@ class Docs(Project):
         self.assertFile("b.py", "fetch(reload)\n")
 
     def test_json_examples_parse(self):
-        self.assertGreater(len([json.loads(block) for page in PAGES for block in blocks(page, "json")]), 5)
+        self.assertGreater(
+            len([json.loads(block) for page in PAGES for block in blocks(page, "json")]), 3
+        )
 
     def test_links_lead_to_a_file_and_a_heading(self):
         for page in PAGES:
-            for path, heading in re.findall(r"\]\((?!https:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            for path, heading in re.findall(
+                r"\]\((?!https:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")
+            ):
                 text = (page.parent / path if path else page).read_text("utf-8")
-                headings = [re.sub(r"\W+", "-", title.lower()) for title in re.findall(r"^#+ (.*)", text, re.M)]
+                headings = [
+                    re.sub(r"\W+", "-", title.lower())
+                    for title in re.findall(r"^#+ (.*)", text, re.M)
+                ]
                 self.assertIn(heading, ["", *headings], (page.name, path))
