@@ -54,11 +54,11 @@ or after: a refusal shows what you need.
 @@ after ::name (insert; or before)
 @@ end
 @@ indent (or dedent)
-+try:
- first line
++    try:
+     first line
  ...
- last line
-+finally:
+     last line
++    finally:
 @@ move ::name to b.py
 *** new.py
 +rows
