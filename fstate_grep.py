@@ -70,8 +70,6 @@ class _Matcher:
     def __init__(
         self, call: Call, sources: list[str], *, fixed: bool, ignore_case: bool, word: bool
     ) -> None:
-        if not all(sources):
-            raise Refusal(Fault.INVALID, "the pattern is missing; ^ matches every line")
         option = call.door.option("grep", "fixed")
         self._call = call
         self._patterns = [
@@ -255,7 +253,7 @@ class _Rows:
 def grep(
     call: Call,
     *,
-    pattern: str,
+    pattern: str | None,
     paths: list[str],
     regexp: list[str],
     word: bool,
@@ -271,9 +269,11 @@ def grep(
     start: int,
 ) -> None:
     """With ``regexp``, ``pattern`` is a path. ``start`` counts matches, or files, from 1."""
-    sources = regexp or [pattern]
-    names = [pattern, *paths] if regexp and pattern else paths
-    operands = names if regexp else [pattern, *paths]
+    operands = paths if pattern is None else [pattern, *paths]
+    if pattern is None and not regexp:
+        raise Refusal(Fault.INVALID, "the pattern is missing; ^ matches every line")
+    sources = regexp or operands[:1]
+    names = operands if regexp else paths
     matcher = _Matcher(call, sources, fixed=fixed, ignore_case=ignore_case, word=word)
     roots, faults = _roots(call, names)
     skipped = Skipped()

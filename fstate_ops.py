@@ -185,6 +185,7 @@ GREP = Operation(
             "pattern",
             str,
             "A Python regex",
+            default=None,
             operand="[PATTERN]",
             mcp_help="",
             aliases=("query", "regex"),

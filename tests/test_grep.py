@@ -97,7 +97,6 @@ class Grep:
     def test_a_bad_pattern_names_the_cause_and_the_remedy(self):
         self.put("f", "load(\n")
         self.refused(self.door.grep("load("), "missing )", "literal text")
-        self.refused(self.door.grep(""), "pattern is missing")
         self.refused(self.door.grep("*.py"), "not a glob")
         self.refused(self.door.grep(r"\p{L}"), r"[^\W\d_]")
         self.refused(self.door.grep(r"a\nb"), "line break")
@@ -183,6 +182,12 @@ class CommandLine(Project):
         ):
             reply = self.ok(self.cli().run("grep", *words.split()))
             self.assertEqual([row[:2] for row in rows_of(reply)], [("f", n) for n in numbers])
+
+    def test_an_empty_pattern_matches_every_line_and_a_missing_one_is_refused(self):
+        self.put("f", "a\n\nb")
+        self.assertEqual(self.cli().run("grep", "-c", "", "f").text, "f:3")
+        self.refused(self.cli().run("grep"), "pattern is missing")
+        self.refused(self.mcp().tool("grep", paths=["f"]), "pattern")
 
     @posix_only
     def test_the_next_call_keeps_several_patterns_and_quotes_them(self):
