@@ -162,6 +162,13 @@ class World:
         self.become(self.lines[:at] + new + self.lines[at + removed :])
         self.save()
 
+    def rewrite_below(self, line):
+        """An outside change that may lie inside a range, and moves neither of its ends."""
+        if line in self.lines[:-1]:
+            at = self.lines.index(line) + 1
+            self.become(self.lines[:at] + self.fresh(1) + self.lines[at + 1 :])
+            self.save()
+
     def revert(self, _):
         self.become(self.rng.choice(self.history[-6:] or [self.lines]))
         self.save()
@@ -231,6 +238,8 @@ class World:
         first = last = talk.held[at]
         if op in ("range", "move") and at < -4 and self.rng.random() < 0.8:
             last = talk.held[at + self.rng.randint(1, 3)]
+        if op == "range" and self.rng.random() < 0.3:
+            self.rewrite_below(first.line)
         picks = {"anchor": first, "end_anchor": last if op != "insert" else None}
         picks["to"] = self.rng.choice(talk.held[-30:]) if op == "move" else None
         picks = {key: held for key, held in picks.items() if held}

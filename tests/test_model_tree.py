@@ -74,6 +74,7 @@ class World:
         self.ending = rng.choice(["\n", "\r\n"])
         self.is_alone = rng.random() < 0.35
         self.is_plain = self.is_alone and rng.random() < 0.6
+        self.is_lean = rng.random() < 0.5  # they seldom read a file whole
         self.server = InProcessMcp(test.work, test.env)
         doors = rng.sample([InProcessCli(test.work, test.env), self.server], 2)
         self.talks = [Conversation(door) for door in doors[: 1 if self.is_alone else 2]]
@@ -95,8 +96,11 @@ class World:
     def step(self):
         actions = {self.show: 14, self.grep: 7, self.read: 9, self.patch: 30, self.batch: 10}
         actions.update({self.undo: 4, self.changes: 5, self.compact: 1})
+        if self.is_lean:
+            actions.update({self.read: 0, self.grep: 2})
         if not self.is_alone:
-            actions.update({self.outside: 14, self.rename_outside: 1, self.retarget: 4})
+            actions.update({self.outside: 14, self.rename_outside: 1, self.retarget: 3})
+            actions[self.lure] = 1
         talk = self.rng.choice([self.talks[0], *self.talks])
         self.rng.choices(list(actions), list(actions.values()))[0](talk)
         assert self.on_disk() == self.encode(self.files), "stray bytes"
@@ -114,9 +118,6 @@ class World:
 
     def real(self, name):
         return self.link_target if name == LINK else name
-
-    def some_name(self):
-        return self.rng.choice([*self.files, LINK, LINK])
 
     def encode(self, files):
         return {
@@ -172,6 +173,15 @@ class World:
             {**self.files, name: lines[:at] + self.fresh(self.rng.randint(0, 2)) + lines[stop:]}
         )
 
+    def ambush(self, held):
+        """Someone rewrites or deletes the line below one that is about to be used."""
+        name = self.real(held.name)
+        lines = self.files[name]
+        if held.line in lines[:-1]:
+            at = lines.index(held.line) + 1
+            new = self.fresh(self.rng.choice([0, 1, 1]))
+            self.put({**self.files, name: lines[:at] + new + lines[at + 1 :]})
+
     def rename_outside(self, _):
         """The conversations go on with their old anchors, under the new name."""
         for name in sorted(set(self.files) - set(LINK_TARGETS))[:1]:
@@ -187,10 +197,33 @@ class World:
                 ]
                 talk.noise[new_name] = 0
 
-    def retarget(self, _):
-        self.link_target = next(name for name in LINK_TARGETS if name != self.link_target)
+    def retarget(self, talk):
+        """Sometimes at the worst moment: both files are freshly read, and the link is used next."""
+        target = next(name for name in LINK_TARGETS if name != self.link_target)
+        is_timed = self.rng.random() < 0.5
+        if is_timed:
+            self.read(talk, target)
+            self.read(talk, LINK)
+        self.link_target = target
         (self.test.work / LINK).unlink()
-        (self.test.work / LINK).symlink_to(self.link_target)
+        (self.test.work / LINK).symlink_to(target)
+        if is_timed and self.rng.random() < 0.5:
+            self.read(talk, LINK)
+        elif is_timed:
+            self.batch(talk)
+
+    def lure(self, talk):
+        """Of two new twins one is shown, and then rewritten, so that its row fits the other."""
+        name = self.rng.choice(LINK_TARGETS)
+        twin, other = (line._replace(text="lure()") for line in self.fresh(2))
+        lines = self.files[name]
+        if twin.text in texts(lines) or not lines:
+            return
+        self.put({**self.files, name: (twin, *lines, other)})
+        self.receive(talk, talk.door.show(f"{name}:1-1"))
+        self.put({**self.files, name: (*self.fresh(1, twins=0), *lines, other)})
+        hunk = Hunk("replace", talk.held[-1], talk.held[-1], rows=(twin,))
+        self.request(talk, Request([hunk]))
 
     def compact(self, talk):
         if talk.door is not self.server:
@@ -210,9 +243,8 @@ class World:
                 for held in talk.held
                 if not (held.borrowed and (held.name, held.anchor) == (name, anchor))
             ]
-        if file[number - 1] in talk.known:
-            held = Held(name, anchor, number - 1, file, talk.turns[real], talk.noise[real])
-            talk.held = [*talk.held[-120:], held]
+        held = Held(name, anchor, number - 1, file, talk.turns[real], talk.noise[real])
+        talk.held = [*talk.held[-120:], held]
 
     def take_row(self, talk, name, number, text, anchor=""):
         line = self.files[self.real(name)][number - 1]
@@ -266,7 +298,9 @@ class World:
             lines = dict(enumerate(texts(self.files[self.real(name)]), 1))
             if lines:
                 first = self.rng.choice([1, *lines])
-                last = min(first + self.rng.choice([1, 3, 6, 99]), len(lines))
+                last = min(
+                    first + self.rng.choice([0, 1, 2] if self.is_lean else [3, 6, 99]), len(lines)
+                )
                 places[name] = {number: lines[number] for number in range(first, last + 1)}
                 self.opened(talk, name)
         words = [f"{name}:{min(rows)}-{max(rows)}" for name, rows in places.items()]
@@ -293,8 +327,8 @@ class World:
             return talk.door.follow(reply)
         return talk.door.run(*shlex.split(reply.advice)[2:])
 
-    def read(self, talk):
-        name = self.some_name()
+    def read(self, talk, name=""):
+        name = name or self.rng.choice([*self.files, LINK])
         reply = talk.door.read(name)
         if "unchanged" in reply.text:
             self.tally["unchanged"] += 1
@@ -310,7 +344,9 @@ class World:
     def random_hunk(self, talk, pool, verbs, by_rows):
         rng = self.rng
         verb = rng.choice(verbs)
-        if not by_rows and verb != "old":
+        if by_rows or verb == "old":  # a patch's reply numbers lines that it doesn't show
+            pool = [held for held in pool if held.line in talk.known]
+        else:
             pool = [held for held in pool if held.anchor]
         if not pool:
             raise Unspecified
@@ -363,6 +399,8 @@ class World:
             return
         if self.rng.random() < 0.1:
             self.count_a_line(talk, hunks[0].first)
+        if not self.is_alone and self.rng.random() < 0.2:
+            self.ambush(hunks[0].first)
         self.request(talk, self.with_extras(Request(hunks, force=self.rng.random() < 0.1)))
 
     def with_extras(self, request):
@@ -438,7 +476,7 @@ class World:
 
     def attempt(self, talk, request, verdict):
         self.test.log.append(f"{talk.door.name} {'batch' if request.is_batch else 'patch'}:")
-        self.test.log.append(request._replace(hunks=request.hunks).as_patch())
+        self.test.log.append(request.as_patch())
         reply = request.send(talk.door)
         name = request.hunks[0].first.name if request.is_batch else ""
         if reply.failed:
