@@ -150,6 +150,7 @@ def real_path(path: str) -> str:
     real = os.sep
     pending = path.split(os.sep)[::-1]
     links = 0
+    needs_folder = False  # the path ends in a link to ``name/``, where no file can be made
     while pending:
         part = pending.pop()
         if part == os.pardir:
@@ -166,7 +167,11 @@ def real_path(path: str) -> str:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         if os.path.isabs(target):
             real = os.sep
+        if not pending and os.path.basename(target) in ("", os.curdir):
+            needs_folder = True
         pending += reversed(target.split(os.sep))
+    if needs_folder:
+        os.stat(real)
     return real
 
 
@@ -697,16 +702,7 @@ def _in_safe_order(saves: Sequence[Save]) -> Sequence[Save]:
     if len(saves) < 2:
         return saves
     writes = [save for save in saves if save.data is not None]
-    losses = []
-    takers: dict[bytes, int] = {}
-    for at, (source, data, _) in enumerate(writes):
-        old = set((source.data or b"").splitlines())
-        new = set((data or b"").splitlines())
-        losses.append(old - new)
-        takers.update(dict.fromkeys(new - old, at))
-    waits_for = {
-        at: {takers[line] for line in lost if line in takers} for at, lost in enumerate(losses)
-    }
+    waits_for = dict(enumerate(_takers(writes)))
     ordered = []
     while waits_for:
         ready = [at for at, others in waits_for.items() if waits_for.keys().isdisjoint(others)]
@@ -714,6 +710,18 @@ def _in_safe_order(saves: Sequence[Save]) -> Sequence[Save]:
             ordered.append(writes[at])
             del waits_for[at]
     return ordered + [save for save in saves if save.data is None]
+
+
+def _takers(saves: Sequence[Save]) -> list[set[int]]:
+    """For each save, the indexes of those that gain a line which it loses."""
+    losses = []
+    gainers: dict[bytes, int] = {}
+    for at, (source, data, _) in enumerate(saves):
+        old = set((source.data or b"").splitlines())
+        new = set((data or b"").splitlines())
+        losses.append(old - new)
+        gainers.update(dict.fromkeys(new - old, at))
+    return [{gainers[line] for line in lost if line in gainers} for lost in losses]
 
 
 def _put_back(saves: list[Save]) -> str:

@@ -268,13 +268,7 @@ def verify(view: View, first: Anchor, last: Anchor, *others: Anchor) -> None:
     """Refuse unless every anchor holds, and the caller knows what lies from first to last."""
     anchors = list({anchor.name: anchor for anchor in (first, last, *others)}.values())
     faults = [f"{anchor.name}: {anchor.fault}" for anchor in anchors if anchor.fault]
-    start = vicinity(view, first)
-    end = vicinity(view, last)
-    since = max([anchor.time for anchor in (first, last) if anchor.line_id] or [view.clock])
-    if faults:
-        since = view.began  # the retry's anchors may date from any time
-    seen_whole = first.printed_with and first.printed_with == last.printed_with
-    inside = [] if seen_whole or start >= end else view.unreviewed(start, end + 1, since)
+    inside = _changes_between(view, first, last, is_stale=bool(faults))
     if not faults and not inside:
         return
     doubtful = [vicinity(view, anchor) for anchor in anchors if anchor.fault or anchor.moved]
@@ -284,6 +278,20 @@ def verify(view: View, first: Anchor, last: Anchor, *others: Anchor) -> None:
         remaps=[(anchor.name, vicinity(view, anchor)) for anchor in anchors if anchor.moved],
         show=inside + [(index, index + 1) for index in doubtful],
     )
+
+
+def _changes_between(
+    view: View, first: Anchor, last: Anchor, is_stale: bool
+) -> list[tuple[int, int]]:
+    """What has changed inside a range, and may be news to the caller."""
+    start = vicinity(view, first)
+    end = vicinity(view, last)
+    if start >= end or (first.printed_with and first.printed_with == last.printed_with):
+        return []
+    since = max([anchor.time for anchor in (first, last) if anchor.line_id] or [view.clock])
+    if is_stale:
+        since = view.began  # the retry's anchors may date from any time
+    return view.unreviewed(start, end + 1, since)
 
 
 def anchor_notes(anchors: Sequence[Anchor]) -> list[str]:

@@ -109,6 +109,11 @@ class Request(NamedTuple):
     deleted: tuple = ()
     force: bool = False
 
+    @property
+    def kinds(self):
+        extras = [name for name in ("words", "made", "moved", "deleted") if getattr(self, name)]
+        return [*(hunk.verb for hunk in self.hunks), *extras]
+
     def as_patch(self):
         rows = [row for hunk in self.hunks for row in hunk.as_patch()]
         for name, lines in self.made.items():

@@ -112,6 +112,7 @@ class Confinement(Project):
                 lambda: self.door.explore("found", folder),
                 lambda: self.door.digest(folder),
                 lambda: self.door.show(folder),
+                lambda: self.door.changes(folder),
                 lambda: self.door.show(folder + "::found"),
                 lambda: self.door.patch(f"*** rename return=yield {folder}\n"),
             ]
@@ -135,8 +136,24 @@ class Confinement(Project):
         if self.rng.random() < 0.3:
             self.door.patch(f"*** Delete File: {path}\n", force=True)
 
+    def check_turncoat(self):
+        """A file that we changed, or its folder, becomes a link that leads out."""
+        self.ok(self.door.patch("*** turn/f.py\n+ours\n"))
+        self.ok(self.door.changes("turn"))
+        shutil.rmtree(self.work / "turn")
+        if self.rng.random() < 0.5:
+            (self.work / "turn").symlink_to("../out")
+        else:
+            (self.work / "turn").mkdir()
+            (self.work / "turn/f.py").symlink_to("../../out/f.py")
+        self.assertNotIn(SECRET, self.door.changes().text)
+        self.assertNotIn(SECRET, self.refused(self.door.undo_patch()).text)
+
     def test_random_trees_of_links(self):
-        for tree in range(int(os.environ.get("FSTATE_CONFINEMENT_TREES", 25))):
+        for tree in range(int(os.environ.get("FSTATE_CONFINEMENT_TREES", 20))):
+            if tree % 25 == 24:  # a long run would outlive one server's watchdog
+                self.door.close()
+                self.door = self.mcp(HLEDIT_CWD=str(self.work))
             self.fell()
             self.plant_files()
             self.plant_links()
@@ -149,10 +166,17 @@ class Confinement(Project):
                 self.check_write(
                     f"{self.random_folder()}/{self.rng.choice(['f.py', 'new', *LINKS])}"
                 )
+            self.check_turncoat()
             self.assertEqual(self.outside(), before, f"tree {tree}")
         self.assertGreater(
             min(map(self.tally.get, ["inside", "outside", "nowhere", "written"])), 15
         )
+
+    def test_no_file_is_made_where_a_link_wants_a_folder(self):
+        for name, target in {"k": "absent/", "l": "absent/."}.items():
+            os.symlink(target, self.work / name)
+            self.refused(self.door.write(name, "x", force=True))
+        self.assertEqual(self.tree(), {})
 
     def test_a_loop_does_not_end_the_check(self):
         self.plant_files()

@@ -169,6 +169,14 @@ class World:
             self.become(self.lines[:at] + self.fresh(1) + self.lines[at + 1 :])
             self.save()
 
+    def mimic_above(self, line):
+        """An outside insert that opens with a twin of the line below it."""
+        if line in self.lines and line.text in TWINS and len(self.lines) < 60:
+            at = self.lines.index(line)
+            twin, other = self.fresh(2)
+            self.become([*self.lines[:at], twin._replace(text=line.text), other, *self.lines[at:]])
+            self.save()
+
     def revert(self, _):
         self.become(self.rng.choice(self.history[-6:] or [self.lines]))
         self.save()
@@ -183,12 +191,7 @@ class World:
         texts = [line.text for line in self.lines]
         limit = self.rng.choice([15, 400, 400])
         if isinstance(talk.door, Mcp):
-            reply = talk.door.read(self.name, since=talk.receipt)
-            is_body = "-- changed " not in reply.text and len(texts) == len(reply.lines)
-            talk.copy = patched([] if is_body else talk.copy or [], reply)
-            talk.receipt = reply.receipt
-            assert talk.copy == texts, "a read with a receipt left the copy wrong"
-            self.receive(talk, reply)
+            self.read_by_receipt(talk, texts)
             return
         reply = talk.door.read(self.name, max_lines=limit)
         header = reply.text.split("\n")[0]
@@ -208,6 +211,14 @@ class World:
             talk.retracted -= set(self.lines)
         talk.copy = None if "next:" in reply.text else texts
 
+    def read_by_receipt(self, talk, texts):
+        reply = talk.door.read(self.name, since=talk.receipt)
+        is_body = "-- changed " not in reply.text and len(texts) == len(reply.lines)
+        talk.copy = patched([] if is_body else talk.copy or [], reply)
+        talk.receipt = reply.receipt
+        assert talk.copy == texts, "a read with a receipt left the copy wrong"
+        self.receive(talk, reply)
+
     def peek(self, talk):
         self.look(talk)
         start = self.rng.randint(1, len(self.lines))
@@ -224,39 +235,45 @@ class World:
             talk.copy = None
         return self.receive(talk, reply)
 
+    def some_held(self, talk):
+        """A place in what it holds, from the end: mostly a recent one, and often a twin's."""
+        recent = range(-min(len(talk.held), 40), 0)
+        twins = [at for at in recent if talk.held[at].line.text in TWINS]
+        if twins and self.rng.random() < 0.4:
+            return self.rng.choice(twins)
+        return self.rng.randrange(-min(len(talk.held), self.rng.choice([12, 150])), 0)
+
     def edit(self, talk):
         if not talk.held:
             return
-        at = self.rng.randrange(-min(len(talk.held), self.rng.choice([12, 150])), 0)
-        recent = range(-min(len(talk.held), 40), 0)
-        twins = [at for at in recent if talk.held[at].line.text in TWINS]
-        at = self.rng.choice(twins) if twins and self.rng.random() < 0.4 else at
+        at = self.some_held(talk)
         ops = ["insert", "replace", "move"]
         if len(self.lines) > 12:
             ops += ["delete", "range"]
         op = self.rng.choice(ops)
-        first = last = talk.held[at]
+        picks = {"anchor": talk.held[at]}
         if op in ("range", "move") and at < -4 and self.rng.random() < 0.8:
-            last = talk.held[at + self.rng.randint(1, 3)]
+            picks["end_anchor"] = talk.held[at + self.rng.randint(1, 3)]
+        if op == "move":
+            picks["to"] = self.rng.choice(talk.held[-30:])
         if op == "range" and self.rng.random() < 0.3:
-            self.rewrite_below(first.line)
-        picks = {"anchor": first, "end_anchor": last if op != "insert" else None}
-        picks["to"] = self.rng.choice(talk.held[-30:]) if op == "move" else None
-        picks = {key: held for key, held in picks.items() if held}
+            self.rewrite_below(talk.held[at].line)
+        elif self.rng.random() < 0.1:
+            self.mimic_above(talk.held[at].line)
         reply = self.attempt(talk, op, picks)
         if reply.failed and "stale" in reply.text:
             self.tally["refused"] += 1
-            remaps = reply.remaps
-            if re.search("is gone|printed|fit", reply.text):
-                op = "replace"
-                picks = {"anchor": talk.held[-1]}
-            else:
-                picks = {
-                    key: held._replace(anchor=remaps.get(held.anchor, held.anchor))
-                    for key, held in picks.items()
-                }
-            retry = self.attempt(talk, op, picks)
-            assert not retry.failed or re.search("swap|inside", retry.text), "a dead end"
+            self.retry(talk, op, picks, reply)
+
+    def retry(self, talk, op, picks, refusal):
+        if re.search("is gone|printed|fit", refusal.text):
+            reply = self.attempt(talk, "replace", {"anchor": talk.held[-1]})
+        else:
+            remaps = refusal.remaps
+            for key, held in picks.items():
+                picks[key] = held._replace(anchor=remaps.get(held.anchor, held.anchor))
+            reply = self.attempt(talk, op, picks)
+        assert not reply.failed or re.search("swap|inside", reply.text), "a dead end"
 
     def attempt(self, talk, op, picks):
         self.look(talk)
@@ -264,11 +281,24 @@ class World:
         new = [] if op in ("delete", "move") else self.fresh(self.rng.randint(1, most))
         edit = {key: held.anchor for key, held in picks.items()}
         edit.update(op=op.replace("range", "replace"), lines=[line.text for line in new])
+        self.test.log.append(f"{talk.door.name} {edit}")
         reply = talk.door.batch(self.name, [edit])
         if reply.failed:
             return self.glimpse(talk, reply)
         assert "by hash only" not in reply.text
         self.tally["landed"] += 1
+        lines = self.judge(talk, op, picks, new)
+        if isinstance(talk.door, Cli):
+            was_whole = talk.copy == [line.text for line in self.lines]
+            talk.copy = [line.text for line in lines] if was_whole else None
+        if self.encode(lines) != self.encode(self.lines):
+            self.become(lines, talk)
+        talk.shown.update(new)
+        self.look(talk)
+        return self.receive(talk, reply)
+
+    def judge(self, talk, op, picks, new):
+        """The lines after an edit that landed, if the file's bytes are a right result of it."""
         first, last, target = (picks.get(key, picks["anchor"]) for key in KEYS)
         places = itertools.product(*(self.candidates(talk, held) for held in (first, last, target)))
         data = self.test.get(self.name)
@@ -278,25 +308,17 @@ class World:
             if start == end or "end_anchor" in picks
             if self.encode(self.result(op, start, end, to, new)) == data
         ]
-        assert fitting, f"a wrong line: {edit}\n{reply.text}"
+        assert fitting, "a wrong line"
         start, end, to = fitting[0]
-        lines = self.result(op, start, end, to, new)
         exact = (self.lines[start], self.lines[to]) == (first.line, target.line)
         if not exact:
             self.tally["excused"] += 1
         elif op == "range":
             unseen = set(self.lines[start:end]) - talk.shown - set(talk.looks[0])
             assert all(line.text in TWINS for line in unseen), "an unseen change was overwritten"
-        if isinstance(talk.door, Cli):
-            was_whole = talk.copy == [line.text for line in self.lines]
-            talk.copy = [line.text for line in lines] if was_whole else None
-        if data != self.encode(self.lines):
-            self.become(lines, talk)
-        talk.shown.update(new)
         if not exact or len(fitting) > 1:
             talk.doubts.update(TWINS)
-        self.look(talk)
-        return self.receive(talk, reply)
+        return self.result(op, start, end, to, new)
 
     def candidates(self, talk, held):
         """Where the anchor may land: on its own line, or a twin after an untraceable swap."""
@@ -340,16 +362,16 @@ class Safeguards(ModelCase):
                 return anchor._replace(at=anchor.shown_at, fault="")
             return anchor
 
-        self.assertCaught(hledit_core, "_by_letters", by_hash, "wrong line")
+        self.assertCaught(hledit_core, "_by_letters", by_hash, "wrong line", 3)
 
     def test_it_catches_trusting_the_head_first_match(self):
         self.assertCaught(fstate_session, "match", fstate_views.diff, "wrong line")
 
     def test_it_catches_unchecked_ranges(self):
-        self.assertCaught(fstate_views.View, "unreviewed", lambda *_: [], "unseen change")
+        self.assertCaught(fstate_views.View, "unreviewed", lambda *_: [], "unseen change", 2)
 
     def test_it_catches_ignored_compaction(self):
-        self.assertCaught(fstate_views.View, "forget_delivery", lambda _: None, "unchanged|diff")
+        self.assertCaught(fstate_views.View, "forget_delivery", lambda _: None, "unchanged|diff", 2)
 
     def test_it_catches_a_refusal_that_changes_nothing(self):
         self.assertCaught(fstate_views.View, "review", lambda *_: None, "dead end")

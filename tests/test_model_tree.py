@@ -37,7 +37,7 @@ SPARE_NAMES = ["c", "d", "e"]
 WORDS = ["w1", "w2", "w3", "w11"]
 UNDO_DEPTH = 4
 HEADER = re.compile(r"(\w+)(?::(\d+)(?:-(\d+))?)? @([0-9a-f]{6,})(?: ([\d,-]+)(?: |$))?")
-NOT_FOLLOWED = re.compile("is gone|n't fit|was printed|another file|too old")
+NOT_FOLLOWED = re.compile("is gone|n't fit|printed|another file|too old")
 
 
 class Conversation:
@@ -341,19 +341,23 @@ class World:
 
     # Requests
 
-    def random_hunk(self, talk, pool, verbs, by_rows):
-        rng = self.rng
-        verb = rng.choice(verbs)
-        if by_rows or verb == "old":  # a patch's reply numbers lines that it doesn't show
+    def random_ends(self, talk, pool, needs_text):
+        """The held lines that can be used, and a first and a last among them."""
+        if needs_text:  # a patch's reply numbers lines that it doesn't show
             pool = [held for held in pool if held.line in talk.known]
         else:
             pool = [held for held in pool if held.anchor]
         if not pool:
             raise Unspecified
-        first = rng.choice(pool[-rng.choice([8, 40]) :])
+        first = self.rng.choice(pool[-self.rng.choice([8, 40]) :])
         near = [held for held in pool if held.name == first.name]
         below = [held for held in near if 0 < held.index - first.index < 7]
-        last = rng.choice([first, *below[-4:]])
+        return pool, first, self.rng.choice([first, *below[-4:]])
+
+    def random_hunk(self, talk, pool, verbs, by_rows):
+        rng = self.rng
+        verb = rng.choice(verbs)
+        pool, first, last = self.random_ends(talk, pool, by_rows or verb == "old")
         new = self.fresh(rng.randint(0, 1)) + self.fresh(1, twins=0)
         if verb == "old":
             if not first.line.is_unique:
@@ -361,8 +365,6 @@ class World:
             return Hunk(verb, first, first, new=rng.choice([new, (*new, first.line)]))
         if verb in ("before", "after", "end"):
             return Hunk(verb, first, first, new=new)
-        if not by_rows and ("#" in first.anchor) != ("#" in last.anchor):
-            last = first
         hunk = Hunk(verb, first, last)
         if by_rows:
             hunk = self.with_rows(talk, hunk)
@@ -490,7 +492,8 @@ class World:
             raise Untraceable
         if not is_doubtful and "hash only" not in reply.text:
             self.check_what_was_dropped(talk, request, verdict)
-        self.saved(talk, request, verdict, is_doubtful)
+        self.tally.update(request.kinds)
+        self.saved(talk, verdict, is_doubtful)
         self.receive(talk, reply, name)
         return reply
 
@@ -510,7 +513,7 @@ class World:
             if is_twin and talk.noise[real] - first.noise == 1:
                 assert not talk.known.isdisjoint(lines), "a twin that was never seen was taken"
 
-    def saved(self, talk, request, outcome, is_doubtful):
+    def saved(self, talk, outcome, is_doubtful):
         before = {line.id for lines in self.files.values() for line in lines}
         after = {line for lines in outcome.files.values() for line in lines}
         written = {line for line in after if line.id not in before}
@@ -522,10 +525,6 @@ class World:
         for name in self.differing(outcome.files):
             talk.turns[name] += 1
             talk.noise[name] += 2 if is_doubtful else 0
-        self.tally.update(hunk.verb for hunk in request.hunks)
-        self.tally.update(
-            key for key in ("words", "made", "moved", "deleted") if getattr(request, key)
-        )
         talk.saves = [*talk.saves, (self.files, outcome.files)][-UNDO_DEPTH:]
         self.become(outcome.files, talk, is_tricky=True)
 
@@ -645,16 +644,18 @@ class Safeguards(ModelCase):
     world = World
 
     def test_it_catches_dropping_unseen_lines(self):
-        self.assertCaught(fstate_hunks, "require_known", lambda *_: None, "unseen")
+        self.assertCaught(fstate_hunks, "require_known", lambda *_: None, "unseen", 4)
 
     def test_it_catches_rows_that_take_an_unseen_twin(self):
         self.assertCaught(fstate_match.RowFinder, "_refuse_twin", lambda *_: None, "twin")
 
     def test_it_catches_hunks_that_overlap(self):
-        self.assertCaught(hledit_core, "_refuse_overlap", lambda _: None, "wrong line")
+        self.assertCaught(hledit_core, "_refuse_overlap", lambda _: None, "wrong line", 2)
 
     def test_it_catches_an_unnoticed_retarget(self):
-        self.assertCaught(fstate_session.File, "_is_retargeted", lambda _: False, "unchanged|wrong")
+        self.assertCaught(
+            fstate_session.File, "_is_retargeted", lambda _: False, "unchanged|wrong", 6
+        )
 
     def test_it_catches_changes_that_claims_what_others_wrote(self):
         def claiming(old, splices):
