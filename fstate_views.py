@@ -386,7 +386,7 @@ class View:
         self.reviewed = RangeSet()  # ids shown by anything but an edit's own reply
         self.unseen = RangeSet()  # changes since the reading began that no read has shown
         self.outside = RangeSet()  # changes that others made
-        self.carried = RangeSet()  # lines that our own edits made out of text never shown
+        self.carried = RangeSet()  # lines that our own saves made out of others' text
         self.gone: dict[int, bytes] = {}  # the text that stood at each unseen scar
         self.clipped: dict[int, int] = {}  # over-long lines: how many characters went out
         self.shifts: list[Shift] = []
@@ -427,6 +427,8 @@ class View:
     def restart(self) -> None:
         """The file is gone: nothing is owed of it, and nothing in it can be overwritten."""
         self.forget_delivery()
+        for start, stop in self.outside.ranges():
+            self.carried.add(start, stop)  # an undo may bring them back, still unseen
         self.outside = RangeSet()
 
     def advance(
@@ -455,7 +457,9 @@ class View:
         same = [kept for kept in self.kept if (kept.sha, kept.encoding) == (sha, encoding)]
         others = [kept for kept in self.kept if kept not in same]
         self.kept = [*others, before][-KEPT_VERSIONS:]
-        if same:
+        if same and author is Author.WHOLE:
+            self._restore(same[-1])
+        elif same:
             self._revive(same[-1], born if author is Author.EDIT else 0)
 
     def _note_shift(self, shift: Shift) -> None:
@@ -520,6 +524,19 @@ class View:
             _renumber(id_set, offsets)
         unscarred = Version("", "", [run.first for run in lines], [run.size for run in lines])
         self.now = _with_scars(unscarred, self.now)
+
+    def _restore(self, kept: Version) -> None:
+        """``_revive`` for an undo, after which each line is as seen or unseen as it was before."""
+        spans = [run.ids for run in kept.runs(0, kept.size) if run.size]
+        seen = [part for span in spans for part in self.reviewed.parts(*span)]
+        foreign = [
+            part for span in spans for part in self.carried.parts(*span) + self.outside.parts(*span)
+        ]
+        self._revive(kept, 0)
+        for start, stop in seen:
+            self.reviewed.add(start, stop)
+        for start, stop in foreign:
+            self.carried.add(start, stop)
 
     def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
         """The parts of ``now.runs`` whose ids are in a set."""

@@ -467,7 +467,11 @@ class World:
             hunk.rows == lines and hunk.first.name != LINK and unique(lines) and not hunk.to
             for hunk, lines in zip(request.hunks, outcome.found)
         )
-        return is_by_rows and not request.deleted and not self.has_doubtful_twin(talk, request)
+        is_quiet = all(
+            talk.noise[hunk.first.name] - hunk.first.noise < 2 and not hunk.first.borrowed
+            for hunk in request.hunks
+        )
+        return is_by_rows and is_quiet and not request.deleted
 
     def has_doubtful_twin(self, talk, request):
         return any(

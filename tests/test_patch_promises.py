@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import numbered, through_both_doors
+from tests.support import InProcessProject, numbered, through_both_doors
 from tests.test_patch import CART, LAST, TIDY, OneServer, Patching, tag_of
 
 BODY = "".join(f"    step_{number}()\n" for number in range(6))
@@ -235,3 +235,16 @@ class ManyCases(OneServer):
             self.assertEqual(reply.lines[4], "line 4")
         self.patch(f"*** a.txt\n@@ 4-5@{tag_of(reply)}\n+x\n")
         self.assertFile("a.txt", numbered(9).replace("line 4\nline 5", "x"))
+
+
+class AfterAnUndo(InProcessProject):
+    def test_lines_are_as_seen_or_unseen_as_before(self):
+        door = self.cli()
+        self.put("a", "one\ntwo\nthree\n")
+        self.ok(door.patch("*** a\n*** Move to: b\n"))
+        self.ok(door.patch("*** Delete File: b\n", force=True))
+        self.ok(door.undo_patch())
+        self.refused(door.patch("*** Delete File: b\n"), "not seen")
+        for _ in range(2):
+            self.ok(door.patch("*** Delete File: b\n"))
+            self.ok(door.undo_patch())
