@@ -97,7 +97,8 @@ def _apply(call: Call, parsed: Patch, force: bool, check: bool) -> list[_Failure
     """Carry the patch out and reply; or return why not."""
     survey = _survey(call, parsed)
     files = _open(call, parsed, survey, force)
-    settings = Settings(call.door.strict, force)
+    remembers = any(file.is_remembered for file in files.values())
+    settings = Settings(call.door.strict, force, remembers)
     planner = _Planner(files, settings, survey.pairs, call.workspace.missing, _usual_mode())
     outcomes = planner.plan(parsed)
     if planner.failures:
@@ -369,6 +370,7 @@ class _Planner:
         self._new: dict[File, _Route] = {}
         self._copies: dict[tuple[str, str], _Route] = {}  # by both names
         self._rename_label = ""
+        self._appended_to_nothing: dict[str, None] = {}
         self.failures: list[_Failure] = []
 
     def plan(self, patch: Patch) -> list[_Outcome]:
@@ -455,6 +457,8 @@ class _Planner:
             route = self._copies[section.path, section.new_path]
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
+        if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path
+            self._appended_to_nothing[file.source.name] = None
         if not route.target and not hunk.target and section.action is not Action.DELETE:
             raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
         if hunk is section.hunks[0]:
@@ -478,11 +482,11 @@ class _Planner:
             return None
 
     def notes(self) -> list[str]:
-        """One row for all that the `...`s took, and one for the changes that were carried."""
+        """What the caller may not expect: new files, what `...`s took, and carried changes."""
         sheets = [route.sheet for route in self._old.values()]
         taken = sorted(each for sheet in sheets for each in sheet.taken)
         unchecked = sorted(number for sheet in sheets for number in sheet.unchecked)
-        notes = []
+        notes = [f"{name} did not exist, and is new" for name in self._appended_to_nothing]
         if taken:
             sizes = [f"{count(size, 'line')} in hunk {number}" for number, size in taken]
             if len(sizes) > _MOST_RANGES:
@@ -611,12 +615,13 @@ def _check_deletion(route: _Route) -> None:
     if route.is_spelled_out and lost:
         problem = "it has lines that the diff doesn't delete; add them, or use `*** Delete File:`"
         raise Refusal(Fault.STALE, problem, show=lost)
-    if not sheet.settings.force:
-        view = sheet.doc.view
-        changed = [
-            each for start, stop in lost for each in view.unreviewed(start, stop, view.clock)
-        ]
-        require_known(sheet, lost, changed)
+    if sheet.settings.force:
+        return
+    if lost and not sheet.settings.remembers:
+        raise Refusal(Fault.INVALID, "with no cache, undo can't bring it back; use rm", "force")
+    view = sheet.doc.view
+    changed = [each for start, stop in lost for each in view.unreviewed(start, stop, view.clock)]
+    require_known(sheet, lost, changed)
 
 
 def _finished(sheet: Sheet) -> tuple[Text, list[Splice]]:

@@ -102,7 +102,7 @@ class Saved(NamedTuple):
 def preview(changes: Sequence[FileChange]) -> list[Saved]:
     """What ``commit`` would return, and the refusals that it would raise before it writes."""
     for change in changes:
-        _encoded(change, len(changes))
+        _encoded(change)
     return list(map(_describe, changes))
 
 
@@ -133,19 +133,17 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
     return described
 
 
-def _encoded(change: FileChange, among: int) -> bytes | None:
+def _encoded(change: FileChange) -> bytes | None:
     try:
         return change.text.encode() if change.text else None
     except Refusal as refusal:
-        raise (refusal.within(change.file.source.name) if among > 1 else refusal) from None
+        raise refusal.within(change.file.source.name) from None
 
 
 def _save(changes: Sequence[FileChange], author: Author) -> None:
     unread = [_unread_after_rename(change) for change in changes]
     splices = [_splices_of_file(change) for change in changes]
-    save_all(
-        [Save(each.file.source, _encoded(each, len(changes)), each.new_mode) for each in changes]
-    )
+    save_all([Save(each.file.source, _encoded(each), each.new_mode) for each in changes])
     for change, steps, ranges in zip(changes, splices, unread):
         change.file.saved(change.text, steps, author)
         for start, stop in ranges:
@@ -451,6 +449,8 @@ def _report(call: Call, results: Sequence[Saved], verb: _Verb, named: str, edits
     """``named`` is the file that the caller gave for the whole call."""
     for line in call.door.success(call.op, edits):
         call.say(line)
+    if verb is _Verb.WOULD_CHANGE and call.door.receipts:  # that door's header has no verb
+        call.say(notice("check only: nothing was written"))
     for at, saved in enumerate(results):
         file = saved.change.file
         left = len(results) - at

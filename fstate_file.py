@@ -430,13 +430,17 @@ def remove(path: str) -> None:
 
 
 def allow_open_files(count: int) -> None:
-    """Make room to lock and stage this many files at once, as far as the system allows."""
+    """Make room to lock and stage this many files at once, or refuse."""
     if sys.platform != "win32":
         needed = 2 * count + 64
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 128 <= hard < 2 * count + 8:
+            problem = f"{count} files need `ulimit -n {needed}`, and the hard limit is {hard}"
+            raise Refusal(Fault.TOO_LARGE, f"{problem}; change {(hard - 64) // 2} at a time")
         if 0 <= soft < needed:
             with suppress(OSError, ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+                most = min(needed, hard) if hard > 0 else needed
+                resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _fingerprint(status: os.stat_result) -> tuple[int, int, int]:

@@ -59,6 +59,7 @@ class Settings(NamedTuple):
 
     strict: bool
     force: bool
+    remembers: bool  # without a cache, nothing tells what the caller was shown
 
 
 class Unseen(NeedsLook):
@@ -403,6 +404,8 @@ def _shift(sheet: Sheet, hunk: Hunk) -> None:
     unit = _indent_unit(sheet.doc.name, sheet.index.texts)
     sheet.labels[hunk.number] = f"{hunk.verb.value}ed"
     for block in _blocks(carried_steps(sheet, hunk)):
+        if hunk.verb is Verb.INDENT and not sheet.settings.force:
+            _refuse_shallow_wrapping(sheet, block)
         splices = []
         for mark, run in groupby(block, lambda step: step.row.mark):
             steps = list(run)
@@ -416,6 +419,19 @@ def _shift(sheet: Sheet, hunk: Hunk) -> None:
                 lines = sheet.renamer.renamed(lines)
                 splices.append(Splice(start, stop, lines, hunk.number, SpliceKind.DERIVED))
         sheet.claim(Spot(block[0].start, block[-1].stop), hunk.number, list(map(Piece, splices)))
+
+
+def _refuse_shallow_wrapping(sheet: Sheet, block: list[_Step]) -> None:
+    """``+try:`` is literal too. At the margin it ends the enclosing block, and may even parse."""
+    wrapped = sheet.index.texts[block[0].start : block[-1].stop]
+    first = next((text for text in wrapped if not is_blank(text)), b"")
+    margin = first[: indent_of(first)]
+    rows = [step.row.text for step in block if step.row.mark is Mark.NEW]
+    shallow = [text for text in rows if not is_blank(text) and indent_of(text) < len(margin)]
+    if shallow:
+        needed = count(len(margin), "tab" if margin.startswith(b"\t") else "space")
+        problem = f"+ rows are literal, and {shallow[0].decode()[:40]!r} is left of what it wraps"
+        raise Refusal(Fault.INVALID, f"{problem}; indent the wrapping rows by {needed}", "force")
 
 
 def _indent_unit(path: str, texts: list[bytes]) -> bytes:
@@ -482,7 +498,7 @@ def require_known(sheet: Sheet, lost: list[Range], changed: list[Range]) -> None
         show = changed + unseen if total(unseen) <= FEW_LINES else changed
         problem = "someone else changed lines that it would drop; check them and resend"
         raise Refusal(Fault.STALE, problem, show=show)
-    if sheet.settings.force:
+    if sheet.settings.force or not sheet.settings.remembers:
         return
     if not all(is_blank(line) for start, stop in unseen for line in sheet.lines[start:stop]):
         raise Unseen(RangeSet.of(unseen).ranges())

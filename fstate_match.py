@@ -182,6 +182,7 @@ class RowFinder:
         if not match:
             match = self._choose(hunk, self._candidates(hunk, rows, scope))
             self._refuse_twin(rows, match)
+            self._refuse_new_block(match)
         self._done = match.stop
         if hunk.stated_start is not None:
             self._drift = match.start - hunk.stated_start
@@ -341,8 +342,10 @@ class RowFinder:
         if earlier is not None:
             problem = f"the rows after its `...` are at line {earlier + 1}, out of its reach"
             return Refusal(Fault.INVALID, problem, show=[(earlier, earlier + 1)])
-        in_reach = [b"\n"] * start + self._doc.text.lines[start:stop]
-        return no_match(in_reach, b"\n".join(run) + b"\n", "its text")
+        lines = self._doc.text.lines
+        in_reach = lines[start:stop] or lines
+        offset = start if start < stop else 0
+        return no_match(in_reach, b"\n".join(run) + b"\n", "its text", offset)
 
     def _refuse_twin(self, rows: list[Row], match: Match) -> None:
         """Refuse if the caller meant lines that have since changed, and never saw these."""
@@ -369,6 +372,31 @@ class RowFinder:
                 f" match only at {match.start + 1}, which you have not seen",
                 show=[*meant[:_LISTED], *whole_or_ends(match.start, match.stop)],
             )
+
+    def _refuse_new_block(self, match: Match) -> None:
+        """Refuse if the lines now stand under an opening line that someone else put in.
+
+        When a function's last line is rewritten, and a new function below ends in the old text,
+        the bytes read as one insertion: from inside the first function to inside the second.
+        """
+        view = self._doc.view
+        texts = self._lines.texts
+        if not view.outside or is_blank(texts[match.start]):
+            return
+        margin = indent_of(texts[match.start])
+        above = (at for at in reversed(range(match.start)) if not is_blank(texts[at]))
+        opener = next((at for at in above if indent_of(texts[at]) < margin), None)
+        if opener is None or not view.unreviewed(opener, opener + 1, view.clock):
+            return
+        for start, stop, old, _ in view.changes():
+            is_inserted = not old and start <= opener < stop <= match.start
+            if is_inserted and indent_of(texts[start]) > indent_of(texts[opener]):
+                raise Refusal(
+                    Fault.STALE,
+                    f"its rows now match under line {opener + 1}, which someone else added;"
+                    " check that you mean these",
+                    show=[*whole_or_ends(start, stop), (opener, opener + 1), match.spans[0]],
+                )
 
     def _only_shifted(self, change: Change, match: Match) -> bool:
         """Whether this change is a block that was cut, and pasted whole where the match is."""
@@ -529,7 +557,9 @@ class PlaceFinder:
     def _never_printed(self, place: Place, number: int, stop: int) -> Refusal:
         problem = f"line {number} was never printed under that tag"
         show = whole_or_ends(place.first - 1, stop)
-        if all(anchor.endswith("@" + self._doc.view.tag) for anchor in place.anchors):
+        if place.last > stop:
+            problem += f", and the file has {stop} lines"
+        elif all(anchor.endswith("@" + self._doc.view.tag) for anchor in place.anchors):
             return NeedsLook(Fault.STALE, f"{problem}; check it and resend", show=show)
         remedy = self._respelling(place.first - 1, stop)
         return Refusal(Fault.STALE, f"{problem}; {remedy}", show=show)

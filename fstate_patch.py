@@ -602,7 +602,7 @@ class _StarredParser:
         return hunk._replace(place=place, path=place.path)
 
     def _place(self, text: str, current_path: str) -> Place:
-        place = parse_place(_unquoted(text), self._exists)
+        place = parse_place(_unquoted(text), self._exists) if text else Place()
         if not (place.name or place.first or place.tail):
             raise Refusal(Fault.INVALID, "give a place: ::name, or lines as 12-15@TAG")
         return place._replace(path=place.path or current_path)
@@ -617,6 +617,8 @@ class _StarredParser:
         to_end = re.match(r"(.* |)to (?:end of )?(?=\S)", masked)
         if to_end:
             name = text[to_end.end() :]
+            if name.startswith('"') and name.count('"') == 1:
+                raise Refusal(Fault.INVALID, "close the quote around its file")
             place = parse_place(current_path if name == "end" else _unquoted(name), self._exists)
             if place == Place(place.path):
                 return text[: to_end.end(1)].strip(), Target(Verb.END, place)

@@ -765,8 +765,13 @@ def _repeats_next(lines: list[bytes], splice: Splice) -> bool:
     return bool(last) and lines[splice.stop].rstrip() == last != lines[splice.stop - 1].rstrip()
 
 
-def no_match(lines: list[bytes], old: bytes, subject: str = "the old text") -> Refusal:
-    """Point at the lines most like ``old``, and spell out the first that differs."""
+def no_match(
+    lines: list[bytes], old: bytes, subject: str = "the old text", offset: int = 0
+) -> Refusal:
+    """Point at the lines most like ``old``, and spell out the first that differs.
+
+    ``offset`` is where in the file ``lines`` begin.
+    """
     problem = f"{subject} is not in the file"
     wanted = [bare(row) for row in split_lines(old)]
     start = _nearest_start(lines, wanted)
@@ -775,6 +780,7 @@ def no_match(lines: list[bytes], old: bytes, subject: str = "the old text") -> R
     near = [bare(line) for line in lines[start : start + len(wanted)]]
     at = next((at for at, line in enumerate(near) if line != wanted[at]), 0)
     has, given = (repr(side[at].decode()[:160]) for side in (near, wanted))
+    start += offset
     problem += f"; nearest is line {start + at + 1}, which has {has} for your {given}"
     window = (start + max(at - 3, 0), start + min(at + 4, len(near)))
     return Refusal(Fault.INVALID, problem, show=[window])

@@ -454,6 +454,9 @@ class World:
         reply = self.attempt(talk, request, verdict)
         if not reply.failed or isinstance(verdict, Unsound):
             return
+        if "left of what it wraps" in reply.text and not request.force:  # our rows have any margin
+            self.request(talk, request._replace(force=True))
+            return
         assert not self.must_land(talk, request, verdict), "a sound hunk was refused"
         if NOT_FOLLOWED.search(reply.text) or self.has_doubtful_twin(talk, request):
             return

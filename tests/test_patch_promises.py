@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import InProcessProject, numbered, through_both_doors
+from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
 from tests.test_patch import CART, LAST, TIDY, OneServer, Patching, tag_of
 
 BODY = "".join(f"    step_{number}()\n" for number in range(6))
@@ -32,6 +32,20 @@ class Numbers(Patching):
 
 @through_both_doors
 class OutsideChanges(Patching):
+    def test_a_twin_at_the_end_of_a_new_function_is_stale(self):
+        self.shown("a.py", "def a():\n    return 1\n")
+        self.put("a.py", "def a():\n    return 2\n\n\ndef b():\n    return 1\n")
+        text = "*** a.py\n-    return 1\n+    return 3\n"
+        self.assertEqual(self.rejected(text, "stale").lines[5], "def b():")
+        self.patch(text)
+        self.assertFile("a.py", "def a():\n    return 2\n\n\ndef b():\n    return 3\n")
+
+    def test_rows_under_a_renamed_function_land(self):
+        self.shown("a.py", "def a():\n    return 1\n")
+        self.swap("a.py", "def a", "def z():\n    pass\n\n\ndef b")
+        self.patch("*** a.py\n-    return 1\n+    return 3\n")
+        self.assertFile("a.py", "def z():\n    pass\n\n\ndef b():\n    return 3\n")
+
     def test_shifted_rows_land(self):
         self.shown("a.py", TWO)
         self.put("a.py", "import os\n" + TWO)
@@ -81,6 +95,38 @@ class OutsideChanges(Patching):
 
 @through_both_doors
 class Guards(Patching):
+    def test_wrapping_rows_left_of_their_block_need_force(self):
+        self.put("a.py", "def f():\n    a()\n")
+        text = "*** a.py\n@@ indent\n+try:\n-    a()\n+finally:\n+    b()\n"
+        self.rejected(text, "'try:'", "4 spaces", "force")
+        self.patch(text, force=True)
+        self.assertFile("a.py", "def f():\ntry:\n        a()\nfinally:\n    b()\n")
+
+    def test_lines_that_undo_put_back_are_still_known(self):
+        self.shown("a.py", TWO)
+        self.patch("*** a.py\n-    step_1()\n+    other()\n")
+        self.ok(self.door.undo_patch())
+        self.patch("*** a.py\n@@ ::one\n")
+        self.assertFile("a.py", "def two():\n    pass\n")
+
+    def test_undo_makes_no_unread_line_known(self):
+        self.put("a.py", TWO)
+        self.patch("*** a.py\n@@ ::one\n", force=True)
+        self.ok(self.door.undo_patch())
+        self.rejected("*** a.py\n@@ ::one\n", "not seen")
+
+    def test_appending_to_a_missing_file_says_that_it_is_new(self):
+        self.assertIn("did not exist", self.patch("*** typo.py\n@@ end\n+x = 1\n").text)
+
+    def test_a_refusal_tells_what_is_really_there(self):
+        tag = self.shown("a.py", TWO)
+        self.rejected("*** a.py\n@@ in ::two\n-zz\n", "line 10, which has 'def two():'")
+        self.rejected(f"*** a.py\n@@ 1-99@{tag}\n+x\n", "has 11 lines", f"write 1-11@{tag}")
+        self.rejected('*** a.py\n@@ move ::two to "b.py\n', "close the quote")
+        self.rejected("*** a.py\n@@ after\n+x\n", "give a place")
+        self.put("old.txt", b"caf\xe9 x\n")
+        self.rejected("*** rename x=价\n", "old.txt: latin-1")
+
     def test_a_few_unseen_lines_are_shown_and_the_retry_lands(self):
         for at, text in enumerate(
             (
@@ -248,3 +294,28 @@ class AfterAnUndo(InProcessProject):
         for _ in range(2):
             self.ok(door.patch("*** Delete File: b\n"))
             self.ok(door.undo_patch())
+
+
+class ShortOfMeans(Project):
+    def test_with_no_cache_a_name_is_replaced_but_a_deletion_needs_force(self):
+        self.put(".fstate-cache", "")
+        door = self.cli(FSTATE_HOME=str(self.work / self.put("a.py", TWO)))
+        self.ok(door.patch("*** a.py\n@@ ::one\n"))
+        self.assertFile("a.py", "def two():\n    pass\n")
+        self.refused(door.patch("*** Delete File: a.py\n"), "no cache", "force")
+        self.ok(door.patch("*** Delete File: a.py\n", force=True))
+        self.assertNotIn("a.py", self.tree())
+
+    @posix_only
+    def test_too_few_descriptors_are_refused_with_the_number_that_fits(self):
+        import resource
+
+        def limited():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (32, 128))
+
+        names = [self.put(f"{number}.txt", "a\n") for number in range(70)]
+        reply = self.cli().run("patch", stdin="*** rename a=b\n", preexec_fn=limited)
+        self.refused(reply, "ulimit -n", "32 at a time")
+        text = f"*** rename a=b {' '.join(names[:32])}\n"
+        self.ok(self.cli().run("patch", stdin=text, preexec_fn=limited))
+        self.assertEqual(list(self.tree().values()).count(b"b\n"), 32)
