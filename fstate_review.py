@@ -55,6 +55,7 @@ class _Track(NamedTuple):
     existed: bool = True  # before our first save
     former_path: str = ""
     is_whole: bool = True  # no step of its history is missing
+    is_taken: bool = False  # someone else deleted it
     displaced: tuple[str, ...] = ()  # files that we deleted, and whose paths this one then took
 
 
@@ -75,9 +76,15 @@ def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
         if _is_asked_for(roots, real, track.former_path):
             _add_file(call, pager, real, track, stat)
     for label, by_file in _labelled_lines(tracks).items():
-        if _is_asked_for(roots, label.source, *by_file):
-            pager.add_row(notice(f"{_where(call, by_file)} {_describe(call, label)}"))
+        places = [
+            _place_of(call, real, lines)
+            for real, lines in by_file.items()
+            if _is_asked_for(roots, label.source, real)
+        ]
+        for where in _in_rows(call, places, stat):
+            pager.add_row(notice(f"{where} {_describe(call, label)}"))
     if not pager.total:
+        call.roots(paths)  # a misspelt path must not pass for a clean one
         call.say("no changes on record there" if paths else "no changes on record")
     elif pager.sent < pager.total:
         more = call.suggest("changes", *paths, start=pager.sent + 1)
@@ -122,15 +129,20 @@ def _labelled_lines(tracks: dict[str, _Track]) -> dict[_Label, dict[str, RangeSe
     return found
 
 
-def _where(call: Call, by_file: dict[str, RangeSet]) -> str:
-    places = []
-    for real, lines in by_file.items():
-        ranges = lines.ranges()
-        where = f":{spell(ranges, 2)}" if len(ranges) <= 2 else f" ({total(ranges)} lines)"
-        places.append(printable(call.name_of(real)) + where)
-    unlisted = len(places) - _LISTED_FILES
-    more = f" and {count(unlisted, 'more file')}" if unlisted > 0 else ""
-    return " ".join(places[:_LISTED_FILES]) + more
+def _place_of(call: Call, real: str, lines: RangeSet) -> str:
+    ranges = lines.ranges()
+    where = f":{spell(ranges, 2)}" if len(ranges) <= 2 else f" ({total(ranges)} lines)"
+    return printable(call.name_of(real)) + where
+
+
+def _in_rows(call: Call, places: list[str], stat: bool) -> list[str]:
+    """A wide rename is one row, which counts most of its files. ``stat`` names them all."""
+    starts = range(0, len(places), _LISTED_FILES)
+    rows = [" ".join(places[at : at + _LISTED_FILES]) for at in starts]
+    if stat or len(rows) <= 1:
+        return rows
+    unlisted = count(len(places) - _LISTED_FILES, "more file")
+    return [f"{rows[0]} and {unlisted} (see {call.door.option('changes', 'stat')})"]
 
 
 def _describe(call: Call, label: _Label) -> str:
@@ -210,7 +222,8 @@ def _replay(events: Iterable[Event]) -> dict[str, _Track]:
             logged = event.files[0]
             track = _before(tracks, logged)
             cells = _after_outside_change(track.cells, logged.splices)
-            tracks[logged.path] = track._replace(sha=logged.after, cells=cells)
+            is_gone = logged.after == ABSENT
+            tracks[logged.path] = track._replace(sha=logged.after, cells=cells, is_taken=is_gone)
     return tracks
 
 
@@ -222,8 +235,19 @@ def _before(tracks: dict[str, _Track], logged: LoggedFile) -> _Track:
     return _Track(logged.before, cells, logged.before != ABSENT, is_whole=track is None)
 
 
-def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
+def _before_save(tracks: dict[str, _Track], event: Event) -> dict[str, _Track]:
+    """Each path's track as the save found it."""
     before = {file.path: _before(tracks, file) for file in event.files if not file.renamed_from}
+    shas = {file.path: file.before for file in event.files}
+    for file in event.files:
+        path = file.renamed_from
+        if path and path not in before:  # another file took that path, so only this one tells of it
+            before[path] = _before(tracks, file._replace(path=path, before=shas[path]))
+    return before
+
+
+def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
+    before = _before_save(tracks, event)
     leaving = {file.renamed_from for file in event.files}
     for file in event.files:
         track = before[file.renamed_from or file.path]
@@ -233,7 +257,7 @@ def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
             if file.path not in leaving:
                 track = track._replace(displaced=track.displaced + _displaced_by(file, tracks))
         cells = _after_save(track.cells, file, before)
-        tracks[file.path] = track._replace(sha=file.after, cells=cells)
+        tracks[file.path] = track._replace(sha=file.after, cells=cells, is_taken=False)
     for file in event.files:
         if file.renamed_from and tracks[file.renamed_from].sha == ABSENT:
             del tracks[file.renamed_from]
@@ -331,6 +355,8 @@ def _diff_of(call: Call, file: File, track: _Track) -> _Diff:
     lines = file.text.lines
     if track.sha != file.sha or len(track.cells) != len(lines) + 1:
         return _Diff("changed, but the record of how is lost", [])
+    if track.is_taken:
+        return _Diff("is gone: someone else deleted or moved it after your change", [])
     if not file.exists:
         removed = len(track.cells[0].removed)
         was = f"was {printable(call.name_of(track.former_path))}, " if track.former_path else ""

@@ -12,6 +12,30 @@ class Changes:
     def rows(self, *paths, **options):
         return self.ok(self.door.changes(*paths, **options)).text.split("\n")
 
+    def test_files_that_take_each_others_names(self):
+        self.put("a", "1\n")
+        self.put("b", "2\n3\n")
+        self.ok(self.door.patch("*** b\n-3\n+4\n"))
+        self.ok(self.door.patch("*** a\n*** Move to: b\n*** b\n*** Move to: a\n"))
+        self.assertEqual(self.rows(), ["a was b +1 -1", "@@ 1", " 2", "-3", "+4", "b was a"])
+
+    def test_another_s_deletion_is_not_ours(self):
+        self.ok(self.door.edit(self.put("f", "a\n"), "x", old="a"))
+        (self.work / "f").unlink()
+        self.assertIn("someone else deleted", self.rows()[0])
+
+    def test_stat_names_every_file_of_a_wide_rename(self):
+        names = [self.put(f"f{number}", "a\n") for number in range(15)]
+        self.ok(self.door.patch("*** rename a=b\n"))
+        self.assertRegex(self.rows()[0], "3 more files.*stat")
+        listed = " ".join(self.rows(stat=True))
+        self.assertEqual([name for name in names if f" {name}:1 " not in listed], [])
+        self.assertEqual(self.rows("f9"), ["-- f9:1 renamed a=b --"])
+
+    def test_a_misspelt_path_is_not_called_clean(self):
+        self.ok(self.door.edit(self.put("cart.py", "a\n"), "x", old="a"))
+        self.refused(self.door.changes("crat.py"), "cart.py")
+
     def test_several_edits_are_one_diff_with_each_gap_marked(self):
         self.put("f", numbered(20))
         self.ok(self.door.edit("f", "draft", old="line 3"))
