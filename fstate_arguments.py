@@ -41,6 +41,7 @@ _TELLING_WORDS = frozenset(
 _IMPLIED = ("apply", "create", "overwrite", "save", "write")  # only `false` would say anything
 # Some models fill in every field of the schema. These can't move an edit that has one place.
 _READING_KEYS = ("offset", "symbol", "grep", "limit", "column", "context", "since", "query")
+_RANGE_KEYS = ("view_range", "line_range", "range", "lines")
 
 
 class Arguments(NamedTuple):
@@ -80,8 +81,11 @@ def read_arguments(operation: Operation, arguments: Json, lists: bool) -> Argume
     values, rest = _take(options, arguments) if lists else _take_singly(options, arguments)
     if operation is EDIT:
         _take_lines(values, rest)
+    if operation.name == "read":
+        _take_range(values, rest)
     if not operation.writes:
-        return Arguments(values, [key[:40] for key in rest if _is_worth_a_note(key, rest[key])])
+        noted = [key[:40] for key in rest if _is_worth_a_note(key, rest[key], lists)]
+        return Arguments(values, noted)
     for key, value in rest.items():
         if _could_change_meaning(operation, values, _plain(key), value):
             known = ", ".join(option.key for option in options)
@@ -124,6 +128,17 @@ def _take_singly(options: list[Option], arguments: Json) -> tuple[dict[str, Any]
     singular = [each._replace(kind=str) if each.name in plural else each for each in options]
     values, rest = _take(singular, arguments)
     return {name: [value] if name in plural else value for name, value in values.items()}, rest
+
+
+def _take_range(values: dict[str, Any], rest: Json) -> None:
+    """Other tools give a read's first and last line as one value: ``[10, 40]`` or ``"10-40"``."""
+    for key in list(rest):
+        if _plain(key) not in _RANGE_KEYS or values.keys() & {"start", "end"}:
+            continue
+        ends = re.fullmatch(r"\[?([0-9]{1,9}) ?[-,:] ?(?:([0-9]{1,9})|-1)\]?", str(rest[key]))
+        if ends:
+            values.update(start=int(ends[1]), end=int(ends[2] or 0))
+            del rest[key]
 
 
 def _is_filler(value: object) -> bool:
@@ -179,8 +194,10 @@ def _texts(key: str, value: object) -> list[str] | None:
     return [item for item in value if item] or None
 
 
-def _is_worth_a_note(key: str, value: object) -> bool:
-    return _plain(key) not in _READING_KEYS and _is_instruction(_plain(key), value)
+def _is_worth_a_note(key: str, value: object, has_own_schema: bool) -> bool:
+    """Only in the schema that all operations share can a reading key be a filled-in blank."""
+    may_be_blank = _plain(key) in _READING_KEYS and not has_own_schema
+    return not may_be_blank and _is_instruction(_plain(key), value)
 
 
 def _is_instruction(key: str, value: object) -> bool:

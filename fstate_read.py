@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 import fstate_news as news
 from fstate_cache import MAX_DAYS
@@ -137,24 +137,32 @@ def _read_place(
 
     if not symbol:
         call.ignore(*_FOR_WHOLE_FILES)
-    names = (
-        [fstate_show.holder(call, text, symbol)] if symbol else fstate_show.files_for(call, place)
-    )
-    for name in names:
+    unsent = []
+    for at, (file, (start, stop)) in enumerate(_ranges_at(call, place, symbol)):
+        room = call.room - reserve
+        if place.name:  # it may have more definitions than fit, and they must be counted
+            room -= call.door.budget.chars // 5
+        if at and room < _LEAST_ROOM:
+            unsent.append(f"{file.name}:{start + 1}-{stop}")
+            continue
+        label = "" if alone else file.name
+        page = call.page(file, Purpose.READ, room=room, label=label, named=file.name != place.path)
+        _read_lines(call, file, page, (start, stop), request)
+    if unsent:
+        call.say(fstate_show.left_out(call, unsent))
+
+
+def _ranges_at(call: Call, place: Place, symbol: str) -> Iterator[tuple[File, Range]]:
+    """Each file stays open until its last range has been taken."""
+    import fstate_show
+
+    if symbol:
+        file = call.open(fstate_show.holder(call, place.path, symbol))
+        yield file, fstate_show.only_definition(file, symbol)
+        return
+    for name in fstate_show.files_for(call, place):
         file = call.open(name)
-        if symbol:
-            ranges = [fstate_show.only_definition(file, symbol)]
-        else:
-            ranges = [section.lines for section in fstate_show.sections(file, place)]
-        for lines in ranges:
-            page = call.page(
-                file,
-                Purpose.READ,
-                room=call.room - reserve,
-                label="" if alone else name,
-                named=name != place.path,
-            )
-            _read_lines(call, file, page, lines, request)
+        yield from ((file, section.lines) for section in fstate_show.sections(file, place))
         call.release()
 
 

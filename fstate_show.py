@@ -13,7 +13,7 @@ import os
 import re
 from typing import Iterable, NamedTuple, Sequence
 
-from fstate_file import Fault, Refusal, from_os, printable
+from fstate_file import Fault, Refusal, from_os, printable, sha1
 from fstate_news import note_traits
 from fstate_outline import Definition, Kind, has_places, lookup, name_parts, named_places, nearest
 from fstate_place import Place, parse_place
@@ -21,7 +21,7 @@ from fstate_rank import definers
 from fstate_reply import LONG_LINE, Page, Purpose, Style, count, notice, quote
 from fstate_session import Call, File
 from fstate_views import Range
-from fstate_walk import Skipped, texts_holding, walk
+from fstate_walk import Skipped, read_bytes, texts_holding, walk
 from hledit_core import locate, vicinity
 
 __all__: list[str] = []
@@ -56,10 +56,10 @@ class _Fold(NamedTuple):
 def show(call: Call, *, places: list[str], full: bool) -> None:
     last_path = ""
     for at, text in enumerate(places):
-        if at and call.room < _LEAST_ROOM + call.door.cost(_left_out(call, places[at:])):
-            call.say(_left_out(call, places[at:]))
+        if at and call.room < _LEAST_ROOM + call.door.cost(left_out(call, places[at:])):
+            call.say(left_out(call, places[at:]))
             return
-        reserve = call.door.cost(_left_out(call, places[at + 1 :])) if places[at + 1 :] else 0
+        reserve = call.door.cost(left_out(call, places[at + 1 :])) if places[at + 1 :] else 0
         call.reserve(reserve)
         try:
             place = parse_place(text, call.workspace.exists)
@@ -74,9 +74,19 @@ def show(call: Call, *, places: list[str], full: bool) -> None:
         call.reserve(-reserve)
 
 
-def _left_out(call: Call, places: Sequence[str]) -> str:
+def left_out(call: Call, places: Sequence[str]) -> str:
     listed = places[: max(call.door.budget.chars // 500, 1)]
-    return notice(f"{count(len(places), 'place')} left out; next: {call.suggest('show', *listed)}")
+    return notice(f"{count(len(places), 'place')} left out; next: {call.suggest(call.op, *listed)}")
+
+
+def _tagged_file(call: Call, place: Place) -> str:
+    """A tag is the start of its file's hash, so ``12-15@a1b2c3`` needs no path."""
+    tag = "".join(place.anchors[:1]).partition("@")[2].lower()
+    if not tag:
+        return ""
+    paths = walk(call.roots([]), call.workspace.allows, Skipped(), limit=_PATH_SCAN)
+    found = [path for path in paths if sha1(read_bytes(path, Skipped()) or b"").startswith(tag)]
+    return call.name_of(found[0]) if len(found) == 1 else ""
 
 
 def _in_its_folder(call: Call, place: Place) -> Place:
@@ -111,7 +121,7 @@ def _show_place(call: Call, place: Place, full: bool) -> None:
             is_first = False
         call.release()
     if unsent:
-        call.say(_left_out(call, unsent))
+        call.say(left_out(call, unsent))
 
 
 # From a place to files and lines
@@ -120,6 +130,8 @@ def _show_place(call: Call, place: Place, full: bool) -> None:
 def files_for(call: Call, place: Place) -> list[str]:
     """The files that a place lies in, best first."""
     if not place.path and not place.name:
+        if path := _tagged_file(call, place):
+            return [path]
         raise Refusal(Fault.INVALID, "these line numbers have no file; write FILE:10-40")
     if not place.name or not os.path.isdir(call.workspace.resolve(place.path or ".")):
         return [place.path]
@@ -218,7 +230,7 @@ def sections(file: File, place: Place) -> list[Section]:
         return [Section((each.top - 1, each.end), True) for each in _definitions(file, place.name)]
     if place.tail:
         return [Section((max(size - place.tail, 0), size))]
-    if not place.first:
+    if not place.first or not size:
         return [Section((0, size), may_fold=True)]
     if place.anchors:  # a reader wants what is there now, however stale they are
         ends = [max(vicinity(file.view, locate(file, anchor)), 0) for anchor in place.anchors]

@@ -22,6 +22,18 @@ class McpArguments(Project):
         else:
             self.assertFile("f", honoured)
 
+    def test_a_range_in_one_value(self):
+        server = self.mcp()
+        self.put("r", "a\nb\nc\n")
+        self.assertEqual(server.read("r", view_range=[2, -1]).lines, {2: "b", 3: "c"})
+        self.assertEqual(server.read("r", lines="1-2").lines, {1: "a", 2: "b"})
+        self.assertIn("ignored here: offset", server.tool("show", places=["r"], offset=2).text)
+
+    def test_a_dry_run_says_that_it_wrote_nothing(self):
+        reply = self.mcp().edit(self.put("r", "a\n"), "x", old="a", dry_run=True)
+        self.assertIn("nothing was written", reply.text)
+        self.assertFile("r", "a\n")
+
     def test_write(self):
         for extra, honoured in (
             ({"append": True}, ABC + "x\n"),

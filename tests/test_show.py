@@ -167,6 +167,24 @@ class Show:
 
 
 class ShowAndRead(InProcessProject):
+    def test_a_name_with_many_definitions_keeps_to_the_budget(self):
+        for number in range(80):
+            self.put(f"{number}.py", "def f():\n    pass\n")
+        reply = self.ok(self.cli().read("::f", max_chars=3000))
+        self.assertLessEqual(len(reply.text), 3000)
+        left = int(re.search(r"(\d+) places left out", reply.text)[1])
+        self.assertEqual(reply.text.count("def f") + left, 80)
+        self.assertIn("def f", self.ok(self.cli().follow(reply)).text)
+
+    def test_a_tag_finds_its_file(self):
+        self.put("other.txt", "x\n")
+        anchor = self.cli().read(self.put("src/a.txt", "a\nb\n")).anchors[2]
+        self.assertRegex(self.ok(self.cli().show(anchor)).text, r"^src/a.txt:2 @\w+\nb$")
+        self.assertEqual(self.ok(self.cli().read(anchor)).lines, {2: "b"})
+
+    def test_any_range_of_an_empty_file_is_empty(self):
+        self.assertIn("is empty", self.ok(self.cli().show(self.put("a", "") + ":1-9")).text)
+
     def test_show_delivers_all_but_folded_lines(self):
         door = self.cli()
         door.show(self.put("cart.py", CART))
