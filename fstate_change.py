@@ -188,10 +188,23 @@ def _real_hunks(old: list[bytes], splices: Sequence[Splice]) -> Iterator[Hunk]:
             yield hunk
 
 
+def _without_repeats(old: list[bytes], splices: Sequence[Splice]) -> Iterator[Splice]:
+    """A line that was only typed again is not ours, and nor is what a formatter does to it."""
+    for splice in splices:
+        start, stop, lines = splice[:3]
+        if splice.kind not in (SpliceKind.WRITTEN, SpliceKind.MATCHED) or start == stop:
+            yield splice
+            continue
+        for hunk in diff(old[start:stop], lines):
+            yield splice._replace(
+                start=start + hunk.old_start, stop=start + hunk.old_stop, lines=lines[hunk.new]
+            )
+
+
 def _logged(call: Call, change: FileChange) -> LoggedFile:
     base = change.base
     splices = []
-    for splice in change.steps:
+    for splice in _without_repeats(base.text.lines, change.steps):
         removed = b"".join(base.text.lines[splice.start : splice.stop])
         needs_text = splice.kind is not SpliceKind.MOVED and len(removed) <= SHADOW_BYTES
         splices.append(

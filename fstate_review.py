@@ -248,6 +248,7 @@ def _before_save(tracks: dict[str, _Track], event: Event) -> dict[str, _Track]:
 
 def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
     before = _before_save(tracks, event)
+    departures = _departures(event)
     leaving = {file.renamed_from for file in event.files}
     for file in event.files:
         track = before[file.renamed_from or file.path]
@@ -256,11 +257,21 @@ def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
             track = track._replace(former_path=former_path if track.existed else "")
             if file.path not in leaving:
                 track = track._replace(displaced=track.displaced + _displaced_by(file, tracks))
-        cells = _after_save(track.cells, file, before)
+        cells = _after_save(track.cells, file, before, departures)
         tracks[file.path] = track._replace(sha=file.after, cells=cells, is_taken=False)
     for file in event.files:
         if file.renamed_from and tracks[file.renamed_from].sha == ABSENT:
             del tracks[file.renamed_from]
+
+
+def _departures(event: Event) -> set[tuple[str, int]]:
+    """The file and the line at which each block began that a save moved."""
+    return {
+        (splice.origin_file or file.renamed_from or file.path, splice.origin)
+        for file in event.files
+        for splice in file.splices
+        if splice.origin is not None
+    }
 
 
 def _displaced_by(file: LoggedFile, tracks: dict[str, _Track]) -> tuple[str, ...]:
@@ -286,7 +297,9 @@ class _Cells:
         self.cells += cells
 
 
-def _after_save(old: list[_Cell], file: LoggedFile, files: dict[str, _Track]) -> list[_Cell]:
+def _after_save(
+    old: list[_Cell], file: LoggedFile, files: dict[str, _Track], departures: set[tuple[str, int]]
+) -> list[_Cell]:
     new = _Cells()
     done = 0
     for splice in file.splices:
@@ -298,6 +311,8 @@ def _after_save(old: list[_Cell], file: LoggedFile, files: dict[str, _Track]) ->
             label = _Label("moved", splice.origin_file or file.path, lines)
             new.extend(_labelled(source[slice(*lines)], label))
         elif splice.kind is SpliceKind.MOVED:  # where they were, or blank lines at a seam
+            if (file.renamed_from or file.path, splice.start) not in departures:
+                new.removed += [line for cell in taken for line in cell.removed]
             new.extend([_Cell()] * splice.added)
         elif splice.kind is SpliceKind.DERIVED and len(taken) == splice.added:
             new.extend(_labelled(taken, _Label(splice.label)))

@@ -29,6 +29,7 @@ VENDOR_FOLDERS = frozenset(
     ["vendor", "_vendor", "bower_components", "site-packages", "dist-packages"]
 )
 _NEVER_WALKED = frozenset([".git", ".hg", ".svn", ".bzr", ".jj", ".fstate-cache", "fstate-cache"])
+_OUR_SIBLING = r"\.fstate-[0-9a-f.]+\.(?:tmp|lock)"  # another process is saving, or was killed
 _INSTALLED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")  # held by an environment or a cache
 _SEARCH_IGNORE_FILES = (".ignore", ".rgignore")  # weakest first
 _EXAMPLES = 2  # paths named for each reason
@@ -275,6 +276,12 @@ def _verdict(rules: Sequence[Rule], place: str, name: str) -> bool | None:
     return None
 
 
+def _is_never_walked(name: str) -> bool:
+    if name in _NEVER_WALKED:
+        return True
+    return name.startswith(".fstate-") and bool(re.fullmatch(_OUR_SIBLING, name))
+
+
 def _folder_place(folder: str) -> str:
     return os.path.join(folder, "").replace(os.sep, "/")
 
@@ -517,7 +524,7 @@ class _Walker:
         in_force = rules.search + rules.git
         for name in sorted(entries):
             entry = entries[name]
-            if name in _NEVER_WALKED or entry.path in self._left_alone:
+            if _is_never_walked(name) or entry.path in self._left_alone:
                 continue
             if (in_force or self._globs) and self._is_excluded(entry, place, in_force):
                 continue

@@ -19,6 +19,18 @@ class Changes:
         self.ok(self.door.patch("*** a\n*** Move to: b\n*** b\n*** Move to: a\n"))
         self.assertEqual(self.rows(), ["a was b +1 -1", "@@ 1", " 2", "-3", "+4", "b was a"])
 
+    def test_a_deletion_still_shows_after_a_move_takes_the_gap_below_it(self):
+        self.put("a.py", "import os\n\n\n" + TWO.replace("1\n", "1\n    dead()\n"))
+        self.ok(self.door.patch("*** a.py\n-    dead()\n"))
+        self.ok(self.door.patch("*** a.py\n@@ move ::one to b.py\n"))
+        self.assertEqual(self.rows().count("-    dead()"), 1)
+
+    def test_a_formatter_s_change_to_a_retyped_line_is_not_ours(self):
+        self.ok(self.door.show(self.put("a.py", "def f():\n    a=1\n    b()\n    c()\n")))
+        self.ok(self.door.patch("*** a.py\n@@ ::f\n+def f():\n+    a=1\n+    b()\n+    d()\n"))
+        self.swap("a.py", "a=1", "a = 1")
+        self.assertEqual(self.rows(), ["a.py +1 -1", "@@ 3", "     b()", "-    c()", "+    d()"])
+
     def test_another_s_deletion_is_not_ours(self):
         self.ok(self.door.edit(self.put("f", "a\n"), "x", old="a"))
         (self.work / "f").unlink()

@@ -278,6 +278,12 @@ class WholeFiles(Patching):
 
 @through_both_doors
 class Renaming(Patching):
+    def test_another_process_s_staged_bytes_are_left_alone(self):
+        staged = self.put(".fstate-0123456789ab.tmp", "old\n")
+        self.put("a", "old\n")
+        self.patch("*** rename old=new\n")
+        self.assertEqual(self.tree(), {staged: b"old\n", "a": b"new\n"})
+
     def test_whole_words_all_pairs_at_once_and_counted_by_file(self):
         self.put("src/a.py", "a = b + ab + a_b + größe.a\r\n")
         self.put("src/w.txt", "a 价\n".encode("utf-16"))
