@@ -5,7 +5,6 @@ Exit code 0: done. 2: failed, with ERROR: on standard error.
 """
 
 # Old Pythons must get as far as the check below, so no annotation here may need __future__.
-import gc
 import os
 import sys
 
@@ -13,8 +12,6 @@ _OLDEST: tuple = (3, 8)  # type: ignore[type-arg]  # ERROR: fstate needs Python 
 if sys.version_info < _OLDEST:
     sys.stderr.write("ERROR: fstate needs Python 3.8 or newer; install one, and run this with it\n")
     sys.exit(2)
-if __name__ == "__main__":
-    gc.disable()  # collecting among the imports, and again at exit, is a tenth of a cached read
 
 import argparse
 import re
@@ -83,6 +80,11 @@ def _flag(option: Option) -> str:
     return "-" + option.short if option.short else option.long_flag
 
 
+def _spellings(option: Option) -> List[str]:
+    flags = [_flag(option), option.long_flag, "--" + option.name.replace("_", "-")]
+    return list(dict.fromkeys(flags))
+
+
 def _program() -> str:
     """How to run this program again, as briefly as PATH allows."""
     words = [sys.executable, sys.argv[0]] if sys.argv[0].endswith(".py") else [sys.argv[0]]
@@ -143,10 +145,10 @@ def _parser(operation: Operation) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     for option in _flags_of(operation):
-        names = dict.fromkeys(
-            [_flag(option), option.long_flag, "--" + option.name.replace("_", "-")]
-        )
+        names = _spellings(option)
         about = option.help or argparse.SUPPRESS
+        if option.unset:
+            about += f" (default {option.unset})"
         if option.kind is bool:
             parser.add_argument(*names, dest=option.name, action="store_true", help=about)
         else:
@@ -154,7 +156,7 @@ def _parser(operation: Operation) -> argparse.ArgumentParser:
             parser.add_argument(
                 *names, dest=option.name, action="append", metavar=shown, help=about
             )
-    for letter in operation.accepts:
+    for letter in operation.ignored_letters:
         parser.add_argument(f"-{letter}", dest="_", action="store_true", help=argparse.SUPPRESS)
     return parser
 
@@ -197,8 +199,8 @@ def _sort_words(operation: Operation, words: List[str]) -> _Words:
     valued = {}
     for option in _flags_of(operation):
         if option.kind is not bool:
-            spellings = (_flag(option), option.long_flag, "--" + option.name.replace("_", "-"))
-            valued.update(dict.fromkeys(spellings, option.long_flag))
+            valued.update(dict.fromkeys(_spellings(option), option.long_flag))
+    has_letters = any(option.short for option in operation.options)
     found = _Words([], [])
     rest = iter(words)
     for word in rest:
@@ -209,7 +211,7 @@ def _sort_words(operation: Operation, words: List[str]) -> _Words:
             if flag in valued:
                 word = f"{valued[flag]}={_GUARD}{value if equals else _next_value(flag, rest)}"
             found.flags.append(word)
-        elif operation.accepts and re.match(r"-\w", word):
+        elif has_letters and re.match(r"-\w", word):
             found.flags.extend(_split_letters(word, valued, rest))
         else:
             found.operands.append(word)
@@ -427,6 +429,4 @@ def main(
 
 
 if __name__ == "__main__":
-    gc.freeze()
-    gc.enable()
     sys.exit(main())

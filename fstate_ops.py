@@ -36,9 +36,9 @@ class Option(NamedTuple):
     kind: type  # str, int, float, bool, list (of text) or Edit (a list of them)
     help: str
     default: object = ...  # else the kind's empty value
-    least: int = 1  # of a number. MCP takes 0 for "not given"
+    least: int = 1  # of a number. Unless this is 0, MCP takes 0 for "not given"
     choices: tuple[str, ...] = ()
-    kept: bool = False  # a suggested call repeats it
+    repeated: bool = False  # the calls that a reply suggests have it too
     offer: Offer = Offer.BOTH
     # On the command line
     operand: str = ""  # how usage shows it, if it is no flag; in brackets if it may be left out
@@ -65,6 +65,11 @@ class Option(NamedTuple):
             return self.default
         return [] if self.kind is Edit else self.kind()
 
+    @property
+    def is_zero_a_choice(self) -> bool:
+        """Whether 0 is allowed, and differs from leaving the option out."""
+        return self.least == 0 and bool(self.unset)
+
     def checked(self, value: object, spelling: str) -> object:
         """The value, which is of this option's kind, unless it is out of range."""
         if self.choices and value not in self.choices:
@@ -87,7 +92,7 @@ class Operation(NamedTuple):
     run: str  # "module.function". A command loads only its own module, and so starts sooner
     options: tuple[Option, ...]
     writes: bool = False  # it may change the user's files
-    accepts: str = ""  # letters of flags that other tools have, and that change nothing here
+    ignored_letters: str = ""  # short flags that other tools have, and that change nothing here
 
     def option(self, name: str) -> Option | None:
         return next((option for option in self.options if option.name == name), None)
@@ -112,22 +117,28 @@ _CHECK = Option(
     offer=Offer.UNLISTED,
     aliases=("dry_run", "dryrun", "preview"),
 )
-_BRIEF = Option("brief", bool, "Names and places only", kept=True, offer=Offer.SHELL)
-_MAX_FILES = Option("max_files", int, "The most files to give", kept=True, offer=Offer.SHELL)
-_MAX_SIGS = Option("max_sigs", int, "The most entries for one file", kept=True, offer=Offer.SHELL)
+_BRIEF = Option("brief", bool, "Names and places only", repeated=True, offer=Offer.SHELL)
+_MAX_FILES = Option("max_files", int, "The most files to give", repeated=True, offer=Offer.SHELL)
+_MAX_SIGS = Option(
+    "max_sigs", int, "The most entries for one file", repeated=True, offer=Offer.SHELL
+)
 _MAX_SCAN = Option(
-    "max_scan", int, "The most files to look at", default=20_000, kept=True, offer=Offer.SHELL
+    "max_scan", int, "The most files to look at", default=20_000, repeated=True, offer=Offer.SHELL
 )
 
 # Every command takes these four. Where its entry lacks one, the reply says that it did nothing.
 MAX_CHARS = Option(
-    "max_chars", int, "The reply's budget (20000)", least=200, kept=True, offer=Offer.SHELL
+    "max_chars", int, "The reply's budget (20000)", least=200, repeated=True, offer=Offer.SHELL
 )
 ENCODING = Option(
-    "encoding", str, "The file's, if the guess is wrong. It is remembered", kept=True, mcp_help=""
+    "encoding",
+    str,
+    "The file's, if the guess is wrong. It is remembered",
+    repeated=True,
+    mcp_help="",
 )
 LABEL = Option("label", str, "Stands for the path in the reply", offer=Offer.SHELL)
-ANCHORS = Option("anchors", bool, "Prefix lines with N#HHH", kept=True, offer=Offer.SHELL)
+ANCHORS = Option("anchors", bool, "Prefix lines with N#HHH", repeated=True, offer=Offer.SHELL)
 COMMON = (MAX_CHARS, ENCODING, LABEL, ANCHORS)
 _REASON = Option("reason", str, "A note to keep with the new version", offer=Offer.SHELL)
 _QUIET_ENCODING = ENCODING._replace(offer=Offer.UNLISTED)
@@ -149,7 +160,7 @@ SHOW = Operation(
             "full",
             bool,
             "Fold nothing",
-            kept=True,
+            repeated=True,
             mcp_help="Costly; ask for a fold's lines instead",
         ),
         MAX_CHARS,
@@ -163,7 +174,7 @@ def _grep_switch(name: str, letter: str, text: str, flag: str, offer: Offer = Of
         name,
         bool,
         text,
-        kept=True,
+        repeated=True,
         offer=offer,
         flag=flag,
         short=letter,
@@ -172,7 +183,7 @@ def _grep_switch(name: str, letter: str, text: str, flag: str, offer: Offer = Of
     )
 
 
-def _grep_lines(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
+def _grep_number(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
     return _grep_switch(name, letter, text, flag, offer)._replace(kind=int, least=0)
 
 
@@ -192,25 +203,30 @@ GREP = Operation(
         ),
         _PATHS,
         Option(
-            "regexp", list, "A pattern; may be repeated", kept=True, offer=Offer.SHELL, short="e"
+            "regexp",
+            list,
+            "A pattern; may be repeated",
+            repeated=True,
+            offer=Offer.SHELL,
+            short="e",
         ),
         _grep_switch("word", "w", "Whole words only", "word_regexp"),
         _grep_switch("ignore_case", "i", "Ignore case", "ignore_case"),
         _grep_switch("fixed", "F", "The pattern is plain text", "fixed_strings"),
         _grep_switch("files_only", "l", "Only the files' names", "files_with_matches"),
         _grep_switch("count", "c", "Only a count for each file", "count", Offer.UNLISTED),
-        _grep_switch("glob", "g", "Only such files; !GLOB leaves them out", "glob")._replace(
+        _grep_switch("glob", "g", "Only such files; !GLOB leaves them out", "include")._replace(
             kind=list, aliases=("globs", "include")
         ),
-        _grep_lines("context", "C", "Lines around each match", "context"),
-        _grep_lines("after", "A", "Lines after each match", "after_context"),
-        _grep_lines("before", "B", "Lines before each match", "before_context", Offer.UNLISTED),
+        _grep_number("context", "C", "Lines around each match", "context"),
+        _grep_number("after", "A", "Lines after each match", "after_context"),
+        _grep_number("before", "B", "Lines before each match", "before_context", Offer.UNLISTED),
         _grep_switch("no_ignore", "", "Search ignored files too", "no_ignore", Offer.UNLISTED),
         Option("start", int, "The first match to give, from 1", offer=Offer.UNLISTED),
         MAX_CHARS,
         ANCHORS,
     ),
-    accepts="nrEHRI",
+    ignored_letters="nrEHRI",
 )
 
 PATCH = Operation(
@@ -243,7 +259,7 @@ CHANGES = Operation(
     "fstate_review.changes",
     (
         _PATHS._replace(help="Only these files or folders"),
-        Option("stat", bool, "Only counts, by file", kept=True, mcp_help=""),
+        Option("stat", bool, "Only counts, by file", repeated=True, mcp_help=""),
         Option("start", int, "The first row to give, from 1", offer=Offer.UNLISTED),
         MAX_CHARS,
     ),
@@ -273,7 +289,7 @@ READ = Operation(
             "max_lines",
             int,
             "The most lines to give (400)",
-            kept=True,
+            repeated=True,
             mcp_name="limit",
             mcp_help="Lines, or explore's hits",
             aliases=("max_lines",),
@@ -422,9 +438,9 @@ EXPLORE = Operation(
         Option("max_hits", int, "The most hits to give", mcp_name="limit"),
         _MAX_FILES,
         _MAX_SIGS,
-        Option("snippet_lines", int, "Lines of each hit", kept=True, offer=Offer.SHELL),
+        Option("snippet_lines", int, "Lines of each hit", repeated=True, offer=Offer.SHELL),
         _MAX_SCAN,
-        Option("min_score", float, "From 0 to 100", kept=True, offer=Offer.SHELL),
+        Option("min_score", float, "From 0 to 100", repeated=True, offer=Offer.SHELL),
         MAX_CHARS,
         ANCHORS,
     ),
@@ -440,7 +456,7 @@ DIGEST = Operation(
         _MAX_FILES,
         _MAX_SIGS,
         _MAX_SCAN,
-        Option("all_ext", bool, "List files with no outline too", kept=True, offer=Offer.SHELL),
+        Option("all_ext", bool, "List files with no outline too", repeated=True, offer=Offer.SHELL),
         Option("start", int, "Where a cut digest goes on", mcp_name="offset"),
         MAX_CHARS,
     ),
@@ -487,14 +503,14 @@ def perform(
     """Run an operation on checked values, by option name. ``ignored`` is for the reply to note."""
     values = {option.name: given.get(option.name, option.unset) for option in operation.options}
     common = Common(**{name: values.pop(name) for name in Common._fields if name in values})
-    kept = {
+    repeated = {
         option.name: given[option.name]
         for option in operation.options
-        if option.kept and option.name in given
+        if option.repeated and option.name in given
     }
     module, _, function = operation.run.partition(".")
     run = getattr(importlib.import_module(module), function)
-    call = Call(session, door, operation.name, common, given, kept)
+    call = Call(session, door, operation.name, common, given, repeated)
     call.note_ignored(ignored)
     call.run(lambda: run(call, **values))
     return call
@@ -502,9 +518,9 @@ def perform(
 
 def suggested(op: str, options: Mapping[str, object]) -> list[tuple[Option, object]]:
     """Those of these values that the operation takes, and that differ from leaving them out."""
-    pairs = [(OPERATIONS[op].option(name), value) for name, value in options.items()]
-    return [
-        (option, value)
-        for option, value in pairs
-        if option and (value or (value == 0 == option.least and option.unset))
-    ]
+    found = []
+    for name, value in options.items():
+        option = OPERATIONS[op].option(name)
+        if option and (value or (value == 0 and option.is_zero_a_choice)):
+            found.append((option, value))
+    return found

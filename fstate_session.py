@@ -388,9 +388,9 @@ class Call:
         op: str,
         common: Common,
         given: Mapping[str, object],
-        kept: Mapping[str, object],
+        repeated: Mapping[str, object],
     ) -> None:
-        """``given`` are the options that the caller set; suggested calls repeat those ``kept``."""
+        """``given`` are the options that the caller set; suggestions have those ``repeated``."""
         self.session = session
         self.workspace = session.workspace
         self.door = door
@@ -399,7 +399,7 @@ class Call:
         self.text: list[str] = []
         self.errors: list[str] = []
         self._given = dict(given)
-        self._kept = kept
+        self._repeated = repeated
         self._spent = 0
         self._cache: Cache | None = None
         self._sources: list[Source] = []
@@ -533,12 +533,12 @@ class Call:
 
     def suggest(self, op: str, *operands: str, **options: object) -> str:
         """A call for the reply to name, by the table's names, with the caller's own options."""
-        kept = {
+        repeated = {
             name: value
-            for name, value in self._kept.items()
+            for name, value in self._repeated.items()
             if name not in options and (op == self.op or name in Common._fields)
         }
-        return self.door.call(op, operands, {**options, **kept})
+        return self.door.call(op, operands, {**options, **repeated})
 
     def ignore(self, *names: str) -> None:
         """Say so, if the caller gave any of these options, which have no effect here."""

@@ -50,7 +50,7 @@ or after: a refusal shows what you need.
 +new
 @@ in ::Class.method (the same, within it)
 @@ ::name (+ rows replace it; none deletes)
-@@ 12@TAG (a line that grep numbered; or 12-15@TAG. Never count lines)
+@@ 12@TAG (replace a row that grep printed as 12:. A number you counted is refused)
 @@ after ::name (insert; or before)
 @@ end
 @@ indent (or dedent)
