@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from unittest import mock
 
 from tests.support import PRODUCT, PYTHON, InProcessProject, numbered, posix_only
 
@@ -12,7 +13,12 @@ from tests.support import PRODUCT, PYTHON, InProcessProject, numbered, posix_onl
 KILLER = """
 import io, json, os, sys
 sys.path.insert(0, sys.argv[1])
-import fstate
+import fstate, fstate_apply, fstate_change, fstate_grep, fstate_show  # once, not in every fork
+
+def fsync(fd):
+    "A kill loses nothing that was written, so the disk need not be waited for."
+
+os.fsync = fsync
 
 def tick():
     global left
@@ -82,6 +88,9 @@ class Kills(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.cli()
+        no_sync = mock.patch("os.fsync", lambda _: None)
+        no_sync.start()
+        self.addCleanup(no_sync.stop)
         self.killer = subprocess.Popen(
             [*PYTHON, "-c", KILLER, str(PRODUCT)],
             cwd=self.work,

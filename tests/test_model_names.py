@@ -63,7 +63,7 @@ class World:
     def fresh_body(self):
         body = [f"    step({next(self.ids)})" for _ in range(self.rng.randint(1, 3))]
         if self.rng.random() < 0.5:
-            prose = [f"    Prose {next(self.ids)}." for _ in range(5)]
+            prose = [f"    Prose {next(self.ids)}." for _ in range(18)]
             body = [f'    """Summary {next(self.ids)}.', *prose, '    """', *body]
         return tuple(body)
 
