@@ -270,6 +270,8 @@ class Outcome:
             done = stop
         if claims and texts(new) == texts(old):  # is that a step for undo?
             raise Unspecified
+        if not new:  # an empty file has no ending for new lines to take
+            raise Unspecified
         return tuple(new)
 
     def change_names(self, request):

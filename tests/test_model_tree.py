@@ -465,16 +465,17 @@ class World:
         assert not retry.failed, "a dead end"
 
     def must_land(self, talk, request, outcome):
-        """Rows are their own proof, wherever others have shifted them."""
+        """Unique rows are their own proof, wherever others have shifted them."""
         is_by_rows = all(
-            hunk.rows == lines and hunk.first.name != LINK and unique(lines) and not hunk.to
+            hunk.rows == lines and hunk.first.name != LINK and not hunk.to
             for hunk, lines in zip(request.hunks, outcome.found)
         )
+        is_clear = all(lines and set(lines) == unique(lines) for lines in outcome.found)
         is_quiet = all(
             talk.noise[hunk.first.name] - hunk.first.noise < 2 and not hunk.first.borrowed
             for hunk in request.hunks
         )
-        return is_by_rows and is_quiet and not request.deleted
+        return is_by_rows and is_clear and is_quiet and not request.deleted
 
     def has_doubtful_twin(self, talk, request):
         return any(
