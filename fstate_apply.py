@@ -51,6 +51,7 @@ from fstate_place import Place
 from fstate_rank import definers
 from fstate_reply import Purpose, Style, count, notice, spell
 from fstate_session import Call, File, News
+from fstate_show import undefined
 from fstate_syntax import word_pattern
 from fstate_views import ABSENT, Range, RangeSet, Splice, SpliceKind, View, placed
 from fstate_walk import Skip, Skipped, as_utf8, read_bytes, walk
@@ -205,13 +206,15 @@ def _with_definers(call: Call, parsed: Patch) -> Patch:
 def _in_its_file(call: Call, place: Place, number: int) -> Place:
     if not place.name or not os.path.isdir(call.workspace.resolve(place.path)):
         return place
-    found = definers(place.name, call.roots([place.path])[0], call.workspace.allows, Skipped())
+    (root,) = call.roots([place.path])
+    skipped = Skipped()
+    found = definers(place.name, root, call.workspace.allows, skipped)
+    if not found:
+        raise undefined(call, root, place.name, skipped).within(f"hunk {number}")
     if len({path for path, _ in found}) == 1:
         return place._replace(path=call.name_of(found[0][0]))
-    problem = f"nothing in {printable(place.path)} is named {place.name}; name its file"
-    if found:
-        places = [f"{call.name_of(path)}::{each.qualified}" for path, each in found[:8]]
-        problem = f"{place.name} has {len(found)} definitions; name one: {', '.join(places)}"
+    places = [f"{call.name_of(path)}::{each.qualified}" for path, each in found[:8]]
+    problem = f"{place.name} has {len(found)} definitions; name one: {', '.join(places)}"
     raise Refusal(Fault.INVALID, f"hunk {number}: {problem}")
 
 
@@ -705,7 +708,7 @@ def _rename_notes(call: Call, parsed: Patch, survey: _Survey) -> list[str]:
     pairs = {old: new for rename in parsed.renames for old, new in rename.pairs.items()}
     found = {old for each in survey.pairs.values() for old in each}
     idle = ", ".join(old for old in pairs if old not in found)
-    skipped = survey.skipped.notice(call.name_of, found=bool(found))
+    skipped = survey.skipped.notice(call.name_of, found=not idle)
     if not found and not parsed.sections:
         problem = f"no file there has {idle} as a whole word; check the word and the paths"
         raise Refusal(Fault.INVALID, f"{problem}; {skipped}" if skipped else problem)

@@ -3,7 +3,7 @@
 Loose types are accepted where they have one meaning, and so are other tools' names for an option.
 Filler (``null``, ``""``, ``[]``, ``0``, ``false``) counts as not given. An argument that is left
 over is noted by a call that only looks. A call that writes refuses it by name if it could have
-meant anything, and inside a batch's edit always: a misspelt key must never become a deletion.
+meant anything, and in a batch's edit all but a remark: a misspelt key must not become a deletion.
 """
 
 from __future__ import annotations
@@ -32,15 +32,16 @@ EDIT_OPTIONS = tuple(
 _TELLING_WORDS = frozenset(
     """action after all anchor anchors append apply at backup before case check column command
     content contents count create delete dest destination diff dry edit edits end expected file
-    first flags from fuzzy hash if indent index insert last length line lines match max method mode
-    move n new newline nth number occurrence occurrences offset old only operation overwrite patch
-    path paths pattern pos position prepend preview range regex regexp remove rename replace
-    replacement replacements save scope search simulate start strategy string symbol target text to
-    type undo validate value write""".split()
+    first flags from fuzzy hash head if indent index insert last length line lines match max method
+    mode move n new newline nth number occurrence occurrences offset old only operation overwrite
+    patch path paths pattern pos position prepend preview range regex regexp remove rename replace
+    replacement replacements save scope search simulate start steps strategy string symbol tail
+    target text times to type undo validate value write""".split()
 )
 _IMPLIED = ("apply", "create", "overwrite", "save", "write")  # only `false` would say anything
 # Some models fill in every field of the schema. These can't move an edit that has one place.
 _READING_KEYS = ("offset", "symbol", "grep", "limit", "column", "context", "since", "query")
+_REMARKS = ("description", "explanation", "rationale", "reason")  # no misspelling of an edit's key
 _RANGE_KEYS = ("view_range", "line_range", "range", "lines")
 
 
@@ -277,8 +278,8 @@ def _edit(fields: object) -> Edit:
         raise Refusal(Fault.INVALID, "an edit must be a JSON object")
     values, rest = _take(EDIT_OPTIONS, fields)
     _take_lines(values, rest)
-    if rest:
+    if unknown := rest.keys() - _REMARKS:
         known = ", ".join([*(option.key for option in EDIT_OPTIONS), "lines"])
-        raise Refusal(Fault.INVALID, f"unknown key {min(rest)[:40]!r} in an edit; use {known}")
+        raise Refusal(Fault.INVALID, f"unknown key {min(unknown)[:40]!r} in an edit; use {known}")
     path = values.pop("path", "")
     return make_edit(content=values.pop("new", None), **values)._replace(path=path)

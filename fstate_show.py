@@ -143,7 +143,7 @@ def _files_defining(call: Call, place: Place) -> list[str]:
     (root,) = call.roots([place.path or "."])
     found = definers(place.name, root, call.workspace.allows, skipped)
     if not found:
-        raise _undefined(call, root, place.name, skipped)
+        raise undefined(call, root, place.name, skipped)
     code = [path for path, each in found if each.kind in (Kind.CODE, Kind.VARIABLE)]
     names = [call.name_of(path) for path in dict.fromkeys(code or (path for path, _ in found))]
     prose = [f"{call.name_of(path)}:{each.line}" for path, each in found[len(code) :]]
@@ -163,7 +163,7 @@ def holder(call: Call, path: str, symbol: str) -> str:
     found = definers(symbol, root, call.workspace.allows, skipped, best_only=True)
     files = {file for file, _ in found}
     if not files:
-        raise _undefined(call, root, symbol, skipped)
+        raise undefined(call, root, symbol, skipped)
     if len(files) > 1:
         listed = _some([f"{call.name_of(file)}:{each.line}" for file, each in found], 10)
         problem = f"{symbol[:80]!r} is defined in {len(files)} files"
@@ -176,7 +176,7 @@ def _some(items: Sequence[str], most: int) -> str:
     return ", ".join(map(printable, items[:most])) + more
 
 
-def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
+def undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
     near = [
         f"{call.name_of(path)}::{each.qualified}"
         for spelling in _spellings(call, root, name)

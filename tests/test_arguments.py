@@ -29,6 +29,13 @@ class McpArguments(Project):
         self.assertEqual(server.read("r", lines="1-2").lines, {1: "a", 2: "b"})
         self.assertIn("ignored here: offset", server.tool("show", places=["r"], offset=2).text)
 
+    def test_a_remark_passes_in_an_edit_and_a_count_is_not_dropped(self):
+        server = self.mcp()
+        self.ok(server.batch(self.put("r", "a\n"), [{"old": "a", "new": "b", "explanation": "x"}]))
+        self.refused(server.call("undo", "r", steps=2), "steps")
+        self.assertIn("ignored here: tail", server.read("r", tail=1).text)
+        self.assertFile("r", "b\n")
+
     def test_a_dry_run_says_that_it_wrote_nothing(self):
         reply = self.mcp().edit(self.put("r", "a\n"), "x", old="a", dry_run=True)
         self.assertIn("nothing was written", reply.text)

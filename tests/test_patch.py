@@ -278,6 +278,14 @@ class WholeFiles(Patching):
 
 @through_both_doors
 class Renaming(Patching):
+    def test_what_was_not_found_comes_with_what_was_skipped(self):
+        self.put(".git/HEAD", "")
+        self.put(".gitignore", "gen/\n")
+        self.put("gen/a.py", "def totals(): pass\n")
+        self.put("b.py", "def total(): pass\n")
+        self.rejected("*** b.py\n@@ .::totals\n", "1 ignored", "nearest: b.py::total")
+        self.assertIn("1 ignored", self.patch("*** rename total=a totals=b\n").text)
+
     def test_another_process_s_staged_bytes_are_left_alone(self):
         staged = self.put(".fstate-0123456789ab.tmp", "old\n")
         self.put("a", "old\n")
