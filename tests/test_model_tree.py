@@ -668,6 +668,6 @@ class Safeguards(ModelCase):
     def test_it_catches_changes_that_claims_what_others_wrote(self):
         def claiming(old, splices):
             file = mock.Mock(splices=splices)
-            return fstate_review._after_save(old, file, {})
+            return fstate_review._after_save(old, file, {}, set())
 
         self.assertCaught(fstate_review, "_after_outside_change", claiming, "as ours")
