@@ -9,7 +9,6 @@ import itertools
 import re
 import shlex
 from collections import Counter, defaultdict
-from unittest import mock
 
 import fstate_hunks
 import fstate_match
@@ -666,8 +665,10 @@ class Safeguards(ModelCase):
         )
 
     def test_it_catches_changes_that_claims_what_others_wrote(self):
-        def claiming(old, splices):
-            file = mock.Mock(splices=splices)
-            return fstate_review._after_save(old, file, {}, set())
+        real = fstate_review._after_outside_change
+
+        def claiming(*arguments):
+            *cells, end = real(*arguments)
+            return [*(cell._replace(writer=fstate_review._Writer.US) for cell in cells), end]
 
         self.assertCaught(fstate_review, "_after_outside_change", claiming, "as ours")
