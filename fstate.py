@@ -267,7 +267,9 @@ def _operand_values(operation: Operation, operands: List[str]) -> Dict[str, Any]
     if len(operands) < sum(not option.operand.startswith("[") for option in options):
         raise _usage(f"{problem}, and needs more")
     if len(operands) > len(options) and not any(option.kind is list for option in options):
-        raise _usage(f"{problem}, and takes {len(options)}")
+        piped = [option.name for option in operation.options if option.piped]
+        hint = f"; give the {piped[0]} on standard input" if piped else ""
+        raise _usage(f"{problem}, and takes {len(options)}{hint}")
     return {
         option.name: operands[at:] if option.kind is list else operands[at]
         for at, option in enumerate(options[: len(operands)])

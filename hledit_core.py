@@ -211,6 +211,7 @@ def _by_letters(doc: Document, anchor: Anchor, letters: str) -> Anchor:
     there = doc.text.lines[anchor.shown_at : number]
     fits = bool(there) and _fnv(_hashed_part(number, there[0])) == code
     if fits and doc.knows_from_another_file(number, code):
+        doc.view.anchors.retire(number, code)  # or the refusal would show a twin under it
         return anchor._replace(fault="it was shown for another file")
     return _by_hash(anchor, fits)
 

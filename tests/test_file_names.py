@@ -92,7 +92,8 @@ class FileNames:
         anchor = self.door.read(self.put("a.py", TWINS), **hashed).anchors[4]
         self.put("b.py", "import os\nimport re\n" + TWINS)
         edits = [{"path": "b.py", "op": "delete", "anchor": anchor}]
-        self.refused(self.door.batch(".", edits), "stale")
+        for _ in range(2):  # The refusal must not make that very anchor good.
+            self.refused(self.door.batch(".", edits), "stale")
         self.assertFile("b.py", "import os\nimport re\n" + TWINS)
 
     def test_the_nearest_name_is_suggested(self):
