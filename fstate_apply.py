@@ -50,7 +50,7 @@ from fstate_patch import (
 from fstate_place import Place
 from fstate_rank import definers
 from fstate_reply import Purpose, Style, count, notice, spell
-from fstate_session import Call, File, News
+from fstate_session import Call, File
 from fstate_show import undefined
 from fstate_syntax import word_pattern
 from fstate_views import ABSENT, Range, RangeSet, Splice, SpliceKind, View, placed
@@ -293,11 +293,21 @@ def _open(call: Call, parsed: Patch, survey: _Survey, force: bool) -> dict[str, 
             problem = f"{printable(name)} is inside .git, which is git's own; use a git command"
             raise Refusal(Fault.INVALID, problem, "force")
     files = call.open_all(names, may_be_absent=True)
-    for name, file in files.items():
-        if file.news is News.RETARGETED and not force:
-            problem = f"{printable(name)} leads to another file than when you read it"
-            raise Refusal(Fault.STALE, f"{problem}; read it again", "force")
+    _refuse_retargeted(parsed, files, force)
     return files
+
+
+def _refuse_retargeted(parsed: Patch, files: Mapping[str, File], force: bool) -> None:
+    """Text is its own proof, so it may be forced. An anchor could fit a twin in the other file."""
+    hunks = [hunk for section in parsed.sections for hunk in section.hunks]
+    anchored = {hunk.path for hunk in hunks if hunk.place and hunk.place.anchors}
+    targets = [hunk.target.place for hunk in hunks if hunk.target]
+    anchored.update(place.path for place in targets if place.anchors)
+    for name, file in files.items():
+        if (name in anchored or not force) and file.is_retargeted(name):
+            problem = f"{printable(name)} leads to another file than when you read it"
+            override = "" if name in anchored else "force"
+            raise Refusal(Fault.STALE, f"{problem}; read it again", override)
 
 
 def _is_in_git(call: Call, name: str) -> bool:

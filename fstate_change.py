@@ -272,7 +272,8 @@ def batch(call: Call, *, path: str, edits: list[Edit], check: bool, force: bool)
     files = call.open_all(names)
     by_file: dict[File, list[Edit]] = {}
     for each in edits:
-        by_file.setdefault(files[each.path or path], []).append(each)
+        name = each.path or path
+        by_file.setdefault(files[name], []).append(each._replace(path=name))
     changes = _plan_all(call, by_file, force)
     if call.errors:
         return
@@ -288,7 +289,8 @@ def _plan_all(call: Call, by_file: dict[File, list[Edit]], force: bool) -> list[
     untold = 0
     for file, edits in by_file.items():
         try:
-            if file.news is News.RETARGETED and any(each.anchor for each in edits):
+            names = {each.path for each in edits if each.anchor}
+            if any(map(file.is_retargeted, names)):
                 problem = "the name leads to another file than when you read it"
                 raise Refusal(Fault.STALE, f"{problem}; read it again")
             plan = plan_edits(file, edits, call.door.strict, force)

@@ -259,7 +259,7 @@ class File(Document):
         if (self.view.now.sha, self.view.now.encoding) != (self.sha, text.encoding):
             self._catch_up()
         self.spelled = os.path.normpath(call.workspace.spelled(name))
-        if self._is_retargeted():
+        if self.is_retargeted(name):
             self.news = News.RETARGETED
             self.view.forget_delivery()
 
@@ -281,15 +281,16 @@ class File(Document):
         except Refusal as refusal:
             raise refusal.within(self.source.name) from None
 
-    def _is_retargeted(self) -> bool:
+    def is_retargeted(self, name: str) -> bool:
         """Whether this name led to another file when the conversation last read it."""
         cache = self._call.cache
-        last = self._memory.link(cache, self.spelled)
-        if last or self.spelled == self.path:
+        spelled = os.path.normpath(self._call.workspace.spelled(name))
+        last = self._memory.link(cache, spelled)
+        if last or spelled == self.path:
             return last not in ("", self.path)
-        if self._memory.has_view(cache, self.spelled):  # a link has taken a file's place
+        if self._memory.has_view(cache, spelled):  # a link has taken a file's place
             return True
-        self._memory.store_link(cache, self.spelled, self.path)
+        self._memory.store_link(cache, spelled, self.path)
         return False
 
     def accept_target(self) -> None:

@@ -72,6 +72,12 @@ class FileNames:
         anchor = self.door.read("app.conf", **hashed).anchors[2]
         point(self.work / "app.conf", "prod")
         self.refused(self.door.edit("app.conf", "on=0", anchor=anchor), "another file")
+        hunk = f"*** app.conf\n@@ {anchor}\n+on=0\n"
+        self.refused(self.door.patch(hunk, force=True), "another file")
+        self.refused(self.door.patch(f"*** prod\n@@ end\n+x\n{hunk}"), "another file")
+        edits = [{"old": "[prod]", "content": "x"}]
+        edits.append({"path": "app.conf", "op": "delete", "anchor": anchor})
+        self.refused(self.door.batch("prod", edits), "another file")
         self.assertFile("prod", "[prod]\non=1\n")
         self.door.body("app.conf")
         self.ok(self.door.edit("app.conf", "on=0", anchor=anchor))

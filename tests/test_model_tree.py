@@ -661,7 +661,7 @@ class Safeguards(ModelCase):
 
     def test_it_catches_an_unnoticed_retarget(self):
         self.assertCaught(
-            fstate_session.File, "_is_retargeted", lambda _: False, "unchanged|wrong", 6
+            fstate_session.File, "is_retargeted", lambda *_: False, "unchanged|wrong", 6
         )
 
     def test_it_catches_changes_that_claims_what_others_wrote(self):
