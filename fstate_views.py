@@ -266,7 +266,7 @@ class Anchors:
 
     @property
     def has_hashed(self) -> bool:
-        return bool(self._first.codes or self._later)
+        return bool(self._first.codes or self._later or self.retired)
 
     def hashed_numbers(self) -> list[int]:
         start, stop = self._first.run.lines

@@ -139,7 +139,8 @@ class Document:
 
     def _code_for(self, number: int, line_id: int, code: int) -> int:
         anchors = self.view.anchors
-        if issued := anchors.hashed(number):
+        issued = anchors.hashed(number)
+        if issued or number in anchors.retired:
             for earlier in issued:
                 if earlier.line_id == line_id:
                     return earlier.code
@@ -151,7 +152,8 @@ class Document:
         anchors = self.view.anchors
         if not anchors.was_issued(number, code):
             return code
-        code = anchors.hashed(number)[-1].code  # going on from the latest skips all earlier twins
+        if issued := anchors.hashed(number):
+            code = issued[-1].code  # going on from the latest skips all earlier twins
         for _ in range(_MASK):
             code = (code + _NEXT_CODE) & _MASK
             if not anchors.was_issued(number, code):
