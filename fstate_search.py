@@ -431,34 +431,34 @@ class _Digest:
                 partial.append(path)
         if partial:
             what = " and ".join(f"{number} {noun}" for noun, number in lost.items() if number)
-            rows.append(notice(f"left out {what}; next: {self._detail_call(partial, len(order))}"))
+            rows.append(notice(f"left out {what}; {self._detail_advice(partial, len(order))}"))
         if len(shown) < len(self._wanted):
             rows.append(self._files_notice(len(shown)))
         return "\n".join(rows)
 
-    def _detail_call(self, partial: list[str], listed: int) -> str:
+    def _detail_advice(self, partial: list[str], listed: int) -> str:
         """A call that has more room for these files: fewer of them, or one by line."""
         if not self._is_capped and len(partial) == len(self._wanted):
             if len(partial) == 1:
                 rest = self._order[listed:] if self._is_paged else []
-                return self._suggest(partial, start=rest[0].start if rest else 1)
-            return self._call_for(partial, len(partial) // 2, max_sigs=0)
-        return self._call_for(partial, len(partial), max_sigs=0)
+                return "next: " + self._suggest(partial, start=rest[0].start if rest else 1)
+            return self._advice(partial, len(partial) // 2, max_sigs=0)
+        return self._advice(partial, len(partial), max_sigs=0)
 
     def _files_notice(self, shown: int) -> str:
         rest = self._wanted[shown:]
         last = self._wanted[shown - 1]
         places = list(dict.fromkeys(_widest_folder(path, last, self._roots) for path in rest))
-        return notice(f"left out {len(rest)} files; next: {self._call_for(places, len(places))}")
+        return notice(f"left out {len(rest)} files; {self._advice(places, len(places))}")
 
-    def _call_for(self, paths: list[str], most: int, **options: object) -> str:
+    def _advice(self, paths: list[str], most: int, **options: object) -> str:
         """A digest of as many of the paths as make a short call. The others are counted."""
         most = 1 if self._call.door.receipts else min(most, 99)  # the tool takes one path
         longest = self._call.room // 8
         while most > 1 and len(self._suggest(paths[:most], **options)) >= longest:
             most -= 1
-        text = self._suggest(paths[:most], **options)
-        return f"{text}, then {len(paths) - most} more paths" if most < len(paths) else text
+        text = "next: " + self._suggest(paths[:most], **options)
+        return f"for {most} of {len(paths)} paths, {text}" if most < len(paths) else text
 
     def _suggest(self, paths: list[str], **options: object) -> str:
         names = map(self._call.name_of, paths)
