@@ -397,7 +397,8 @@ def _run(words: List[str], stdin: _Stream, stdout: _Stream, stderr: _Stream) -> 
     if "--version" in found.flags:
         _emit(stdout, [f"fstate {VERSION}"])
         return 0
-    if "--help" in found.flags or "-h" in found.flags:
+    is_greps_h = operation and "h" in operation.ignored_letters and found.operands
+    if "--help" in found.flags or ("-h" in found.flags and not is_greps_h):
         _emit(stdout, [_parser(operation).format_help().rstrip() if operation else _overview()])
         return 0
     if not operation:

@@ -403,7 +403,12 @@ def carried_steps(sheet: Sheet, hunk: Hunk) -> list[_Step]:
 def _shift(sheet: Sheet, hunk: Hunk) -> None:
     unit = _indent_unit(sheet.doc.name, sheet.index.texts)
     sheet.labels[hunk.number] = f"{hunk.verb.value}ed"
-    for block in _blocks(carried_steps(sheet, hunk)):
+    blocks = _blocks(carried_steps(sheet, hunk))
+    if any(all(step.row.mark is Mark.NEW for step in block) for block in blocks):
+        problem = "here - rows are shifted, not deleted, and context parts them from a + row"
+        remedy = "give all the lines to shift the same mark, and delete in another patch"
+        raise Refusal(Fault.INVALID, f"{problem}; {remedy}")
+    for block in blocks:
         if hunk.verb is Verb.INDENT and not sheet.settings.force:
             _refuse_shallow_wrapping(sheet, block)
         splices = []

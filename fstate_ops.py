@@ -226,7 +226,7 @@ GREP = Operation(
         MAX_CHARS,
         ANCHORS,
     ),
-    ignored_letters="nrEHRI",
+    ignored_letters="nrEHRIh",
 )
 
 PATCH = Operation(

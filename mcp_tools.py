@@ -36,7 +36,7 @@ _SPLIT_DESCRIPTIONS = {
 Read places: ::name (anywhere), a.py::Class.method, a.py:10-40, a.py:-20 (the last 20), a.py, \
 src/. A name may be a constant, heading, key or test title. Make all the calls you can foresee at \
 once, but ask for little: names or short ranges, not whole files. \
-To add code you need only a neighbour's name, or the file's end.""",
+To add code you need only the file's imports and a neighbour's name.""",
     "grep": "Exact regex search, as rg.",
     "patch": """\
 Edit any files, all or nothing. Hunks see the files as they were before it. Don't re-read before \

@@ -179,7 +179,7 @@ class CommandLine(Project):
             ("-C1 5 f", [4, 5, 6]),
             ("5 f -A 2 -B1", [4, 5, 6, 7]),
             ("-e 2 -e 9 f", [2, 9]),
-            ("-r 5 --include=f", [5]),
+            ("-r -h 5 --include=f", [5]),
         ):
             reply = self.ok(self.cli().run("grep", *words.split()))
             self.assertEqual([row[:2] for row in rows_of(reply)], [("f", n) for n in numbers])

@@ -202,6 +202,11 @@ class ByPlace(Patching):
             )
             self.assertFile("a.py", after)
 
+    def test_a_deletion_inside_a_wrapping_is_refused_for_what_it_is(self):
+        self.put("a.py", "a\nb\nc\n")
+        patch = "*** a.py\n@@ indent\n+try:\n a\n b\n-c\n+finally:\n+    c\n"
+        self.rejected(patch, "shifted, not deleted")
+
     def test_a_move_within_a_file(self):
         for target, expected in (
             ("a.py", f"{IMPORTS}{CLASS}\n\n{LAST}\n\n{TIDY}"),
