@@ -342,7 +342,7 @@ def _body_fold(definition: Definition) -> _Fold:
 def _prose_folds(definition: Definition) -> list[_Fold]:
     """All but the first line of what documents a definition."""
     folds = [_Fold(definition.top + 1, definition.start - 1, "comment")]
-    if definition.docstring:
+    if definition.docstring and definition.docstring[1] < definition.end:  # else it is all there is
         folds.append(_Fold(*definition.docstring, "docstring"))
     return [fold for fold in folds if fold.stop - fold.start >= _LEAST_PROSE_FOLD]
 

@@ -70,6 +70,10 @@ class Show:
         self.assertEqual(rows(self.door.show("shop/cart.py:6-25"))[1:], lines[5:25])
         self.assertEqual(rows(self.door.show("::RATE")), ["shop/cart.py:2", "RATE = 2"])
 
+    def test_a_docstring_that_is_the_whole_body_is_not_folded(self):
+        text = f'class Options:\n    """Listed.\n{PROSE}{PROSE}    """'
+        self.assertEqual(rows(self.door.show(self.put("a.py", text)))[1:], text.split("\n"))
+
     def test_a_location_gives_its_short_definition(self):
         self.put("cart.py", CART)
         self.assertEqual(rows(self.door.show("cart.py:28:9"))[0], "cart.py:27-28")
