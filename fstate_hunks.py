@@ -22,7 +22,7 @@ from collections import Counter
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 from itertools import groupby, takewhile
-from typing import Mapping, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_file import Fault, Refusal, bare, split_lines
 from fstate_match import (
@@ -394,16 +394,25 @@ def carried_steps(sheet: Sheet, hunk: Hunk) -> list[_Step]:
         steps = _laid_out(rows, [(located.start, located.stop)])
     else:
         steps = _steps(sheet, hunk._replace(rows=rows))
-    carried = [step for step in steps if step.row.mark is Mark.OLD]
+    _note_outside_change(sheet, hunk, [step for step in steps if step.row.mark is Mark.OLD])
+    return steps
+
+
+def _note_outside_change(sheet: Sheet, hunk: Hunk, carried: list[_Step]) -> None:
     if _changed_outside(sheet, carried[0].start, carried[-1].stop):
         sheet.unchecked.append(hunk.number)
-    return steps
 
 
 def _shift(sheet: Sheet, hunk: Hunk) -> None:
     unit = _indent_unit(sheet.doc.name, sheet.index.texts)
     sheet.labels[hunk.number] = f"{hunk.verb.value}ed"
-    blocks = _blocks(carried_steps(sheet, hunk))
+    if _wraps_as_a_diff(hunk.rows):
+        shifted = Mark.CONTEXT
+        blocks = [_steps(sheet, hunk)]
+        _note_outside_change(sheet, hunk, blocks[0])
+    else:
+        shifted = Mark.OLD
+        blocks = _blocks(carried_steps(sheet, hunk))
     if any(all(step.row.mark is Mark.NEW for step in block) for block in blocks):
         problem = "here - rows are shifted, not deleted, and context parts them from a + row"
         remedy = "give all the lines to shift the same mark, and delete in another patch"
@@ -411,19 +420,34 @@ def _shift(sheet: Sheet, hunk: Hunk) -> None:
     for block in blocks:
         if hunk.verb is Verb.INDENT and not sheet.settings.force:
             _refuse_shallow_wrapping(sheet, block)
-        splices = []
-        for mark, run in groupby(block, lambda step: step.row.mark):
-            steps = list(run)
-            start = steps[0].start
-            stop = steps[-1].stop
-            if mark is Mark.NEW:
-                lines = sheet.ended(start, stop, [step.row.text for step in steps])
-                splices.append(Splice(start, stop, lines, hunk.number))
-            else:
-                lines = [_shifted(sheet, index, unit, hunk.verb) for index in range(start, stop)]
-                lines = sheet.renamer.renamed(lines)
-                splices.append(Splice(start, stop, lines, hunk.number, SpliceKind.DERIVED))
-        sheet.claim(Spot(block[0].start, block[-1].stop), hunk.number, list(map(Piece, splices)))
+        pieces = map(Piece, _shift_splices(sheet, hunk, block, shifted, unit))
+        sheet.claim(Spot(block[0].start, block[-1].stop), hunk.number, list(pieces))
+
+
+def _wraps_as_a_diff(rows: Sequence[Row]) -> bool:
+    """Whether + rows wrap context and spelled-out - rows. Then those are deleted, as in a diff."""
+    inner = [row for row in rows if row.mark is not Mark.NEW]
+    deleted = [row for row in inner if row.mark is Mark.OLD]
+    if not deleted or any(row.may_skip for row in deleted):
+        return False
+    return rows[0].mark is rows[-1].mark is Mark.NEW and inner[0].mark is Mark.CONTEXT
+
+
+def _shift_splices(
+    sheet: Sheet, hunk: Hunk, block: list[_Step], shifted: Mark, unit: bytes
+) -> Iterator[Splice]:
+    for mark, run in groupby(block, lambda step: step.row.mark):
+        steps = list(run)
+        start = steps[0].start
+        stop = steps[-1].stop
+        if mark is Mark.NEW:
+            lines = sheet.ended(start, stop, [step.row.text for step in steps])
+            yield Splice(start, stop, lines, hunk.number)
+        elif mark is shifted:
+            lines = [_shifted(sheet, index, unit, hunk.verb) for index in range(start, stop)]
+            yield Splice(start, stop, sheet.renamer.renamed(lines), hunk.number, SpliceKind.DERIVED)
+        else:
+            yield Splice(start, stop, [], hunk.number)
 
 
 def _refuse_shallow_wrapping(sheet: Sheet, block: list[_Step]) -> None:

@@ -202,10 +202,15 @@ class ByPlace(Patching):
             )
             self.assertFile("a.py", after)
 
-    def test_a_deletion_inside_a_wrapping_is_refused_for_what_it_is(self):
-        self.put("a.py", "a\nb\nc\n")
-        patch = "*** a.py\n@@ indent\n+try:\n a\n b\n-c\n+finally:\n+    c\n"
-        self.rejected(patch, "shifted, not deleted")
+    def test_among_wrapped_context_a_minus_row_deletes(self):
+        before = "a\r\n\r\nb\r\nc\r\nd\r\n"
+        self.put("a.py", before)
+        self.rejected("*** a.py\n@@ indent\n+try:\n a\n\n-b\n-...\n-d\n+done\n", "not deleted")
+        self.patch("*** a.py\n@@ indent\n+try:\n a\n ...\n b\n-c\n+finally:\n+    c\n")
+        self.assertFile("a.py", "try:\r\n    a\r\n\r\n    b\r\nfinally:\r\n    c\r\nd\r\n")
+        self.assertIn("\n-c\n+finally:\n", self.door.changes().text)
+        self.ok(self.door.undo_patch())
+        self.assertFile("a.py", before)
 
     def test_a_move_within_a_file(self):
         for target, expected in (
