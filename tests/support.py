@@ -301,7 +301,7 @@ class Mcp:
 
 
 @contextlib.contextmanager
-def standing_in(folder, env):
+def standing_in(folder, env, started_as=str(ROOT / "fstate.py")):
     """Give this process the folder and the variables that a door's own process would have."""
     before = dict(os.environ)
     former_folder = os.getcwd()
@@ -314,7 +314,7 @@ def standing_in(folder, env):
 
     become(before, env)
     os.chdir(folder)
-    sys.argv = [str(ROOT / "fstate.py")]
+    sys.argv = [started_as]
     try:
         yield
     finally:
@@ -324,13 +324,15 @@ def standing_in(folder, env):
 
 
 class InProcessCli(Cli):
+    started_as = str(ROOT / "fstate.py")
+
     def execute(self, words, stdin, **options):
         if options or "LC_ALL" in self.env or PRODUCT != ROOT:  # Only a new process has these.
             return super().execute(words, stdin, **options)
         main = importlib.import_module("fstate").main
         stdout = io.BytesIO()
         stderr = io.BytesIO()
-        with standing_in(self.folder, self.env):
+        with standing_in(self.folder, self.env, self.started_as):
             code = main(words, stdin=io.BytesIO(stdin), stdout=stdout, stderr=stderr)
         return code, stdout.getvalue(), stderr.getvalue()
 

@@ -16,7 +16,17 @@ import os
 import re
 import shlex
 
-from tests.support import PRODUCT, PYTHON, ROOT, Cli, Mcp, Project, numbered, posix_only
+from tests.support import (
+    PRODUCT,
+    PYTHON,
+    ROOT,
+    Cli,
+    InProcessCli,
+    Mcp,
+    Project,
+    numbered,
+    posix_only,
+)
 
 RECORDINGS = ROOT / "tests/data/conversation"
 # Runs as an installed `fstate`, so that no suggested command holds this machine's paths.
@@ -104,8 +114,9 @@ class Transcript:
         return reply
 
 
-class RecordedCli(Cli):
+class RecordedCli(InProcessCli):
     program = (*PYTHON, "-c", LAUNCHER)
+    started_as = "fstate"
 
     def __init__(self, transcript, env):
         super().__init__(transcript.folder, env)
