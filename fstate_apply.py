@@ -48,10 +48,9 @@ from fstate_patch import (
     parse_patch,
 )
 from fstate_place import Place
-from fstate_rank import definers
-from fstate_reply import Purpose, Style, count, notice, spell
+from fstate_reply import Purpose, Style, count, notice, some, spell
 from fstate_session import Call, File
-from fstate_show import undefined
+from fstate_show import definitions_under
 from fstate_syntax import word_pattern
 from fstate_views import ABSENT, Range, RangeSet, Splice, SpliceKind, View, placed
 from fstate_walk import Skip, Skipped, as_utf8, read_bytes, walk
@@ -206,11 +205,10 @@ def _with_definers(call: Call, parsed: Patch) -> Patch:
 def _in_its_file(call: Call, place: Place, number: int) -> Place:
     if not place.name or not os.path.isdir(call.workspace.resolve(place.path)):
         return place
-    (root,) = call.roots([place.path])
-    skipped = Skipped()
-    found = definers(place.name, root, call.workspace.allows, skipped)
-    if not found:
-        raise undefined(call, root, place.name, skipped).within(f"hunk {number}")
+    try:
+        found = definitions_under(call, place.path, place.name, Skipped())
+    except Refusal as refusal:
+        raise refusal.within(f"hunk {number}") from None
     if len({path for path, _ in found}) == 1:
         return place._replace(path=call.name_of(found[0][0]))
     places = [f"{call.name_of(path)}::{each.qualified}" for path, each in found[:8]]
@@ -725,13 +723,9 @@ def _rename_notes(call: Call, parsed: Patch, survey: _Survey) -> list[str]:
     notes = [f"warning: rename found no {idle}"] if idle else []
     for new, paths in survey.users.items():
         if new not in pairs:
-            notes.append(f"{new} was already in use, in {_some_names(call, list(paths))}")
+            users = some(list(map(call.name_of, paths)), _MOST_NAMES)
+            notes.append(f"{new} was already in use, in {users}")
     return [*notes, f"rename {skipped}"] if skipped else notes
-
-
-def _some_names(call: Call, paths: list[str]) -> str:
-    names = ", ".join(printable(call.name_of(path)) for path in paths[:_MOST_NAMES])
-    return f"{names} and {len(paths) - _MOST_NAMES} more" if len(paths) > _MOST_NAMES else names
 
 
 class _Seam(NamedTuple):

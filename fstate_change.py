@@ -38,6 +38,7 @@ from fstate_views import (
     diff,
     placed,
     splices_between,
+    untouched,
 )
 from hledit_core import Document, Edit, make_edit, plan_edits, plan_overwrite, to_utf8
 
@@ -161,13 +162,12 @@ def _unread_after_rename(change: FileChange) -> list[Range]:
     if not change.renamed_from:
         return []
     view = change.renamed_from.view
-    ranges = []
-    done = drift = 0
-    for _, hunk in placed([*change.splices, Splice(view.now.size, view.now.size, [])]):
-        ranges += [(low + drift, high + drift) for low, high in view.unshown(done, hunk.old_start)]
-        done = hunk.old_stop
-        drift = hunk.new_stop - hunk.old_stop
-    return ranges
+    hunks = [hunk for _, hunk in placed(change.splices)]
+    return [
+        (start + drift, stop + drift)
+        for low, high, drift in untouched(hunks, view.now.size)
+        for start, stop in view.unshown(low, high)
+    ]
 
 
 def _describe(change: FileChange) -> Saved:
@@ -367,7 +367,7 @@ def undo(call: Call, *, path: str) -> None:
     files = list(dict.fromkeys(call.open_all(names, may_be_absent=True).values()))
     changes = [_way_back(file, batch) for file in files]
     steps = [file.view.history.undo[-1] for file in files]
-    described = list(map(_describe, changes))
+    described = list(map(_describe, changes)) if path else []  # the brief reply has no diff
     _save(changes, Author.WHOLE)
     for file in files:
         file.view.history.undone()
@@ -376,7 +376,7 @@ def undo(call: Call, *, path: str) -> None:
     if path:
         _report(call, described, _Verb.UNDONE, path)
     else:
-        _report_briefly(call, described)
+        _report_briefly(call, changes)
 
 
 def _last_saved(call: Call) -> str:
@@ -440,13 +440,13 @@ def _remove_new_folders(files: Sequence[File], steps: Sequence[UndoStep]) -> Non
             os.rmdir(folder)
 
 
-def _report_briefly(call: Call, undone: Sequence[Saved]) -> None:
-    for at, saved in enumerate(undone):
+def _report_briefly(call: Call, undone: Sequence[FileChange]) -> None:
+    for at, change in enumerate(undone):
         if at and call.room < 200:
             call.say(notice(f"{count(len(undone) - at, 'more file')} undone"))
             return
-        outcome = "restored" if saved.change.text else "removed"
-        call.say(f"{saved.change.file.source.name} {outcome}")
+        outcome = "restored" if change.text else "removed"
+        call.say(f"{change.file.source.name} {outcome}")
 
 
 # The reply

@@ -22,7 +22,17 @@ from fstate_reply import (
     passages_of,
     spell,
 )
-from fstate_views import Change, Hunk, Range, RangeSet, Receipt, View, diff, ending_change, total
+from fstate_views import (
+    Change,
+    Range,
+    RangeSet,
+    Receipt,
+    View,
+    diff,
+    ending_change,
+    total,
+    untouched,
+)
 
 __all__: list[str] = []
 
@@ -333,12 +343,9 @@ def add_diff_since(page: Page, old: list[bytes], held: RangeSet, limit: int) -> 
     page.add(notice(f"changed {spell(changed_lines(passages), 6)}"))
     page.add_rows(diff_rows(page.doc.text.lines, passages), excerpts=False)
     now_held = RangeSet.of(page.shown.ranges())
-    done = drift = 0
-    for hunk in [*hunks, Hunk(len(old), len(old), 0, 0)]:
-        for start, stop in held.parts(done, hunk.old_start):
+    for low, high, drift in untouched(hunks, len(old)):
+        for start, stop in held.parts(low, high):
             now_held.add(start + drift, stop + drift)
-        done = hunk.old_stop
-        drift = hunk.new_stop - hunk.old_stop
     return now_held
 
 

@@ -51,7 +51,6 @@ class Door(ABC):
     """A door's settings and wording. What is not abstract is the command line's."""
 
     receipts = False  # "unchanged" needs the caller's receipt, as we can't know what it still has
-    offers_read = True  # else only show, grep, patch and changes can be called
     max_lines = 400
 
     def __init__(self, budget: Budget, hashed: bool = False) -> None:
@@ -116,6 +115,12 @@ def spell(ranges: Sequence[Range], most: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """The first few names, and a count of the rest."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(printable, names[:most])) + more
 
 
 def notice(text: str) -> str:

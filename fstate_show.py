@@ -18,7 +18,7 @@ from fstate_news import note_traits
 from fstate_outline import Definition, Kind, has_places, lookup, name_parts, named_places, nearest
 from fstate_place import Place, parse_place
 from fstate_rank import definers
-from fstate_reply import LONG_LINE, Page, Purpose, Style, count, notice, quote
+from fstate_reply import LONG_LINE, Page, Purpose, Style, count, notice, quote, some
 from fstate_session import Call, File
 from fstate_views import Range
 from fstate_walk import Skipped, read_bytes, texts_holding, walk
@@ -99,7 +99,7 @@ def _in_its_folder(call: Call, place: Place) -> Place:
         return place
     problem = f"{printable(place.path)}: No such file or directory"
     if len(fitting) > 1:
-        raise Refusal(Fault.IO, f"{problem}; did you mean one of {_some(fitting, 5)}?")
+        raise Refusal(Fault.IO, f"{problem}; did you mean one of {some(fitting, 5)}?")
     call.refuse(Refusal(Fault.IO, f"{problem}; did you mean {printable(fitting[0])}? It is shown"))
     return place._replace(path=fitting[0])
 
@@ -140,15 +140,12 @@ def files_for(call: Call, place: Place) -> list[str]:
 
 def _files_defining(call: Call, place: Place) -> list[str]:
     skipped = Skipped()
-    (root,) = call.roots([place.path or "."])
-    found = definers(place.name, root, call.workspace.allows, skipped)
-    if not found:
-        raise undefined(call, root, place.name, skipped)
+    found = definitions_under(call, place.path or ".", place.name, skipped)
     code = [path for path, each in found if each.kind in (Kind.CODE, Kind.VARIABLE)]
     names = [call.name_of(path) for path in dict.fromkeys(code or (path for path, _ in found))]
     prose = [f"{call.name_of(path)}:{each.line}" for path, each in found[len(code) :]]
     if code and prose:
-        call.say(notice(f"also a heading or key at {_some(prose, 3)}"))
+        call.say(notice(f"also a heading or key at {some(prose, 3)}"))
     if unsearched := skipped.notice(call.name_of, found=True):
         call.say(notice(unsearched))
     return names
@@ -158,32 +155,34 @@ def holder(call: Call, path: str, symbol: str) -> str:
     """The file to look for a symbol in: this one or, given a folder, the one that defines it."""
     if not os.path.isdir(call.workspace.resolve(path)):
         return path
-    skipped = Skipped()
-    (root,) = call.roots([path])
-    found = definers(symbol, root, call.workspace.allows, skipped, best_only=True)
+    found = definitions_under(call, path, symbol, Skipped(), best_only=True)
     files = {file for file, _ in found}
-    if not files:
-        raise undefined(call, root, symbol, skipped)
     if len(files) > 1:
-        listed = _some([f"{call.name_of(file)}:{each.line}" for file, each in found], 10)
+        listed = some([f"{call.name_of(file)}:{each.line}" for file, each in found], 10)
         problem = f"{symbol[:80]!r} is defined in {len(files)} files"
         raise Refusal(Fault.INVALID, f"{problem}; candidates: {listed}")
     return call.name_of(files.pop())
 
 
-def _some(items: Sequence[str], most: int) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(printable, items[:most])) + more
+def definitions_under(
+    call: Call, folder: str, name: str, skipped: Skipped, best_only: bool = False
+) -> list[tuple[str, Definition]]:
+    """What ``folder::name`` names, with each file's real path. Refuses if that is nothing."""
+    (root,) = call.roots([folder])
+    found = definers(name, root, call.workspace.allows, skipped, best_only)
+    if not found:
+        raise _undefined(call, root, name, skipped)
+    return found
 
 
-def undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
+def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
     near = [
         f"{call.name_of(path)}::{each.qualified}"
         for spelling in _spellings(call, root, name)
         for path, each in definers(spelling, root, call.workspace.allows, Skipped())
     ]
     clauses = [f"{name[:80]!r} is defined in 0 files", skipped.notice(call.name_of)]
-    clauses.append(f"nearest: {_some(near, 4)}" if near else "try grep")
+    clauses.append(f"nearest: {some(near, 4)}" if near else "try grep")
     return Refusal(Fault.INVALID, "; ".join(filter(None, clauses)))
 
 
@@ -212,7 +211,7 @@ def _definitions(file: File, name: str) -> list[Definition]:
 
 
 def _listed(definitions: Iterable[Definition]) -> str:
-    return _some([f"{each.qualified} {each.start}-{each.end}" for each in definitions], 30)
+    return some([f"{each.qualified} {each.start}-{each.end}" for each in definitions], 30)
 
 
 def only_definition(file: File, symbol: str) -> Range:

@@ -737,6 +737,16 @@ def placed(splices: Iterable[Splice]) -> Iterator[tuple[Splice, Hunk]]:
         drift += len(splice.lines) - (splice.stop - splice.start)
 
 
+def untouched(hunks: Iterable[Hunk], size: int) -> Iterator[tuple[int, int, int]]:
+    """Each stretch of the ``size`` old lines that lies between hunks, and how far it moves."""
+    done = drift = 0
+    for hunk in hunks:
+        yield done, hunk.old_start, drift
+        done = hunk.old_stop
+        drift = hunk.new_stop - hunk.old_stop
+    yield done, size, drift
+
+
 def splices_between(
     old: list[bytes], new: list[bytes], start: int = 0, edit: int = 0
 ) -> list[Splice]:

@@ -229,8 +229,6 @@ class _McpDoor(Door):
 
 
 class _SplitDoor(_McpDoor):
-    offers_read = False
-
     def call(self, op: str, operands: Sequence[str], options: dict[str, object]) -> str:
         if op == "read":
             place = operands[0]

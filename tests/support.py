@@ -8,6 +8,7 @@ the quicker seam; tests of the process itself (signals, limits, locale, parallel
 import contextlib
 import importlib
 import io
+import itertools
 import json
 import os
 import queue
@@ -439,6 +440,17 @@ class InProcessProject(Project):
     """For tests of the engine, whose command lines need no process of their own."""
 
     cli_class = InProcessCli
+
+
+class ModelWorld:
+    """What each of the model tests' seeded worlds starts with."""
+
+    def __init__(self, test, rng, tally):
+        self.test = test
+        self.rng = rng
+        self.tally = tally
+        self.ids = itertools.count()
+        self.ending = rng.choice(["\n", "\r\n"])
 
 
 class Untraceable(Exception):

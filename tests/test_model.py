@@ -15,7 +15,7 @@ from collections import Counter, namedtuple
 import fstate_session
 import fstate_views
 import hledit_core
-from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, ModelCase
+from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, ModelCase, ModelWorld
 
 TWINS = ["return None", "}", "", "@admin"]
 KEYS = ("anchor", "end_anchor", "to")
@@ -69,16 +69,12 @@ class Conversation:
         self.owed = set()
 
 
-class World:
+class World(ModelWorld):
     STEPS = 250
     name = "f"
 
     def __init__(self, test, rng, tally):
-        self.test = test
-        self.rng = rng
-        self.tally = tally
-        self.ids = itertools.count()
-        self.ending = rng.choice(["\n", "\r\n"])
+        super().__init__(test, rng, tally)
         shells = [InProcessCli(test.work, {**test.env, "FSTATE_SESSION": name}) for name in "ab"]
         self.servers = [
             InProcessMcp(test.work, {**test.env, "HLEDIT_FORMAT": form})

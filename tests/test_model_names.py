@@ -4,12 +4,11 @@ The oracle holds each module as a list of functions, and spells it with two blan
 seam. FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make a longer run.
 """
 
-import itertools
 import re
 from typing import NamedTuple
 
 import fstate_hunks
-from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase
+from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase, ModelWorld
 
 MODULES = ["one.py", "two.py"]
 FOLD = re.compile(r"-- (\d+)-(\d+) docstring --")
@@ -35,15 +34,11 @@ def unique(lines):
     return {line for line in lines if re.search(r"\d", line)}
 
 
-class World:
+class World(ModelWorld):
     STEPS = 60
 
     def __init__(self, test, rng, tally):
-        self.test = test
-        self.rng = rng
-        self.tally = tally
-        self.ids = itertools.count()
-        self.ending = rng.choice(["\n", "\r\n"])
+        super().__init__(test, rng, tally)
         self.server = InProcessMcp(test.work, test.env)
         self.door = rng.choice([InProcessCli(test.work, test.env), self.server])
         self.known = set()  # lines that were shown or written

@@ -29,7 +29,7 @@ from tests.oracle import (
     texts,
     unique,
 )
-from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase, Untraceable
+from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase, ModelWorld, Untraceable
 
 LINK_TARGETS = ["a", "b"]  # These are never moved or deleted.
 SPARE_NAMES = ["c", "d", "e"]
@@ -60,17 +60,13 @@ class Conversation:
         self.delivered.update(lines)
 
 
-class World:
+class World(ModelWorld):
     """In some, one conversation is alone; in plain ones it also only writes and deletes lines."""
 
     STEPS = 80
 
     def __init__(self, test, rng, tally):
-        self.test = test
-        self.rng = rng
-        self.tally = tally
-        self.ids = itertools.count()
-        self.ending = rng.choice(["\n", "\r\n"])
+        super().__init__(test, rng, tally)
         self.is_alone = rng.random() < 0.35
         self.is_plain = self.is_alone and rng.random() < 0.6
         self.is_lean = rng.random() < 0.5  # they seldom read a file whole
