@@ -15,6 +15,7 @@ if sys.version_info < _OLDEST:
 
 import argparse
 import re
+import sys
 from contextlib import suppress
 from typing import (
     Any,
@@ -30,7 +31,18 @@ from typing import (
 )
 
 from fstate_cache import Conversation
-from fstate_file import (
+from fstate_call import Budget, CachedMemory, Door, Session, quote
+from fstate_commands import (
+    COMMON,
+    OPERATIONS,
+    VERSION,
+    Offer,
+    Operation,
+    Option,
+    perform,
+    suggested,
+)
+from fstate_files import (
     MAX_BYTES,
     Fault,
     Refusal,
@@ -40,13 +52,11 @@ from fstate_file import (
     switched_on,
     write_all,
 )
-from fstate_host import shell_call, shell_conversation
-from fstate_ops import COMMON, OPERATIONS, VERSION, Offer, Operation, Option, perform, suggested
-from fstate_reply import Budget, Door, quote
-from fstate_session import CachedMemory, Session
-from hledit_core import Edit
+from fstate_hosts import shell_call, shell_conversation
+from fstate_patch import Edit
 
 __all__ = ["main"]
+
 
 _BUDGET = Budget(20_000, 45_000)
 _Stream = Union[BinaryIO, int]  # or a descriptor, which may be closed
@@ -315,7 +325,7 @@ def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -
     _fetch_piped([option for option in options if option.name not in values], values, stdin)
     for option in options:
         if option.kind is Edit:
-            from fstate_arguments import parse_edits  # no other command has a use for it
+            from fstate_commands import parse_edits  # no other command has a use for it
 
             values[option.name] = parse_edits(values[option.name])
 
@@ -332,7 +342,7 @@ def _fetch_piped(lacking: List[Option], values: Dict[str, Any], stdin: _Stream) 
 
 
 def _hooked_session(event: str) -> str:
-    from fstate_arguments import loads
+    from fstate_commands import loads
 
     try:
         return str(loads(event)["session_id"])

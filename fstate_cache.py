@@ -28,7 +28,7 @@ from contextlib import contextmanager, suppress
 from enum import Enum
 from typing import Callable, Iterator, NamedTuple
 
-from fstate_file import (
+from fstate_files import (
     NO_FOLLOW,
     RAW,
     Refusal,
@@ -42,7 +42,7 @@ from fstate_file import (
     sha1,
     write_all,
 )
-from fstate_views import (
+from hledit_core import (
     ABSENT,
     History,
     Issued,
@@ -54,10 +54,12 @@ from fstate_views import (
     UndoStep,
     Version,
     View,
+    code_of,
+    letters_of,
 )
-from hledit_core import code_of, letters_of
 
 __all__: list[str] = []
+
 
 SHADOW_BYTES = 2 * 1024 * 1024
 DEFAULT_MEGABYTES = 256

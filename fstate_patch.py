@@ -18,10 +18,11 @@ import enum
 import re
 from typing import Callable, NamedTuple, Sequence
 
-from fstate_file import Fault, Refusal
-from fstate_place import Place, parse_place
+from fstate_files import Fault, Refusal
+from hledit_core import Place, parse_place
 
 __all__: list[str] = []
+
 
 MAX_PATCH_BYTES = 8 * 1024 * 1024
 MAX_HUNKS = 10_000
@@ -73,7 +74,7 @@ _CARRYING = (Verb.INDENT, Verb.DEDENT, Verb.MOVE)
 _SYNONYMS = {"append": "end", "delete": "replace", "remove": "replace", "unindent": "dedent"}
 
 
-class Action(enum.Enum):
+class FileAction(enum.Enum):
     """What a section does with its file."""
 
     EDIT = enum.auto()  # or create, if the file is missing and only gains rows
@@ -82,7 +83,7 @@ class Action(enum.Enum):
     COPY = enum.auto()
 
 
-class Row(NamedTuple):
+class PatchRow(NamedTuple):
     mark: Mark
     text: bytes  # without the mark and the ending; UTF-8, unless it is a diff's
     ending: bytes = b"\n"  # as sent; empty if ``\ No newline`` follows
@@ -102,7 +103,7 @@ class Hunk(NamedTuple):
     path: str  # the file that it applies to
     dialect: Dialect
     verb: Verb = Verb.TEXT
-    rows: tuple[Row, ...] = ()
+    rows: tuple[PatchRow, ...] = ()
     place: Place | None = None
     target: Target | None = None
     stated_start: int | None = None  # where a unified header puts the old rows, from 0
@@ -112,7 +113,7 @@ class Hunk(NamedTuple):
     fault: str = ""  # why it is malformed; it then fails like any other hunk
 
     @property
-    def old_rows(self) -> list[Row]:
+    def old_rows(self) -> list[PatchRow]:
         return [row for row in self.rows if row.mark is not Mark.NEW]
 
     @property
@@ -130,7 +131,7 @@ class Section(NamedTuple):
 
     row: int
     path: str
-    action: Action = Action.EDIT
+    action: FileAction = FileAction.EDIT
     hunks: tuple[Hunk, ...] = ()
     new_path: str = ""  # where it is moved or copied to
     executable: bool | None = None  # None leaves the mode alone
@@ -139,7 +140,7 @@ class Section(NamedTuple):
     @property
     def is_idle(self) -> bool:
         acts = self.hunks or self.new_path or self.executable is not None
-        return self.action is Action.EDIT and not acts
+        return self.action is FileAction.EDIT and not acts
 
 
 class Rename(NamedTuple):
@@ -344,7 +345,7 @@ def _wraps(first: str, last: str) -> bool:
     return bool(opening and opening[1] == last.rstrip())
 
 
-def _are_additions(rows: Sequence[Row]) -> bool:
+def _are_additions(rows: Sequence[PatchRow]) -> bool:
     return all(row.mark is Mark.NEW or (row.is_unmarked and not row.text) for row in rows)
 
 
@@ -357,7 +358,7 @@ class _Body:
 
     def __init__(self, reader: _Reader) -> None:
         self._reader = reader
-        self.rows: list[Row] = []
+        self.rows: list[PatchRow] = []
         self.loose_blanks = 0
 
     def take(self) -> None:
@@ -370,17 +371,19 @@ class _Body:
             self._end_without_newline()
         elif row[0] in " -+":
             ending = b"\n" if text == row else b"\r\n"
-            self._append(Row(Mark(row[0]), text[1:].encode("utf-8", "surrogateescape"), ending))
+            self._append(
+                PatchRow(Mark(row[0]), text[1:].encode("utf-8", "surrogateescape"), ending)
+            )
         else:
             raise self._reader.error("begin each row of a hunk with a space (context), - or +")
         self._reader.take()
 
     def take_ellipsis(self) -> None:
-        self._append(Row(Mark.CONTEXT, ELLIPSIS, is_unmarked=True))
+        self._append(PatchRow(Mark.CONTEXT, ELLIPSIS, is_unmarked=True))
         self._reader.take()
 
-    def _append(self, row: Row) -> None:
-        self.rows += [Row(Mark.CONTEXT, b"", is_unmarked=True)] * self.loose_blanks
+    def _append(self, row: PatchRow) -> None:
+        self.rows += [PatchRow(Mark.CONTEXT, b"", is_unmarked=True)] * self.loose_blanks
         self.loose_blanks = 0
         self.rows.append(row)
 
@@ -389,13 +392,13 @@ class _Body:
             raise self._reader.error("put it straight after the row that has no newline")
         last = self.rows[-1]
         # With no newline after it, a carriage return is content.
-        self.rows[-1] = Row(last.mark, last.text + last.ending[:-1], b"")
+        self.rows[-1] = PatchRow(last.mark, last.text + last.ending[:-1], b"")
 
-    def as_new_rows(self) -> tuple[Row, ...] | None:
+    def as_new_rows(self) -> tuple[PatchRow, ...] | None:
         """All the rows as additions, if none but empty ones lack a ``+``."""
         if not _are_additions(self.rows):
             return None
-        return tuple(Row(Mark.NEW, row.text, row.ending) for row in self.rows)
+        return tuple(PatchRow(Mark.NEW, row.text, row.ending) for row in self.rows)
 
 
 class _StarredParser:
@@ -412,7 +415,7 @@ class _StarredParser:
         reader.require_utf8()
         sections = []
         if not reader.row.startswith("***"):
-            sections.append(self._section(reader.number, Action.EDIT, path))
+            sections.append(self._section(reader.number, FileAction.EDIT, path))
         is_open = False
         while not reader.done:
             if not reader.row.startswith("***"):
@@ -455,34 +458,34 @@ class _StarredParser:
         self._renames.append(Rename(self._reader.number, pairs, tuple(paths or ["."])))
         self._reader.take()
 
-    def _section(self, row: int, action: Action, path: str) -> Section:
+    def _section(self, row: int, action: FileAction, path: str) -> Section:
         reader = self._reader
         hunks = []
         new_path = ""
         while not reader.done:
-            if reader.row.startswith("*** Move to:") and action is Action.EDIT and not new_path:
+            if reader.row.startswith("*** Move to:") and action is FileAction.EDIT and not new_path:
                 new_path = self._path(reader.row.partition(":")[2])
                 reader.take()
             elif reader.row.startswith("***"):
                 break
             elif reader.row in ("", "\r"):
                 reader.take()
-            elif action is Action.DELETE:
+            elif action is FileAction.DELETE:
                 raise reader.error("a deleted file takes no rows; name the next with `*** PATH`")
             else:
                 hunks.append(self._hunk(path))
-        if action is Action.CREATE and not all(hunk.only_adds for hunk in hunks):
+        if action is FileAction.CREATE and not all(hunk.only_adds for hunk in hunks):
             raise reader.error("begin each row of a new file with +", row)
         return Section(row, path, action, tuple(hunks), new_path)
 
-    def _file_header(self, title: str) -> tuple[Action, str]:
+    def _file_header(self, title: str) -> tuple[FileAction, str]:
         keyword, _, rest = title.partition(":")
         actions = {
-            "add file": Action.CREATE,
-            "create file": Action.CREATE,
-            "new file": Action.CREATE,
-            "update file": Action.EDIT,
-            "delete file": Action.DELETE,
+            "add file": FileAction.CREATE,
+            "create file": FileAction.CREATE,
+            "new file": FileAction.CREATE,
+            "update file": FileAction.EDIT,
+            "delete file": FileAction.DELETE,
         }
         if keyword.lower() in actions:
             return actions[keyword.lower()], self._path(rest)
@@ -493,7 +496,7 @@ class _StarredParser:
                 "write `*** Update File: PATH`, `Add File` or `Delete File`;"
                 " or drop `*** Begin Patch`, to use fstate's own rows"
             )
-        return Action.EDIT, self._path(title)
+        return FileAction.EDIT, self._path(title)
 
     def _path(self, text: str) -> str:
         path = text.strip()
@@ -637,7 +640,7 @@ def _stated_start(numbers: re.Match[str]) -> int:
     return first if numbers[2] == "0" else max(first - 1, 0)
 
 
-def _with_skips(body: _Body) -> tuple[Row, ...]:
+def _with_skips(body: _Body) -> tuple[PatchRow, ...]:
     """The rows, with each ``...`` that stands between two old rows marked as such."""
     rows = list(body.rows)
     old = [index for index, row in enumerate(rows) if row.mark is not Mark.NEW]
@@ -651,7 +654,7 @@ def _with_skips(body: _Body) -> tuple[Row, ...]:
                 raise Refusal(
                     Fault.INVALID, "write its `...` as `-...` to delete, or ` ...` to keep"
                 )
-        rows[index] = Row(mark, ELLIPSIS, may_skip=True)
+        rows[index] = PatchRow(mark, ELLIPSIS, may_skip=True)
     return tuple(rows)
 
 
@@ -731,7 +734,7 @@ class _UnifiedParser:
         hunks = []
         while reader.row.startswith("@@"):
             hunks.append(self._hunk(section))
-        if section.action is Action.CREATE and any(hunk.old_rows for hunk in hunks):
+        if section.action is FileAction.CREATE and any(hunk.old_rows for hunk in hunks):
             raise reader.error("begin each row of a new file with +", row)
         return section._replace(hunks=tuple(hunks))
 
@@ -764,7 +767,7 @@ class _UnifiedParser:
             executable=mode.endswith("755") if mode else None,
             blob=headers.get("index", "").partition("..")[0],
         )
-        for word, action in (("rename", Action.EDIT), ("copy", Action.COPY)):
+        for word, action in (("rename", FileAction.EDIT), ("copy", FileAction.COPY)):
             if f"{word} from" in headers and f"{word} to" in headers:
                 return section._replace(
                     path=_git_name(headers[f"{word} from"]),
@@ -773,9 +776,9 @@ class _UnifiedParser:
                 )
         old, new = _names(headers)
         if old == _NO_FILE or "new file mode" in headers:
-            section = section._replace(path=new, action=Action.CREATE)
+            section = section._replace(path=new, action=FileAction.CREATE)
         elif new == _NO_FILE or "deleted file mode" in headers:
-            section = section._replace(path=old, action=Action.DELETE)
+            section = section._replace(path=old, action=FileAction.DELETE)
         elif old == new or (self._exists(new) and not self._exists(old)):
             section = section._replace(path=new)
         if section.path in ("", _NO_FILE):
@@ -798,7 +801,7 @@ class _UnifiedParser:
             body.take()
         if all(row.mark is Mark.CONTEXT for row in body.rows):
             raise reader.error("it changes nothing; add - or + rows", row)
-        rows = body.as_new_rows() if section.action is Action.CREATE else None
+        rows = body.as_new_rows() if section.action is FileAction.CREATE else None
         return Hunk(
             reader.count_hunk(),
             section.path,
@@ -875,3 +878,87 @@ def _git_name(text: str) -> str:
     except UnicodeError:
         return quoted[0]
     return raw.decode("utf-8", "surrogateescape")
+
+
+# Edits
+
+
+class Action(enum.Enum):
+    REPLACE = "replace"
+    INSERT = "insert"
+    DELETE = "delete"
+    MOVE = "move"
+
+
+class Edit(NamedTuple):
+    """One change, as either door asks for it."""
+
+    action: Action
+    content: str = ""
+    anchor: str = ""
+    end_anchor: str = ""
+    to: str = ""
+    after: bool = False
+    old: str = ""
+    all: bool = False
+    word: bool = False
+    path: str = ""
+    position: int = 0  # in its batch
+
+
+def make_edit(
+    *,
+    action: str = "",
+    content: str | None = None,
+    anchor: str = "",
+    end_anchor: str = "",
+    to: str = "",
+    after: bool = False,
+    insert: str = "",
+    old: str = "",
+    all: bool = False,
+    word: bool = False,
+) -> Edit:
+    """An edit from a caller's arguments, unless they contradict each other."""
+    if insert and (action not in ("", "insert") or (after and insert == "before")):
+        raise Refusal(Fault.INVALID, f"insert {insert} contradicts action or after; give just one")
+    if action == "replace-range" and not end_anchor:
+        raise Refusal(Fault.INVALID, "replace-range needs end_anchor")
+    chosen = _action(action or ("insert" if insert else ""), to, after and not end_anchor)
+    if content is None and chosen in (Action.REPLACE, Action.INSERT):
+        raise Refusal(Fault.INVALID, "content is missing; to delete, give it as an empty string")
+    after = after or insert == "after"
+    return _checked(Edit(chosen, content or "", anchor, end_anchor, to, after, old, all, word))
+
+
+def _action(name: str, to: str, after: bool) -> Action:
+    if not name and to:
+        return Action.MOVE
+    if not name:
+        return Action.INSERT if after else Action.REPLACE
+    try:
+        return Action("replace" if name == "replace-range" else name)
+    except ValueError:
+        remedy = "use replace, insert, delete or move"
+        raise Refusal(Fault.INVALID, f"unknown action {name[:40]!r}; {remedy}") from None
+
+
+def _checked(edit: Edit) -> Edit:
+    verb = edit.action.value
+    inserts = edit.action is Action.INSERT
+    moves = edit.action is Action.MOVE
+    if edit.old and (edit.anchor or edit.end_anchor):
+        problem = "give an anchor or the old text, not both"
+    elif edit.old and (inserts or moves):
+        problem = f"to {verb}, give an anchor in place of the old text"
+    elif edit.content and edit.action in (Action.DELETE, Action.MOVE):
+        problem = f"{verb} takes no content; leave it out, or use replace"
+    elif inserts and not edit.content:
+        problem = "insert needs content; a lone newline is one blank line"
+    elif inserts and edit.end_anchor:
+        problem = "insert takes one anchor; leave out the end anchor"
+    elif moves != bool(edit.to):
+        problem = "move needs `to`, the anchor to go to; nothing else takes it"
+    else:
+        return edit
+    raise Refusal(Fault.INVALID, problem)

@@ -11,33 +11,14 @@ from __future__ import annotations
 
 import functools
 import json
-import os
 import re
 import symtable
-import unicodedata
 import warnings
 from typing import Callable, NamedTuple, Sequence
 
-from fstate_languages import Language, Scanner, language_of, regex
-from fstate_mask import mask
+from fstate_languages import Language, Scanner, _suffix, language_of, mask, regex
 
 __all__: list[str] = []
-
-# Where `$el` is one name. In PHP, shell or a Kotlin string it is a sigil before the name `el`.
-_DOLLAR_SUFFIXES = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .html .htm .java .sol"
-
-# The parts of Unicode that hold marks. Looking through all of it would take 25 times as long.
-_BLOCKS_WITH_MARKS = (
-    range(0x300, 0x3100),
-    range(0xA600, 0xAC00),
-    range(0xFB00, 0xFF00),
-    range(0x10100, 0x12000),
-    range(0x13400, 0x13500),
-    range(0x16100, 0x17000),
-    range(0x1BC00, 0x1F000),
-    range(0xE0100, 0xE0200),
-)
-_JOINERS = "\u200c\u200d"  # invisible, inside Persian and Indic words
 
 _JSON_SUFFIXES = (".json", ".ipynb")
 _MAX_MASKED_BYTES = 3_000_000  # about a second's work
@@ -58,60 +39,7 @@ _SIGN = (
 )
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
-
-
-@functools.lru_cache(maxsize=None)
-def _marks() -> str:
-    """Accents, vowel signs and the like, as ranges for a character class: `\\w` lacks them."""
-    runs: list[list[int]] = []
-    for block in _BLOCKS_WITH_MARKS:
-        for point in block:
-            if unicodedata.category(chr(point))[0] != "M":
-                continue
-            if runs and runs[-1][1] == point - 1:
-                runs[-1][1] = point
-            else:
-                runs.append([point, point])
-    return "".join(f"{chr(first)}-{chr(last)}" for first, last in runs)
-
-
-def _dollar_is_a_letter(path: str) -> bool:
-    return _suffix(path) in _DOLLAR_SUFFIXES.split()
-
-
-def word_character(path: str) -> str:
-    """Regex source, with no groups, for one character of a word in this file's language."""
-    letter = rf"[\w{_JOINERS}{_marks()}]"
-    if _dollar_is_a_letter(path):
-        return rf"(?:{letter}|\$(?!\{{))"  # `${` opens a hole in a template string
-    return letter
-
-
-def _is_word_character(path: str, character: str) -> bool:
-    if character == "$":
-        return _dollar_is_a_letter(path)
-    if character.isalnum() or character in "_" + _JOINERS:
-        return True
-    return unicodedata.category(character).startswith("M")
-
-
-def word_pattern(path: str, word: str) -> str:
-    """Regex source, with no groups, that matches the literal `word` only as a whole word.
-
-    An edge that is not itself a word character needs no boundary: `.load` is whole in `a.load()`.
-    """
-    literal = re.escape(word)
-    pattern = literal  # first, so that `re` can skip ahead to it
-    if word and _is_word_character(path, word[0]):
-        pattern += f"(?<!{word_character(path)}{literal})"
-    if word and _is_word_character(path, word[-1]):
-        pattern += f"(?!{word_character(path)})"
-    return pattern
-
-
-class _Hunk(NamedTuple):
+class _Changed(NamedTuple):
     """Old lines that became new ones. Lines count from 0, and a stop is exclusive."""
 
     old_start: int
@@ -124,7 +52,7 @@ def syntax_warning(
     path: str, old: list[bytes], new: list[bytes], hunks: Sequence[tuple[int, int, int, int]]
 ) -> str:
     """A warning if the file was sound before these hunks and no longer is; otherwise ""."""
-    changes = [_Hunk(*hunk) for hunk in hunks]
+    changes = [_Changed(*hunk) for hunk in hunks]
     language = language_of(path)
     fault = ""
     if _suffix(path) in _JSON_SUFFIXES:
@@ -215,7 +143,7 @@ def _bracket_fault(language: Language, source: bytes) -> str:
     return ""
 
 
-def _hunks_keep_brackets(old: list[bytes], new: list[bytes], hunks: list[_Hunk]) -> bool:
+def _hunks_keep_brackets(old: list[bytes], new: list[bytes], hunks: list[_Changed]) -> bool:
     """The fast path: whether each hunk leaves as much open or closed as the lines it replaces."""
     return all(
         _loose_ends(old[hunk.old_start : hunk.old_stop])
@@ -235,7 +163,7 @@ def _loose_ends(lines: list[bytes]) -> list[str]:
     return ends
 
 
-class _Block(NamedTuple):
+class _Statements(NamedTuple):
     """The old lines around a hunk that should parse by themselves, counted from 0."""
 
     start: int
@@ -245,7 +173,7 @@ class _Block(NamedTuple):
     suffix: bytes  # stands for the methods that are left out of a class
 
 
-def _python_blocks_parse(old: list[bytes], new: list[bytes], hunks: list[_Hunk]) -> bool:
+def _python_blocks_parse(old: list[bytes], new: list[bytes], hunks: list[_Changed]) -> bool:
     """The fast path: whether the statements around each hunk show that it is harmless."""
     if len(hunks) >= _MAX_LOCAL_HUNKS:
         return False
@@ -271,7 +199,7 @@ def _indentation(line: bytes) -> int:
     return len(line) - len(code)
 
 
-def _block_around(lines: list[bytes], hunk: _Hunk, added: list[bytes]) -> _Block:
+def _block_around(lines: list[bytes], hunk: _Changed, added: list[bytes]) -> _Statements:
     changed = lines[hunk.old_start : hunk.old_stop] + added
     hunk_level = min(map(_indentation, changed), default=_NO_CODE)
 
@@ -301,10 +229,12 @@ def _block_around(lines: list[bytes], hunk: _Hunk, added: list[bytes]) -> _Block
             suffix = line[:indentation] + b"def _(): pass\n"
             break
         stop += 1
-    return _Block(start, stop, is_definition, prefix, suffix)
+    return _Statements(start, stop, is_definition, prefix, suffix)
 
 
-def _is_harmless(lines: list[bytes], hunk: _Hunk, added: list[bytes], block: _Block) -> bool:
+def _is_harmless(
+    lines: list[bytes], hunk: _Changed, added: list[bytes], block: _Statements
+) -> bool:
     above = block.prefix + b"".join(lines[block.start : hunk.old_start])
     below = b"".join(lines[hunk.old_stop : block.stop]) + block.suffix
     before = b"".join(lines[hunk.old_start : hunk.old_stop])

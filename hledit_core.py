@@ -13,26 +13,902 @@ An ``index`` counts lines from 0, and a ``number`` from 1.
 from __future__ import annotations
 
 import re
-from collections import Counter
+from array import array
+from bisect import bisect_left, bisect_right
 from difflib import SequenceMatcher
 from enum import Enum
-from itertools import islice
-from typing import Iterable, Iterator, NamedTuple, Sequence, TypeVar
+from itertools import accumulate
+from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
-from fstate_file import Fault, Refusal, Text, bare, sha1, split_lines
-from fstate_views import (
-    Issued,
-    Run,
-    Splice,
-    SpliceKind,
-    Version,
-    View,
-    diff,
-    splices_between,
-    total,
-)
+from fstate_files import Fault, Refusal, Text
 
 __all__ = ["line_hash"]
+
+
+# What a conversation was shown of one file, and where those lines are now. No I/O.
+#
+# Every line has an id, given once from a counter that only rises, so an id is also a time. A
+# version lists its ids as runs. Where lines were removed it holds a scar: a run of no lines with an
+# id of its own, which lets a deletion be unseen, newer than an anchor or inside a range, just as a
+# line can. An anchor is kept with the id it named: when the line goes, the entry is its tombstone.
+#
+# Our own edits say exactly which ids go. For an outside change ``match`` decides, and it keeps an
+# id only where the bytes leave no doubt. A line wrongly taken for new costs a refusal; the opposite
+# costs a wrong edit.
+#
+# Lines count from 0 here, and a range stops before its end.
+
+
+Range = Tuple[int, int]
+
+ABSENT = "-"  # in place of a SHA-1: there is no such file
+KEPT_VERSIONS = 8
+_KEPT_PER_LINE = 16  # hashed anchors of one line number that can still be followed
+_KEPT_TAGS = 256
+_KEPT_TAG_RUNS = 4000
+_KEPT_NOTICES = 32
+_KEPT_RECEIPTS = 8
+_KEPT_UNDO_STEPS = 5
+_TAG_LENGTH = 6
+_HAS_READ = 0  # no line's id; in ``delivered``, it says that a read of the file has begun
+
+
+class RangeSet:
+    """A set of integers, held as the sorted edges of its ranges."""
+
+    def __init__(self, edges: Iterable[int] = ()) -> None:
+        self.edges = list(edges)
+
+    @classmethod
+    def of(cls, ranges: Iterable[Range]) -> RangeSet:
+        numbers = cls()
+        for start, stop in ranges:
+            numbers.add(start, stop)
+        return numbers
+
+    def __bool__(self) -> bool:
+        return bool(self.edges)
+
+    def __contains__(self, value: int) -> bool:
+        return bisect_right(self.edges, value) % 2 == 1
+
+    def add(self, start: int, stop: int) -> None:
+        self.assign(start, stop, True)
+
+    def remove(self, start: int, stop: int) -> None:
+        self.assign(start, stop, False)
+
+    def assign(self, start: int, stop: int, inside: bool) -> None:
+        if start >= stop:
+            return
+        low = bisect_left(self.edges, start)
+        high = bisect_right(self.edges, stop)
+        edges = []
+        if low % 2 != inside:
+            edges.append(start)
+        if high % 2 != inside:
+            edges.append(stop)
+        self.edges[low:high] = edges
+
+    def ranges(self) -> list[Range]:
+        return list(zip(self.edges[::2], self.edges[1::2]))
+
+    def split(self, start: int, stop: int) -> Iterator[tuple[int, int, bool]]:
+        """Cut a range into the parts inside and outside this set."""
+        at = bisect_right(self.edges, start)
+        while start < stop:
+            end = min(self.edges[at], stop) if at < len(self.edges) else stop
+            yield start, end, at % 2 == 1
+            start = end
+            at += 1
+
+    def parts(self, start: int, stop: int) -> list[Range]:
+        """The parts of a range that are in this set."""
+        return [(low, high) for low, high, inside in self.split(start, stop) if inside]
+
+    def gaps(self, start: int, stop: int) -> list[Range]:
+        """The parts of a range that are not."""
+        return [(low, high) for low, high, inside in self.split(start, stop) if not inside]
+
+
+def total(ranges: Iterable[Range]) -> int:
+    return sum(stop - start for start, stop in ranges)
+
+
+class Run(NamedTuple):
+    """Neighbouring lines whose ids count up from ``first``. With no lines, a scar."""
+
+    start: int
+    first: int
+    size: int
+
+    @property
+    def lines(self) -> Range:
+        return self.start, self.start + self.size
+
+    @property
+    def ids(self) -> Range:
+        return self.first, self.first + (self.size or 1)
+
+    def part(self, low: int, high: int) -> Run:
+        """The lines with these ids."""
+        return Run(self.start + low - self.first, low, min(high - low, self.size))
+
+
+class Version:
+    """One content of the file. Its runs of line ids are two lists: first ids, and sizes."""
+
+    def __init__(self, sha: str, encoding: str, firsts: list[int], sizes: list[int]) -> None:
+        self.sha = sha
+        self.encoding = encoding
+        self.firsts = firsts
+        self.sizes = sizes
+        self._starts = [0, *accumulate(sizes)]
+        self.size = self._starts[-1]
+
+    def runs(self, start: int, stop: int) -> Iterator[Run]:
+        """These lines, with the scar in front of any of them."""
+        for at in range(max(bisect_left(self._starts, start) - 1, 0), len(self.firsts)):
+            low = max(self._starts[at], start)
+            high = min(self._starts[at + 1], stop)
+            if low >= stop:
+                break
+            if low < high or (low == high and not self.sizes[at]):
+                yield Run(low, self.firsts[at] + low - self._starts[at], high - low)
+
+    def id_at(self, index: int) -> int:
+        at = bisect_right(self._starts, index) - 1
+        return self.firsts[at] + index - self._starts[at]
+
+    def find(self, line_id: int) -> int | None:
+        for start, first, size in zip(self._starts, self.firsts, self.sizes):
+            if first <= line_id < first + size:
+                return start + line_id - first
+        return None
+
+    def copy_into(self, firsts: list[int], sizes: list[int], start: int, stop: int) -> None:
+        """Append what ``runs`` gives. Whole runs go by slice, so a long history costs little."""
+        low = bisect_left(self._starts, start)
+        high = bisect_left(self._starts, stop)
+        if low and start < min(self._starts[low], stop):
+            firsts.append(self.id_at(start))
+            sizes.append(min(self._starts[low], stop) - start)
+        firsts += self.firsts[low:high]
+        sizes += self.sizes[low:high]
+        if low < high <= len(self.firsts):
+            sizes[-1] -= self._starts[high] - stop
+
+
+class SpliceKind(Enum):
+    WRITTEN = "written"  # whole lines that the caller gave
+    MATCHED = "matched"  # found by comparing texts, so it may hold twins that did not change
+    MOVED = "moved"  # lines taken from ``origin``; with none, the place they left, or a seam
+    DERIVED = "derived"  # each line made from the one it replaces, as by an indent or a rename
+
+
+class Splice(NamedTuple):
+    """Lines ``start`` to ``stop`` give way to ``lines``."""
+
+    start: int
+    stop: int
+    lines: list[bytes]
+    edit: int = 0  # the edit or hunk that it comes from
+    kind: SpliceKind = SpliceKind.WRITTEN
+    origin: int | None = None  # where moved lines stood. From this file, they keep their ids
+    origin_file: str = ""  # the real path that they come from, if that is another file
+
+
+class Author(Enum):
+    EDIT = "edit"  # this conversation, line by line
+    WHOLE = "whole"  # this conversation, by writing or restoring the whole file
+    OUTSIDE = "outside"
+
+
+class Change(NamedTuple):
+    """Current lines that the conversation hasn't been shown, and the text it saw there before."""
+
+    start: int
+    stop: int
+    old: bytes
+    old_delivered: bool
+
+
+class Shift(NamedTuple):
+    """The lines that an outside change moved, and when."""
+
+    time: int
+    ids: RangeSet
+
+
+class Issued(NamedTuple):
+    """A hashed anchor that went out: its letters as a number, the line it named, and when."""
+
+    code: int
+    line_id: int
+    time: int
+
+
+class FirstRead(NamedTuple):
+    """The hashed anchors of a file's first read, at 2 bytes a line where ``Issued`` takes 300."""
+
+    run: Run
+    codes: Sequence[int]
+    time: int
+
+
+class Tag(NamedTuple):
+    """A version's SHA-1, and when each run of its lines was first printed under the tag."""
+
+    sha: str
+    printed: dict[Run, int]
+
+
+class Receipt(NamedTuple):
+    """The lines of one version that an MCP read has vouched for."""
+
+    sha: str
+    encoding: str
+    lines: RangeSet
+
+
+class UndoStep(NamedTuple):
+    """One save that ``undo`` can take back."""
+
+    before: str  # SHA-1, or ABSENT
+    after: str
+    batch: str  # shared by all the files of one save
+    companions: tuple[str, ...] = ()  # real paths; following them reaches every file of the save
+    mode: int | None = None  # the file's mode before, if the save changed that or removed the file
+    new_folders: int = 0  # how many of the folders above the file the save made
+
+
+class Delivery(NamedTuple):
+    """What one reply told of a file."""
+
+    shown: RangeSet  # lines that went out, whole or clipped
+    held: RangeSet  # lines whose whole text the conversation now has
+    explained: list[Range]  # changes that a diff told in full
+    is_read: bool  # whether it counts as a read of the file
+
+
+class Anchors:
+    """The anchors that went out for one file. It forgets only in ways that lead to a refusal."""
+
+    def __init__(self) -> None:
+        self._first = FirstRead(Run(0, 0, 0), [], 0)
+        self._later: dict[int, list[Issued]] = {}  # by line number, from 1. It overrides _first
+        self.retired: dict[int, int] = {}  # by line number: a bit for each code no longer followed
+        self.tags: dict[str, Tag] = {}  # least recently used first
+
+    @property
+    def has_hashed(self) -> bool:
+        return bool(self._first.codes or self._later or self.retired)
+
+    def hashed_numbers(self) -> list[int]:
+        start, stop = self._first.run.lines
+        return sorted({*range(start + 1, stop + 1), *self._later})
+
+    def hashed(self, number: int) -> list[Issued]:
+        """The anchors of one line number that can be followed, oldest first."""
+        if number in self._later:
+            return self._later[number]
+        run, codes, time = self._first
+        offset = number - 1 - run.start
+        return [Issued(codes[offset], run.first + offset, time)] if 0 <= offset < run.size else []
+
+    def find(self, number: int, code: int) -> Issued | None:
+        return next((each for each in self.hashed(number) if each.code == code), None)
+
+    def was_issued(self, number: int, code: int) -> bool:
+        return bool(self.find(number, code) or self.retired.get(number, 0) >> code & 1)
+
+    def issue_first(self, run: Run, codes: list[int], time: int) -> None:
+        """The fast path: ``issue`` for a whole run, while no hashed anchor has gone out."""
+        self._first = FirstRead(run, array("H", codes), time)
+
+    def issue(self, number: int, anchor: Issued) -> None:
+        entries = self._later.setdefault(number, self.hashed(number))
+        entries.append(anchor)
+        if len(entries) > _KEPT_PER_LINE:
+            self.retire(number, entries.pop(0).code)
+
+    def retire(self, number: int, code: int) -> None:
+        self.retired[number] = self.retired.get(number, 0) | 1 << code
+
+    def tag_for(self, sha: str) -> str:
+        length = _TAG_LENGTH
+        while sha[:length] in self.tags and self.tags[sha[:length]].sha != sha:
+            length += 1
+        return sha[:length]
+
+    def use_tag(self, name: str) -> Tag:
+        self.tags[name] = self.tags.pop(name)
+        return self.tags[name]
+
+    def issue_tag(self, sha: str, runs: Iterable[Run], time: int) -> None:
+        """An old tag can be dropped: unknown, it fits only a file that has its very bytes."""
+        name = self.tag_for(sha)
+        self.tags.setdefault(name, Tag(sha, {}))
+        printed = self.use_tag(name).printed
+        for run in runs:
+            if run.size:
+                printed.setdefault(run, time)
+        kept_runs = sum(len(tag.printed) for tag in self.tags.values())
+        while len(self.tags) > _KEPT_TAGS or (kept_runs > _KEPT_TAG_RUNS and len(self.tags) > 8):
+            # The most fragmented of the older half goes, so that a first read's tag lasts long.
+            older = list(self.tags)[: len(self.tags) // 2]
+            costliest = max(older, key=lambda name: len(self.tags[name].printed))
+            dropped = costliest if kept_runs > _KEPT_TAG_RUNS else older[0]
+            kept_runs -= len(self.tags.pop(dropped).printed)
+
+
+class History:
+    """What a conversation did to a file, and what stood in for its text."""
+
+    def __init__(self, last_insert: str = "", is_journaled: bool = False) -> None:
+        self.undo: list[UndoStep] = []
+        self.notices: list[str] = []
+        self.receipts: dict[str, Receipt] = {}  # by tag
+        self.last_insert = last_insert  # a digest of the last save's inserts
+        self.is_journaled = is_journaled  # the journal has this file, so it needs outside changes
+
+    def saved(self, step: UndoStep, inserts: str) -> None:
+        self.undo = [*self.undo, step][-_KEPT_UNDO_STEPS:]
+        self.last_insert = inserts
+        self.is_journaled = True
+
+    def undone(self) -> None:
+        self.undo.pop()
+        self.last_insert = ""
+
+    def remember(self, notice: str) -> str:
+        """Keep a notice, so that it can't be written into the file by mistake."""
+        if notice not in self.notices and "\n" not in notice:
+            self.notices = [*self.notices, notice][-_KEPT_NOTICES:]
+        return notice
+
+    def vouch(self, tag: str, receipt: Receipt) -> None:
+        earlier = self.receipts.pop(tag, None)
+        if earlier and earlier.encoding == receipt.encoding:
+            for start, stop in earlier.lines.ranges():
+                receipt.lines.add(start, stop)
+        self.receipts[tag] = receipt
+        if len(self.receipts) > _KEPT_RECEIPTS:
+            del self.receipts[next(iter(self.receipts))]
+
+    def needed_versions(self) -> list[str]:
+        return [*(step.before for step in self.undo), *(r.sha for r in self.receipts.values())]
+
+
+class View:
+    """One conversation's knowledge of one file."""
+
+    def __init__(
+        self,
+        versions: list[Version],
+        clock: int,
+        began: int,
+        epoch: str = "",
+        history: History | None = None,
+    ) -> None:
+        self.now = versions[-1]
+        self.kept = versions[:-1]
+        self.clock = clock  # the next id
+        self.began = began  # the first id that stands for a change
+        self.epoch = epoch  # the context that ``delivered`` holds for
+        self.history = history or History()
+        self.anchors = Anchors()
+        self.delivered = RangeSet()  # ids that went out whole
+        self.reviewed = RangeSet()  # ids shown by anything but an edit's own reply
+        self.unseen = RangeSet()  # changes since the reading began that no read has shown
+        self.outside = RangeSet()  # changes that others made
+        self.carried = RangeSet()  # lines that our own saves made out of others' text
+        self.gone: dict[int, bytes] = {}  # the text that stood at each unseen scar
+        self.clipped: dict[int, int] = {}  # over-long lines: how many characters went out
+        self.shifts: list[Shift] = []
+
+    @classmethod
+    def first(cls, sha: str, encoding: str, size: int) -> View:
+        return cls([Version(sha, encoding, [1], [size])], clock=size + 2, began=size + 2)
+
+    @property
+    def id_sets(self) -> dict[str, RangeSet]:
+        return {
+            "delivered": self.delivered,
+            "reviewed": self.reviewed,
+            "unseen": self.unseen,
+            "outside": self.outside,
+            "carried": self.carried,
+        }
+
+    @property
+    def has_read(self) -> bool:
+        return _HAS_READ in self.delivered
+
+    @property
+    def tag(self) -> str:
+        return self.anchors.tag_for(self.now.sha)
+
+    def enter(self, epoch: str) -> None:
+        if epoch != self.epoch:
+            self.epoch = epoch
+            self.forget_delivery()
+
+    def forget_delivery(self) -> None:
+        self.delivered = RangeSet()
+        self.unseen = RangeSet()
+        self.gone = {}
+        self.clipped = dict.fromkeys(self.clipped, 0)
+
+    def restart(self) -> None:
+        """The file is gone: nothing is owed of it, and nothing in it can be overwritten."""
+        self.forget_delivery()
+        for start, stop in self.outside.ranges():
+            self.carried.add(start, stop)  # an undo may bring them back, still unseen
+        self.outside = RangeSet()
+
+    def advance(
+        self, sha: str, encoding: str, splices: Sequence[Splice], old: list[bytes], author: Author
+    ) -> None:
+        """Move on to a new version. ``old`` is the last one's lines, if they are known."""
+        before = self.now
+        born = self.clock
+        owes_diff = author is not Author.EDIT and self.has_read
+        firsts: list[int] = []
+        sizes: list[int] = []
+        done = 0
+        for splice in splices:
+            before.copy_into(firsts, sizes, done, splice.start)
+            for run in self._replace(splice, old if owes_diff else []):
+                firsts.append(run.first)
+                sizes.append(run.size)
+            done = splice.stop
+        before.copy_into(firsts, sizes, done, before.size + 1)
+        self.now = Version(sha, encoding, firsts, sizes)
+        if owes_diff:
+            self.unseen.add(born, self.clock)
+        if author is Author.OUTSIDE:
+            self.outside.add(born, self.clock)
+            self._note_shift(Shift(born, _displaced(before, splices)))
+        same = [kept for kept in self.kept if (kept.sha, kept.encoding) == (sha, encoding)]
+        others = [kept for kept in self.kept if kept not in same]
+        self.kept = [*others, before][-KEPT_VERSIONS:]
+        if same and author is Author.WHOLE:
+            self._restore(same[-1])
+        elif same:
+            self._revive(same[-1], born if author is Author.EDIT else 0)
+
+    def _note_shift(self, shift: Shift) -> None:
+        self.shifts.append(shift)
+        if len(self.shifts) > KEPT_VERSIONS:  # dating old shifts later can only cause a refusal
+            for start, stop in self.shifts.pop(0).ids.ranges():
+                self.shifts[0].ids.add(start, stop)
+
+    def _new_run(self, size: int) -> Run:
+        run = Run(0, self.clock, size)
+        self.clock += size or 1
+        return run
+
+    def _replace(self, splice: Splice, old: list[bytes]) -> list[Run]:
+        """The runs that take a splice's place. With ``old``, scars keep the text that goes."""
+        runs: list[Run] = []
+        for run in self.now.runs(splice.start, splice.stop):
+            if run.size:
+                runs += self._scars_for(run, old)
+                self.unseen.remove(*run.ids)
+            elif run.first in self.unseen or self._is_unreviewed_outside(run.first):
+                runs.append(run)
+        if splice.origin is not None and not splice.origin_file:
+            moved = self.now.runs(splice.origin, splice.origin + len(splice.lines))
+            return [self._new_run(0), *(run for run in moved if run.size), self._new_run(0)]
+        new = self._new_run(len(splice.lines))
+        if splice.kind is SpliceKind.DERIVED:
+            offset = new.first - splice.start
+            for start, stop in self.unshown(splice.start, splice.stop):
+                self.carried.add(start + offset, stop + offset)
+        return [*runs, new]
+
+    def _is_unreviewed_outside(self, line_id: int) -> bool:
+        return line_id in self.outside and line_id not in self.reviewed
+
+    def _scars_for(self, run: Run, old: list[bytes]) -> Iterator[Run]:
+        """Scars that hold a run's text, but for lines that came and went without being seen."""
+        if not old:
+            return
+        for start, stop, delivered in list(self.delivered.split(*run.ids)):
+            for low, high in [(start, stop)] if delivered else self.unseen.gaps(start, stop):
+                scar = self._new_run(0)
+                self.gone[scar.first] = b"".join(old[slice(*run.part(low, high).lines)])
+                self.delivered.assign(*scar.ids, delivered)
+                yield scar
+
+    def _revive(self, kept: Version, written_from: int) -> None:
+        """Give the lines the ids they had when the file last held these bytes.
+
+        An edit of our own knows better than the bytes, so it renames only the lines it wrote.
+        """
+        lines = [run for run in kept.runs(0, kept.size) if run.size]
+        offsets: dict[Range, int] = {}  # current ids, and what to add to them
+        for former in lines:
+            for run in self.now.runs(*former.lines):
+                former_id = former.first + run.start - former.start
+                if run.size and former_id != run.first:
+                    offsets[run.ids] = former_id - run.first
+        if any(first < written_from for first, _ in offsets):
+            return
+        for id_set in self.id_sets.values():
+            _renumber(id_set, offsets)
+        unscarred = Version("", "", [run.first for run in lines], [run.size for run in lines])
+        self.now = _with_scars(unscarred, self.now)
+
+    def _restore(self, kept: Version) -> None:
+        """``_revive`` for an undo, after which each line is as seen or unseen as it was before."""
+        spans = [run.ids for run in kept.runs(0, kept.size) if run.size]
+        seen = [part for span in spans for part in self.reviewed.parts(*span)]
+        foreign = [
+            part for span in spans for part in self.carried.parts(*span) + self.outside.parts(*span)
+        ]
+        self._revive(kept, 0)
+        for start, stop in seen:
+            self.reviewed.add(start, stop)
+        for start, stop in foreign:
+            self.carried.add(start, stop)
+
+    def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
+        """The parts of ``now.runs`` whose ids are in a set."""
+        for run in self.now.runs(start, stop):
+            yield from (run.part(low, high) for low, high in ids.parts(*run.ids))
+
+    def _reject(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
+        """The parts of ``now.runs`` whose ids are not."""
+        for run in self.now.runs(start, stop):
+            yield from (run.part(low, high) for low, high in ids.gaps(*run.ids))
+
+    def undelivered(self) -> RangeSet:
+        return RangeSet.of(run.lines for run in self._reject(self.delivered, 0, self.now.size))
+
+    def unshown(self, start: int, stop: int) -> list[Range]:
+        """Lines in a range that the conversation was never shown, and did not write itself."""
+        lines = RangeSet()
+        for run in self._reject(self.reviewed, start, stop):
+            low, high = run.ids
+            original = [(low, min(high, self.began))] if low < self.began else []
+            for ids in [*original, *self.outside.parts(low, high), *self.carried.parts(low, high)]:
+                lines.add(*run.part(*ids).lines)
+        return lines.ranges()
+
+    def mark_carried(self, start: int, stop: int) -> None:
+        """Note that these lines came here unseen, from another file."""
+        for run in self.now.runs(start, stop):
+            self.carried.add(*run.ids)
+
+    def changes(self) -> list[Change]:
+        found: list[Change] = []
+        if not self.unseen:
+            return found
+        for run in self._select(self.unseen, 0, self.now.size + 1):
+            if not found or found[-1].stop != run.start:
+                found.append(Change(run.start, run.start, b"", True))
+            start, stop, old, old_delivered = found[-1]
+            if run.first in self.gone:
+                old += self.gone[run.first]
+                old_delivered = old_delivered and run.first in self.delivered
+            found[-1] = Change(start, stop + run.size, old, old_delivered)
+        return found
+
+    def missed_outside_change(self) -> bool:
+        if self.has_read and not self.unseen and not self.undelivered():
+            return False
+        unreviewed = self._reject(self.reviewed, 0, self.now.size + 1)
+        return any(self.outside.parts(*run.ids) for run in unreviewed)
+
+    def unreviewed(self, start: int, stop: int, since: int) -> list[Range]:
+        """Changes in a range that its editor may not know of: others', and ours ``since`` then."""
+        found = []
+        for run in self._reject(self.reviewed, start, stop):
+            if not run.size and run.start == start:
+                continue  # a deletion just above the range
+            first, end = run.ids
+            for low, high in [
+                *self.outside.parts(first, min(end, since)),
+                (max(first, since), end),
+            ]:
+                if low < high:
+                    found.append(run.part(low, high).lines)
+        return found
+
+    def _told(self, delivery: Delivery) -> Iterator[Run]:
+        """The runs that a reply told of. A scar needs the lines on both its sides, or a diff."""
+        for start, stop in delivery.shown.ranges():
+            for run in self._runs_with_last_scar(start, stop):
+                if run.size or start < run.start < stop or run.start in (0, self.now.size):
+                    yield run
+        for start, stop in delivery.explained:
+            yield from self._runs_with_last_scar(start, stop)
+
+    def _runs_with_last_scar(self, start: int, stop: int) -> Iterator[Run]:
+        yield from self.now.runs(start, stop)
+        yield from (run for run in self.now.runs(stop, stop + 1) if not run.size)
+
+    def review(self, delivery: Delivery) -> None:
+        for run in self._told(delivery):
+            self.reviewed.add(*run.ids)
+
+    def deliver(self, delivery: Delivery, lines: list[bytes]) -> None:
+        """Record a reply that arrived. ``lines`` are the file's."""
+        if delivery.is_read:
+            self.delivered.add(_HAS_READ, _HAS_READ + 1)
+        still_owed = self._half_told(delivery, lines)
+        for run in self._told(delivery):
+            if not still_owed.parts(run.start, run.start + (run.size or 1)):
+                self.unseen.remove(*run.ids)
+                self.gone.pop(run.first, None)
+        for start, stop in delivery.held.ranges():
+            for _, first, size in self.now.runs(start, stop):
+                if self.has_read:
+                    self.delivered.add(first, first + size)
+                for line_id in [each for each in self.clipped if first <= each < first + size]:
+                    del self.clipped[line_id]
+
+    def _half_told(self, delivery: Delivery, lines: list[bytes]) -> RangeSet:
+        """Changes that removed text, and that this reply left in doubt.
+
+        Part of a change doesn't tell how much was removed, and only a diff tells of line endings.
+        """
+        explained = RangeSet.of((start, stop + 1) for start, stop in delivery.explained)
+        half_told = RangeSet()
+        for start, stop, old, _ in self.changes():
+            if old and start not in explained:
+                hidden = delivery.shown.gaps(max(start - 1, 0), min(stop + 1, self.now.size))
+                if hidden or ending_change([old], lines[start:stop]) or not delivery.is_read:
+                    half_told.add(start, stop + 1)
+        return half_told
+
+    def settle(self, lines: list[bytes]) -> None:
+        """A change that was taken back before it was shown is no change."""
+        same = [
+            (start, stop)
+            for start, stop, old, old_delivered in self.changes()
+            if old_delivered and old == b"".join(lines[start:stop])
+        ]
+        if same:
+            delivery = Delivery(RangeSet(), RangeSet.of(same), same, is_read=False)
+            self.review(delivery)
+            self.deliver(delivery, lines)
+
+
+def _displaced(version: Version, splices: Sequence[Splice]) -> RangeSet:
+    """The ids of the lines that these splices remove, or give another number."""
+    ids = RangeSet()
+    done = drift = 0
+    for splice in [*splices, Splice(version.size + 1, version.size + 1, [])]:
+        for run in version.runs(done if drift else splice.start, splice.stop):
+            ids.add(run.first, run.first + run.size)
+        done = splice.stop
+        drift += len(splice.lines) - (splice.stop - splice.start)
+    return ids
+
+
+def _renumber(ids: RangeSet, offsets: dict[Range, int]) -> None:
+    parts = [(offset, part) for span, offset in offsets.items() for part in ids.split(*span)]
+    for _, (start, stop, _) in parts:
+        ids.remove(start, stop)
+    for offset, (start, stop, inside) in parts:
+        ids.assign(start + offset, stop + offset, inside)
+
+
+def _with_scars(lines: Version, scarred: Version) -> Version:
+    """``scarred``, but with the line ids of ``lines``."""
+    firsts: list[int] = []
+    sizes: list[int] = []
+    done = 0
+    for run in scarred.runs(0, scarred.size + 1):
+        if not run.size:
+            lines.copy_into(firsts, sizes, done, run.start)
+            firsts.append(run.first)
+            sizes.append(0)
+            done = run.start
+    lines.copy_into(firsts, sizes, done, lines.size)
+    return Version(scarred.sha, scarred.encoding, firsts, sizes)
+
+
+# Matching two versions
+
+
+class Opcode(NamedTuple):
+    """Lines of the old version, and those of the new that stand in their place."""
+
+    old_start: int
+    old_stop: int
+    new_start: int
+    new_stop: int
+
+    @property
+    def old(self) -> slice:
+        return slice(self.old_start, self.old_stop)
+
+    @property
+    def new(self) -> slice:
+        return slice(self.new_start, self.new_stop)
+
+    @property
+    def removed(self) -> int:
+        return self.old_stop - self.old_start
+
+    @property
+    def added(self) -> int:
+        return self.new_stop - self.new_start
+
+    def shifted(self, old: int, new: int) -> Opcode:
+        old_start, old_stop, new_start, new_stop = self
+        return Opcode(old_start + old, old_stop + old, new_start + new, new_stop + new)
+
+
+def placed(splices: Iterable[Splice]) -> Iterator[tuple[Splice, Opcode]]:
+    """Each splice, with the lines that it takes up once all are applied."""
+    drift = 0
+    for splice in splices:
+        start = splice.start + drift
+        yield splice, Opcode(splice.start, splice.stop, start, start + len(splice.lines))
+        drift += len(splice.lines) - (splice.stop - splice.start)
+
+
+def untouched(hunks: Iterable[Opcode], size: int) -> Iterator[tuple[int, int, int]]:
+    """Each stretch of the ``size`` old lines that lies between hunks, and how far it moves."""
+    done = drift = 0
+    for hunk in hunks:
+        yield done, hunk.old_start, drift
+        done = hunk.old_stop
+        drift = hunk.new_stop - hunk.old_stop
+    yield done, size, drift
+
+
+def splices_between(
+    old: list[bytes], new: list[bytes], start: int = 0, edit: int = 0
+) -> list[Splice]:
+    """Splices that turn ``old``, which begins at line ``start``, into ``new``."""
+    return [
+        Splice(
+            start + hunk.old_start, start + hunk.old_stop, new[hunk.new], edit, SpliceKind.MATCHED
+        )
+        for hunk in match(old, new)
+    ]
+
+
+def ending_change(old: list[bytes], new: list[bytes]) -> str:
+    was = _endings(b"".join(old))
+    now = _endings(b"".join(new))
+    return f"line ending was {was}, is {now}" if was and now and was != now else ""
+
+
+def _endings(text: bytes) -> str:
+    kinds = []
+    if text.count(b"\n") > text.count(b"\r\n"):
+        kinds.append("LF")
+    if b"\r\n" in text:
+        kinds.append("CRLF")
+    if text and not text.endswith(b"\n"):
+        kinds.append("no final newline")
+    return "/".join(kinds)
+
+
+def _unique(lines: list[bytes]) -> dict[bytes, int]:
+    last = dict(zip(lines, range(len(lines))))
+    if len(last) == len(lines):
+        return last
+    first = dict(zip(reversed(lines), range(len(lines) - 1, -1, -1)))
+    return {line: index for line, index in last.items() if first[line] == index}
+
+
+def _unique_pairs(old: list[bytes], new: list[bytes]) -> tuple[list[Range], set[bytes]]:
+    """Of the lines that stand once on each side: the most that keep their order, and the rest."""
+    in_old = _unique(old)
+    in_new = _unique(new)
+    shared = [line for line in in_old if line in in_new]
+    least_ends: list[int] = []  # of a rising sequence of each length
+    lengths = []
+    for line in shared:
+        length = bisect_left(least_ends, in_new[line])
+        if length == len(least_ends):
+            least_ends.append(0)
+        least_ends[length] = in_new[line]
+        lengths.append(length)
+    ordered: list[bytes] = []
+    for line, length in zip(reversed(shared), reversed(lengths)):
+        if length == len(least_ends) - len(ordered) - 1:
+            ordered.append(line)
+    pairs = [(in_old[line], in_new[line]) for line in reversed(ordered)]
+    return pairs, set(shared).difference(ordered)
+
+
+def _gaps(pairs: list[Range], old_size: int, new_size: int) -> Iterator[Opcode]:
+    old_start = new_start = 0
+    for old_stop, new_stop in [*pairs, (old_size, new_size)]:
+        if old_start < old_stop or new_start < new_stop:
+            yield Opcode(old_start, old_stop, new_start, new_stop)
+        old_start = old_stop + 1
+        new_start = new_stop + 1
+
+
+def _common_head(old: list[bytes], new: list[bytes]) -> int:
+    differences = (at for at, (was, now) in enumerate(zip(old, new)) if was != now)
+    return next(differences, min(len(old), len(new)))
+
+
+def _undisputed_head(side: list[bytes], head: int, stop: int) -> int:
+    """How many of the ``head`` common lines a match made from the other end would leave alone."""
+    for at in range(stop - 1, 0, -1):
+        if not 0 < head <= at:
+            break
+        if side[at] == side[head - 1]:
+            head -= 1
+    return head
+
+
+def _sure_ends(was: list[bytes], now: list[bytes]) -> tuple[int, int]:
+    """How many lines at the head and at the tail are the same, whichever end is matched first."""
+    head = _common_head(was, now)
+    tail = _common_head(was[::-1], now[::-1])
+    if len(was) == len(now) == head + tail + 1:  # one line rewritten in place is just that
+        return head, tail
+    shorter = min(len(was), len(now))
+    heads = []
+    tails = []
+    for side in (was, now):
+        heads.append(_undisputed_head(side, min(head, shorter - tail), len(side) - tail))
+        tails.append(_undisputed_head(side[::-1], min(tail, shorter - head), len(side) - head))
+    return min(heads), min(tails)
+
+
+def match(old: list[bytes], new: list[bytes]) -> list[Opcode]:
+    """The hunks outside which every line is surely the same line as before.
+
+    Unique lines pin the two sides together. Between them a twin is kept only if it hangs on to a
+    pin, and if matching head-first and tail-first agree on it. Where code has moved, none is kept.
+    """
+    pairs, moved = _unique_pairs(old, new)
+    hunks = []
+    for gap in _gaps(pairs, len(old), len(new)):
+        was = old[gap.old]
+        now = new[gap.new]
+        if was == now:
+            continue
+        head = tail = 0
+        if moved.isdisjoint(was) and moved.isdisjoint(now):
+            head, tail = _sure_ends(was, now)
+        old_start, old_stop, new_start, new_stop = gap
+        hunks.append(Opcode(old_start + head, old_stop - tail, new_start + head, new_stop - tail))
+    return hunks
+
+
+def diff(old: list[bytes], new: list[bytes], depth: int = 4) -> list[Opcode]:
+    """Small hunks for a reader, who doesn't care which twin is which. Linear at each depth."""
+    head = _common_head(old, new)
+    tail = _common_head(old[head:][::-1], new[head:][::-1])
+    old = old[head : len(old) - tail]
+    new = new[head : len(new) - tail]
+    pairs = []
+    if depth and not set(old).isdisjoint(new):
+        pairs = _unique_pairs(old, new)[0] or _twin_pairs(old, new)
+    if not pairs:
+        return [Opcode(head, head + len(old), head, head + len(new))] if old or new else []
+    return [
+        hunk.shifted(head + gap.old_start, head + gap.new_start)
+        for gap in _gaps(pairs, len(old), len(new))
+        for hunk in diff(old[gap.old], new[gap.new], depth - 1)
+    ]
+
+
+def _twin_pairs(old: list[bytes], new: list[bytes]) -> list[Range]:
+    if len(old) * len(new) <= 900:  # difflib is quadratic or worse
+        blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+        return [(block.a + step, block.b + step) for block in blocks for step in range(block.size)]
+    shared = set(old) & set(new)
+    in_old = [at for at, line in enumerate(old) if line in shared]
+    in_new = [at for at, line in enumerate(new) if line in shared]
+    alike = _common_head([old[at] for at in in_old], [new[at] for at in in_new])
+    return list(zip(in_old, in_new))[:alike]
+
 
 MAX_MATCHES = 100_000
 NEVER_PRINTED = "no such line was printed under that tag"
@@ -309,499 +1185,118 @@ def anchor_notes(anchors: Sequence[Anchor]) -> list[str]:
     return notes
 
 
-# Edits
-
-
-class Action(Enum):
-    REPLACE = "replace"
-    INSERT = "insert"
-    DELETE = "delete"
-    MOVE = "move"
-
-
-class Edit(NamedTuple):
-    """One change, as either door asks for it."""
-
-    action: Action
-    content: str = ""
-    anchor: str = ""
-    end_anchor: str = ""
-    to: str = ""
-    after: bool = False
-    old: str = ""
-    all: bool = False
-    word: bool = False
-    path: str = ""
-    position: int = 0  # in its batch
-
-
-def make_edit(
-    *,
-    action: str = "",
-    content: str | None = None,
-    anchor: str = "",
-    end_anchor: str = "",
-    to: str = "",
-    after: bool = False,
-    insert: str = "",
-    old: str = "",
-    all: bool = False,
-    word: bool = False,
-) -> Edit:
-    """An edit from a caller's arguments, unless they contradict each other."""
-    if insert and (action not in ("", "insert") or (after and insert == "before")):
-        raise Refusal(Fault.INVALID, f"insert {insert} contradicts action or after; give just one")
-    if action == "replace-range" and not end_anchor:
-        raise Refusal(Fault.INVALID, "replace-range needs end_anchor")
-    chosen = _action(action or ("insert" if insert else ""), to, after and not end_anchor)
-    if content is None and chosen in (Action.REPLACE, Action.INSERT):
-        raise Refusal(Fault.INVALID, "content is missing; to delete, give it as an empty string")
-    after = after or insert == "after"
-    return _checked(Edit(chosen, content or "", anchor, end_anchor, to, after, old, all, word))
-
-
-def _action(name: str, to: str, after: bool) -> Action:
-    if not name and to:
-        return Action.MOVE
-    if not name:
-        return Action.INSERT if after else Action.REPLACE
-    try:
-        return Action("replace" if name == "replace-range" else name)
-    except ValueError:
-        remedy = "use replace, insert, delete or move"
-        raise Refusal(Fault.INVALID, f"unknown action {name[:40]!r}; {remedy}") from None
-
-
-def _checked(edit: Edit) -> Edit:
-    verb = edit.action.value
-    inserts = edit.action is Action.INSERT
-    moves = edit.action is Action.MOVE
-    if edit.old and (edit.anchor or edit.end_anchor):
-        problem = "give an anchor or the old text, not both"
-    elif edit.old and (inserts or moves):
-        problem = f"to {verb}, give an anchor in place of the old text"
-    elif edit.content and edit.action in (Action.DELETE, Action.MOVE):
-        problem = f"{verb} takes no content; leave it out, or use replace"
-    elif inserts and not edit.content:
-        problem = "insert needs content; a lone newline is one blank line"
-    elif inserts and edit.end_anchor:
-        problem = "insert takes one anchor; leave out the end anchor"
-    elif moves != bool(edit.to):
-        problem = "move needs `to`, the anchor to go to; nothing else takes it"
-    else:
-        return edit
-    raise Refusal(Fault.INVALID, problem)
-
-
-class Claim(NamedTuple):
-    """The lines that one edit relies on, and what it does to them. No two claims may overlap."""
-
-    start: int
-    stop: int
-    edit: int
-    splices: list[Splice]
-
-    @classmethod
-    def of(cls, splice: Splice) -> Claim:
-        return cls(splice.start, splice.stop, splice.edit, [splice])
-
-
-class Plan(NamedTuple):
-    """A file's new text, the splices that lead to it, and notes for the caller."""
-
-    text: Text
-    splices: list[Splice]
-    notes: list[str]
-    inserts: str = ""  # a digest, to tell when the same insert comes twice
-
-
-class _Match(NamedTuple):
-    """One occurrence of an edit's old text, by offsets in the file with LF endings."""
-
-    start: int
-    stop: int
-    edit: int
-    new: bytes
-
-
-_Spanning = TypeVar("_Spanning", Claim, _Match)
-
-
-def plan_edits(doc: Document, edits: Sequence[Edit], strict: bool, force: bool) -> Plan:
-    """What these edits do to one file. One refusal tells of all that can't land."""
-    plain = with_lf(doc.text.body) if any(edit.old for edit in edits) else b""
-    matches: list[_Match] = []
-    claims: list[Claim] = []
-    anchors: list[Anchor] = []
-    refusals = []
-    for edit in edits:
-        try:
-            new = with_lf(to_utf8(edit.content, doc.text.encoding))
-            if edit.old:
-                matches += _find(doc, plain, edit, new)
-            else:
-                located = _locate_all(doc, edit, strict)
-                claims += map(Claim.of, _place(doc, edit, located, new, force))
-                anchors += located
-            if not force:
-                refuse_echo(doc, edit.content, edit.old, edit.anchor)
-        except Refusal as refusal:
-            refusals.append(refusal.of_edit(edit.position))
-    if refusals:
-        for later in refusals[1:]:
-            refusals[0].absorb(later)
-        raise refusals[0]
-    claims += _claim_matches(doc.text.lines, plain, matches)
-    text, splices = apply(doc.text, in_order(claims))
-    inserts = _digest_inserts(edits)
-    return Plan(text, splices, anchor_notes(anchors) + repetitions(doc, splices, inserts), inserts)
-
-
-def plan_overwrite(doc: Document, content: str, force: bool) -> Plan:
-    """The whole file as ``content``, in the file's own encoding and line endings."""
-    old = doc.text.lines
-    body = to_utf8(content[1:] if content.startswith("\ufeff") else content, doc.text.encoding)
-    if b"\n" in doc.text.body:
-        splices = rewrite(old, 0, len(old), with_lf(body))
-    else:
-        splices = [Splice(0, len(old), split_lines(body))]
-    text = doc.text.with_lines(spliced(old, splices))
-    if not force and text.body != doc.text.body:
-        refuse_echo(doc, content)
-        for splice in splices:
-            refuse_clipped(doc, splice.start, splice.stop)
-        if doc.view.missed_outside_change():
-            problem = "the file changed outside since you read it; read it and merge"
-            changed = [(change.start, change.stop) for change in doc.view.changes()]
-            raise Refusal(Fault.STALE, problem, "force", show=changed)
-    return Plan(text, splices, _unread_losses(doc, splices))
-
-
-def _unread_losses(doc: Document, splices: list[Splice]) -> list[str]:
-    lost = sum(total(doc.view.unshown(splice.start, splice.stop)) for splice in splices)
-    if not lost or not doc.view.reviewed:  # to replace a file that was never opened is no slip
-        return []
-    lines = "1 line" if lost == 1 else f"{lost} lines"
-    return [f"warning: this dropped {lines} that you had not read; undo brings them back"]
-
-
-def to_utf8(text: str, encoding: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        problem = f"{encoding} cannot hold a lone surrogate or stray byte"
-        raise Refusal(Fault.INVALID, f"{problem}; send valid text") from None
-
-
-def with_lf(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n")
-
-
-def ending_at(lines: list[bytes], index: int) -> bytes:
-    """The ending of this line or, if it is an unended last line, of the one before."""
-    near = [line for line in lines[max(index - 1, 0) : index + 1] if line.endswith(b"\n")]
-    return b"\r\n" if near and near[-1].endswith(b"\r\n") else b"\n"
-
-
-def rewrite(lines: list[bytes], start: int, stop: int, text: bytes, edit: int = 0) -> list[Splice]:
-    """Splices that turn these lines into ``text``, whose endings are LF.
-
-    Lines that stay keep their ending and their identity.
-    """
-    old = lines[start:stop]
-    wanted = split_lines(text)
-    new = []
-    done = 0
-    for hunk in diff([with_lf(line) for line in old], wanted):
-        new += old[done : hunk.old_start]
-        for step, line in enumerate(wanted[hunk.new]):
-            neighbour = start + min(hunk.old_start + step, hunk.old_stop - 1)
-            new.append(line.replace(b"\n", ending_at(lines, max(neighbour, 0))))
-        done = hunk.old_stop
-    return splices_between(old, new + old[done:], start, edit)
-
-
-def _locate_all(doc: Document, edit: Edit, strict: bool) -> list[Anchor]:
-    """An edit's first line, last line and target, all sound. None, for an edit with no anchor."""
-    if not edit.anchor:
-        return []
-    spellings = (edit.anchor, edit.end_anchor or edit.anchor, edit.to or edit.anchor)
-    located = {spelling: locate(doc, spelling, strict) for spelling in dict.fromkeys(spellings)}
-    anchors = [located[spelling] for spelling in spellings]
-    verify(doc.view, *anchors)
-    return anchors
-
-
-def _place(
-    doc: Document, edit: Edit, anchors: list[Anchor], new: bytes, force: bool
-) -> list[Splice]:
-    lines = doc.text.lines
-    if not anchors:
-        if lines:
-            remedy = "give an anchor from a read, or the exact old text"
-            raise Refusal(Fault.INVALID, f"say where: {remedy}")
-        return [Splice(0, 0, split_lines(new), edit.position)]
-    start, end, target = (vicinity(doc.view, anchor) for anchor in anchors)
-    if end < start:
-        problem = f"the range ends at line {end + 1}, before its start at {start + 1}"
-        raise Refusal(Fault.RANGE, f"{problem}; swap them")
-    if edit.action is Action.MOVE:
-        return _move(lines, start, end + 1, target + 1 if edit.after else target, edit.position)
-    rows = split_lines(new if new.endswith(b"\n") or not new else new + b"\n")
-    if any(line.endswith(b"\r\n") for line in lines[max(start - 1, 0) : end + 1]):
-        rows = [row[:-1] + ending_at(lines, min(at, end)) for at, row in enumerate(rows, start)]
-    if edit.action is Action.INSERT:
-        at = start + 1 if edit.after else start
-        return [Splice(at, at, rows, edit.position)]
-    if not force:
-        refuse_clipped(doc, start, end + 1)
-    return [Splice(start, end + 1, rows, edit.position)]
-
-
-def _move(lines: list[bytes], start: int, stop: int, to: int, edit: int) -> list[Splice]:
-    if start < to < stop:
-        raise Refusal(Fault.RANGE, "`to` lies inside the lines to move; name a line outside them")
-    if to in (start, stop):
-        return []
-    return [
-        Splice(start, stop, [], edit, SpliceKind.MOVED),
-        Splice(to, to, lines[start:stop], edit, SpliceKind.MOVED, origin=start),
-    ]
-
-
-def _find(doc: Document, plain: bytes, edit: Edit, new: bytes) -> list[_Match]:
-    old = with_lf(to_utf8(edit.old, doc.text.encoding))
-    most = MAX_MATCHES if edit.all else _LISTED_MATCHES
-    offsets = list(islice(_occurrences(doc.name, plain, old, edit), most + 1))
-    if not offsets and old in plain:
-        raise Refusal(Fault.INVALID, "the old text is no whole word")
-    if not offsets:
-        raise no_match(doc.text.lines, old)
-    if edit.all and len(offsets) > most:
-        problem = f"the old text occurs over {MAX_MATCHES} times"
-        raise Refusal(Fault.TOO_LARGE, f"{problem}; use a stream tool such as sed")
-    if len(offsets) > 1 and not edit.all:
-        indexes = sorted({plain.count(b"\n", 0, offset) for offset in offsets[:most]})
-        where = ", ".join(str(index + 1) for index in indexes)
-        times = len(offsets)
-        if times > most:
-            where += " and further on"
-            times = max(times, plain.count(old))
-        problem = f"the old text occurs {times} times, on lines {where}; extend it"
-        raise Refusal(Fault.INVALID, problem, "all", show=[(at, at + 1) for at in indexes])
-    return [_Match(offset, offset + len(old), edit.position, new) for offset in offsets]
-
-
-def _occurrences(path: str, text: bytes, old: bytes, edit: Edit) -> Iterator[int]:
-    """Without ``all``, an overlapping second match counts, as it makes the edit ambiguous too."""
-    from fstate_syntax import word_pattern  # it brings the languages, which no read needs
-
-    word = re.compile(word_pattern(path, old.decode())) if edit.word else None
-    at = text.find(old)
-    while at >= 0:
-        counts = word is None or _matches_at(word, text, at, at + len(old))
-        if counts:
-            yield at
-        at = text.find(old, at + (len(old) if edit.all and counts else 1))
-
-
-def _matches_at(pattern: re.Pattern[str], text: bytes, start: int, stop: int) -> bool:
-    before = text[max(start - 8, 0) : start].decode(errors="ignore")
-    rest = text[start : stop + 8].decode(errors="ignore")
-    return bool(pattern.match(before + rest, len(before)))
-
-
-def _claim_matches(lines: list[bytes], plain: bytes, matches: list[_Match]) -> Iterator[Claim]:
-    """Matches that touch the same lines become one rewrite of those lines."""
-    matches = sorted(matches)
-    _refuse_overlap(matches)
-    pending = matches[::-1]
-    index = counted = 0
-    while pending:
-        edit = pending[-1].edit
-        begin = plain.rfind(b"\n", 0, pending[-1].start) + 1
-        index += plain.count(b"\n", counted, begin)
-        counted = begin
-        text, end = _take_matches(plain, begin, pending)
-        stop = index + plain.count(b"\n", begin, end - 1) + 1
-        yield Claim(index, stop, edit, rewrite(lines, index, stop, text, edit))
-
-
-def _take_matches(plain: bytes, begin: int, pending: list[_Match]) -> tuple[bytes, int]:
-    """Apply the matches that touch the line at ``begin``, or a line that they join to it.
-
-    Returns the new text of those lines, and the offset at which they end.
-    """
-    text = bytearray()
-    done = begin
-    end = plain.find(b"\n", begin) + 1 or len(plain)
-    while pending and pending[-1].start < end:
-        match = pending.pop()
-        text += plain[done : match.start] + match.new
-        done = match.stop
-        ends_a_line = not text or text.endswith(b"\n")
-        last_needed = done - 1 if ends_a_line else done
-        if last_needed >= end:
-            end = plain.find(b"\n", last_needed) + 1 or len(plain)
-    return bytes(text) + plain[done:end], end
-
-
-def in_order(claims: Iterable[Claim]) -> list[Splice]:
-    """The claims' splices from top to bottom, each claim's in one piece."""
-    ordered = sorted(claims, key=lambda claim: (claim.start, claim.stop, claim.edit))
-    _refuse_overlap(ordered)
-    return [splice for claim in ordered for splice in claim.splices]
-
-
-def spliced(old: list[bytes], splices: Sequence[Splice]) -> list[bytes]:
-    lines = []
-    done = 0
-    for splice in splices:
-        lines += old[done : splice.start]
-        lines += splice.lines
-        done = splice.stop
-    lines += old[done:]
-    return lines
-
-
-def apply(text: Text, splices: list[Splice]) -> tuple[Text, list[Splice]]:
-    """The text after these splices, and the splices as they came out.
-
-    A missing final newline stays missing, unless exact text says otherwise.
-    """
-    old = text.lines
-    lines = spliced(old, splices)
-    if not old or old[-1].endswith(b"\n") or not lines:
-        return text.with_lines(lines), splices
-    ending = ending_at(old, len(old) - 1)
-    lines = [line if line.endswith(b"\n") else line + ending for line in lines[:-1]] + lines[-1:]
-    if not any(_spells_final_newline(splice, len(old)) for splice in splices):
-        lines[-1] = bare(lines[-1]) if b"\r\n" in text.body else lines[-1].rstrip(b"\n")
-        if not lines[-1]:  # an empty line without an ending is no line
-            return text.with_lines(lines[:-1]), _without_last_line(splices)
-    return text.with_lines(lines), splices
-
-
-def _spells_final_newline(splice: Splice, size: int) -> bool:
-    if splice.kind is not SpliceKind.MATCHED or splice.stop != size:
-        return False
-    return not splice.lines or splice.lines[-1].endswith(b"\n")
-
-
-def _without_last_line(splices: list[Splice]) -> list[Splice]:
-    splices = list(splices)
-    at = len(splices) - 1
-    while not splices[at].lines and at and splices[at - 1].stop == splices[at].start:
-        at -= 1
-    last = splices[at]
-    if last.lines:
-        splices[at] = last._replace(lines=last.lines[:-1])
-    else:
-        splices[at] = last._replace(start=last.start - 1)
-    return splices
-
-
-# Guards and warnings
-
-
-def _refuse_overlap(ordered: Sequence[_Spanning]) -> None:
-    for one, other in zip(ordered, ordered[1:]):
-        if other.start < one.stop:
-            low, high = sorted((one.edit, other.edit))
-            raise Refusal(
-                Fault.INVALID, f"edits {low} and {high} overlap; make them one", edit=high
-            )
-
-
-def refuse_echo(doc: Document, content: str, old: str = "", anchor: str = "") -> None:
-    """Refuse new text that is really our own output: a notice, or a line with its prefix."""
-    echoes = [notice for notice in doc.view.history.notices if notice in content]
-    number, at_sign, _ = anchor.partition("@")
-    if at_sign and content.startswith(number + ":"):
-        echoes.append(number + ":")
-    for row in re.finditer(r"^\+*(([0-9]{1,9})(?:[#@](\w+))?:)(.*)", content, re.MULTILINE):
-        if _was_printed(doc, int(row[2]), row[3], row[4]):
-            echoes.append(row[1])
-    for echo in echoes:
-        starts_a_line = b"\n" + echo.encode("utf-8", "replace") in b"\n" + doc.text.body
-        if echo not in old and not starts_a_line:
-            problem = f"the new text holds fstate's own output, {echo[:60]!r}"
-            raise Refusal(Fault.INVALID, f"{problem}; take that out", "force")
-
-
-def _was_printed(doc: Document, number: int, label: str | None, text: str) -> bool:
-    anchors = doc.view.anchors
-    if label:
-        code = code_of(label)
-        return label in anchors.tags or (code is not None and anchors.was_issued(number, code))
-    there = b"".join(doc.text.lines[number - 1 : number]).decode()
-    return bool(anchors.tags and text.strip()) and there.rstrip() == text.rstrip()
-
-
-def refuse_clipped(doc: Document, start: int, stop: int) -> None:
-    for index in map(doc.view.now.find, doc.view.clipped):
-        if index is not None and start <= index < stop:
-            problem = f"line {index + 1} went out clipped"
-            raise Refusal(Fault.INVALID, f"{problem}; change part of it by its old text", "force")
-
-
-def _digest_inserts(edits: Sequence[Edit]) -> str:
-    inserts = [edit for edit in edits if edit.action is Action.INSERT]
-    spelled = "".join(f"{edit.anchor}{edit.after}{edit.content!r}" for edit in inserts)
-    return sha1(spelled.encode("utf-8", "replace"))[:12] if inserts else ""
-
-
-def repetitions(doc: Document, splices: list[Splice], inserts: str) -> list[str]:
-    if inserts and inserts == doc.view.history.last_insert:
-        return ["warning: the same insert as last time; it is now there twice"]
-    repeats = [splice.stop + 1 for splice in splices if _repeats_next(doc.text.lines, splice)]
-    warning = "warning: the new last line repeats the one after it (was line {})"
-    return [warning.format(number) for number in repeats[:3]]
-
-
-def _repeats_next(lines: list[bytes], splice: Splice) -> bool:
-    if splice.kind is not SpliceKind.WRITTEN or not splice.lines:
-        return False
-    if not splice.start < splice.stop < len(lines):
-        return False
-    last = splice.lines[-1].rstrip()
-    return bool(last) and lines[splice.stop].rstrip() == last != lines[splice.stop - 1].rstrip()
-
-
-def no_match(
-    lines: list[bytes], old: bytes, subject: str = "the old text", offset: int = 0
-) -> Refusal:
-    """Point at the lines most like ``old``, and spell out the first that differs.
-
-    ``offset`` is where in the file ``lines`` begin.
-    """
-    problem = f"{subject} is not in the file"
-    wanted = [bare(row) for row in split_lines(old)]
-    start = _nearest_start(lines, wanted)
-    if start is None:
-        return Refusal(Fault.INVALID, problem)
-    near = [bare(line) for line in lines[start : start + len(wanted)]]
-    at = next((at for at, line in enumerate(near) if line != wanted[at]), 0)
-    has, given = (repr(side[at].decode()[:160]) for side in (near, wanted))
-    start += offset
-    problem += f"; nearest is line {start + at + 1}, which has {has} for your {given}"
-    window = (start + max(at - 3, 0), start + min(at + 4, len(near)))
-    return Refusal(Fault.INVALID, problem, show=[window])
-
-
-def _nearest_start(lines: list[bytes], wanted: list[bytes]) -> int | None:
-    stripped = [line.strip() for line in lines]
-    offsets = {row.strip(): at for at, row in enumerate(wanted) if row.strip()}
-    if not lines or not offsets:
-        return None
-    votes: Counter[int] = Counter()
-    for index, line in enumerate(stripped):
-        if line in offsets:
-            votes[index - offsets[line]] += len(line)
-    if votes:
-        return max(votes.most_common(1)[0][0], 0)
-    key = max(offsets, key=len)
-    words = [*key.split()[:8], key[:6], key[-6:]]
-    likely = sorted(range(len(lines)), key=lambda at: -sum(w in stripped[at] for w in words))[:30]
-    best = max(likely, key=lambda at: SequenceMatcher(None, key[:200], stripped[at][:200]).ratio())
-    return max(best - offsets[key], 0)
+# Places: the one grammar that says where, for reading and for editing. No I/O.
+#
+#     a.py  src/                  a file; a folder
+#     a.py:10-40  a.py:10-        those lines; from there to the end
+#     a.py:-20                    the last 20 lines
+#     a.py:17  a.py:17:5          a location, as compilers print it
+#     a.py::Class.method  ::name  a definition, constant, heading or key
+#     12-15@a1b2c3  12#K7Q        anchors, with or without ``a.py:`` in front
+#
+# A path that exists as typed wins over any reading of its colons. Whether the rest exists is for
+# the caller to find out: text that fits none of these forms is a path.
+
+
+_MAX_CHARS = 4096
+_NUMBER = r"[0-9]{1,9}"
+_TAG = r"\ ?@[0-9a-fA-F]{4,40}"  # a header has a space before its tag, and gets copied so
+_LABEL = rf"(?:{_TAG}|\#[0-9A-Za-z]{{3}})"
+_LINES = rf"""
+    (?: (?P<path> .*? ) : )??
+    (?: - (?P<tail> {_NUMBER} )
+      | (?P<first> {_NUMBER} )
+        (?: (?: : (?P<column> {_NUMBER} ) )? :?
+          | (?P<first_label> {_LABEL} )?
+            (?: (?P<dash> - ) (?: (?P<last> {_NUMBER} ) (?P<last_label> {_LABEL} )? )? )?
+        )
+    )
+"""
+
+
+class Place(NamedTuple):
+    """Where the caller points. Lines count from 1, ``last`` is inclusive, and 0 is "not given"."""
+
+    path: str = ""  # empty for ``::name``, and for numbers or anchors that stand alone
+    first: int = 0
+    last: int = 0
+    tail: int = 0  # how many lines, from the file's end
+    column: int = 0
+    name: str = ""
+    anchors: tuple[str, ...] = ()  # none, or the spellings for ``first`` and ``last``
+    is_location: bool = False  # one line with no anchor: a reader wants what is around it
+
+
+def parse_place(text: str, exists: Callable[[str], bool]) -> Place:
+    """Read a place. ``exists`` says whether a path, as typed, is a file or folder."""
+    if not text or len(text) > _MAX_CHARS:
+        raise Refusal(
+            Fault.INVALID,
+            f"a place is empty or over {_MAX_CHARS} characters; give FILE, FILE:10-40 or ::name",
+        )
+    if exists(text):
+        return Place(text)
+    for colon in re.finditer(":", text):
+        path = text[: colon.start()]
+        # "C:" is a drive, even beside a folder named C.
+        if path and not text.startswith(("\\", "/"), colon.end()) and exists(path):
+            place = _within(path, text[colon.start() :])
+            if place:
+                return place
+    if "::" in text:
+        path, _, name = text.partition("::")
+        return _named(path, name)
+    numbers = re.fullmatch(_LINES, text, re.VERBOSE)
+    if numbers:
+        return _numbered(numbers["path"] or "", numbers)
+    path, _, rest = text.rpartition(":")
+    if path and not rest.startswith(("\\", "/")) and exists(path):
+        raise Refusal(
+            Fault.INVALID,
+            f"{text[:200]!r} is no place; write {path}:10-40 for lines, or {path}::name",
+        )
+    return Place(text)
+
+
+def _within(path: str, suffix: str) -> Place | None:
+    """The place that a suffix such as ``:10-40`` or ``::name`` names in this path, if it is one."""
+    if suffix.startswith("::"):
+        return _named(path, suffix[2:])
+    numbers = re.fullmatch(_LINES, suffix[1:], re.VERBOSE)
+    if numbers and numbers["path"] is None:
+        return _numbered(path, numbers)
+    return None
+
+
+def _named(path: str, name: str) -> Place:
+    if not name.strip():
+        raise Refusal(Fault.INVALID, f"a name must follow {path}::, as in {path}::Class.method")
+    return Place(path, name=name.strip())
+
+
+def _numbered(path: str, numbers: re.Match[str]) -> Place:
+    if any(numbers[group] and int(numbers[group]) == 0 for group in ("tail", "first", "last")):
+        raise Refusal(Fault.RANGE, f"{numbers[0]!r} has a 0; lines count from 1")
+    if numbers["tail"]:
+        return Place(path, tail=int(numbers["tail"]))
+    first = int(numbers["first"])
+    last = int(numbers["last"] or 0) if numbers["dash"] else first
+    if numbers["first_label"] or numbers["last_label"]:
+        return Place(path, first, last, anchors=_anchors(numbers, first, last))
+    if 0 < last < first:
+        raise Refusal(Fault.RANGE, f"{numbers[0]!r} ends before it starts; write {last}-{first}")
+    column = int(numbers["column"] or 0)
+    return Place(path, first, last, column=column, is_location=not numbers["dash"])
+
+
+def _anchors(numbers: re.Match[str], first: int, last: int) -> tuple[str, str]:
+    """Both ends' spellings. One tag serves both, whereas each line has its own letters."""
+    first_label = (numbers["first_label"] or numbers["last_label"]).strip()
+    last_label = (numbers["last_label"] or numbers["first_label"]).strip()
+    shares_label = numbers["dash"] and not (numbers["first_label"] and numbers["last_label"])
+    if not last or (shares_label and first_label.startswith("#")):
+        raise Refusal(
+            Fault.INVALID,
+            f"{numbers[0]!r} needs an anchor at each end; write 12-15@TAG or 12#K7Q-15#M9A",
+        )
+    return f"{first}{first_label}", f"{last}{last_label}"

@@ -20,8 +20,12 @@ from pathlib import Path
 PRODUCT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(PRODUCT))
 
-from fstate_file import MAX_BYTES  # noqa: E402
-from fstate_walk import Skipped, as_utf8, walk  # noqa: E402
+from fstate_files import (  # noqa: E402
+    MAX_BYTES,  # noqa: E402
+    Skipped,
+    as_utf8,
+    walk,
+)
 
 RG = ["rg", "--no-config", "--hidden"]
 NOT_GIT = ["-g", "!.git"]

@@ -27,7 +27,8 @@ from outlines import SUFFIXES, print_row, source_files
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
-from fstate_outline import Definition, Kind, lookup, named_places  # noqa: E402
+from fstate_languages import Kind  # noqa: E402
+from fstate_outline import Definition, lookup, named_places  # noqa: E402
 
 LANGUAGES = {**SUFFIXES, "Vue, Svelte": (".vue", ".svelte"), "reStructuredText": (".rst",)}
 COLUMNS = ("files", "places", "same bytes", "ambiguous", "shares lines", "moved", "failed")

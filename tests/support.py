@@ -498,7 +498,7 @@ class ModelCase(InProcessProject):
 
         ``seed`` is a world that shows it soon. Should that one cease to, later ones are tried.
         """
-        importlib.import_module("fstate_apply")  # loaded later, it would keep the stand-in for good
+        importlib.import_module("fstate_edit")  # loaded later, it would keep the stand-in for good
         with mock.patch.object(owner, name, stand_in):
             with self.assertRaisesRegex(AssertionError, f"^[^\\n]*({fault})"):
                 self.play(20_000, seed)

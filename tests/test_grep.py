@@ -9,8 +9,8 @@ import sys
 import time
 import unittest
 
-from fstate_file import MAX_BYTES
-from fstate_pattern import Pattern
+from fstate_files import MAX_BYTES
+from fstate_search import Pattern
 from tests.support import Project, numbered, posix_only, through_both_doors
 
 if os.name == "posix":

@@ -13,7 +13,7 @@ from tests.support import PRODUCT, PYTHON, InProcessProject, numbered, posix_onl
 KILLER = """
 import io, json, os, sys
 sys.path.insert(0, sys.argv[1])
-import fstate, fstate_apply, fstate_change, fstate_grep, fstate_show  # once, not in every fork
+import fstate, fstate_edit, fstate_history, fstate_search, fstate_read  # once, not in every fork
 
 def fsync(fd):
     "A kill loses nothing that was written, so the disk need not be waited for."

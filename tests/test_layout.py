@@ -43,10 +43,10 @@ class Layout(unittest.TestCase):
 class Table(InProcessProject):
     def setUp(self):
         super().setUp()
-        self.operations = importlib.import_module("fstate_ops").OPERATIONS.values()
+        self.operations = importlib.import_module("fstate_commands").OPERATIONS.values()
 
     def test_each_function_takes_its_entrys_options(self):
-        common = importlib.import_module("fstate_session").Common._fields
+        common = importlib.import_module("fstate_call").Common._fields
         for operation in self.operations:
             module, _, function = operation.run.partition(".")
             signature = inspect.signature(getattr(importlib.import_module(module), function))

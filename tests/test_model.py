@@ -12,8 +12,7 @@ import itertools
 import re
 from collections import Counter, namedtuple
 
-import fstate_session
-import fstate_views
+import fstate_call
 import hledit_core
 from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, ModelCase, ModelWorld
 
@@ -361,13 +360,13 @@ class Safeguards(ModelCase):
         self.assertCaught(hledit_core, "_by_letters", by_hash, "wrong line", 3)
 
     def test_it_catches_trusting_the_head_first_match(self):
-        self.assertCaught(fstate_session, "match", fstate_views.diff, "wrong line")
+        self.assertCaught(fstate_call, "match", hledit_core.diff, "wrong line")
 
     def test_it_catches_unchecked_ranges(self):
-        self.assertCaught(fstate_views.View, "unreviewed", lambda *_: [], "unseen change", 2)
+        self.assertCaught(hledit_core.View, "unreviewed", lambda *_: [], "unseen change", 2)
 
     def test_it_catches_ignored_compaction(self):
-        self.assertCaught(fstate_views.View, "forget_delivery", lambda _: None, "unchanged|diff", 2)
+        self.assertCaught(hledit_core.View, "forget_delivery", lambda _: None, "unchanged|diff", 2)
 
     def test_it_catches_a_refusal_that_changes_nothing(self):
-        self.assertCaught(fstate_views.View, "review", lambda *_: None, "dead end")
+        self.assertCaught(hledit_core.View, "review", lambda *_: None, "dead end")

@@ -7,7 +7,7 @@ seam. FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make a longer run.
 import re
 from typing import NamedTuple
 
-import fstate_hunks
+import fstate_plan
 from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase, ModelWorld
 
 MODULES = ["one.py", "two.py"]
@@ -163,4 +163,4 @@ class Names(ModelCase):
             self.assertGreater(tally[kind], tally["steps"] / 50, kind)
 
     def test_it_catches_dropping_folded_lines(self):
-        self.assertCaught(fstate_hunks, "require_known", lambda *_: None, "unseen")
+        self.assertCaught(fstate_plan, "require_known", lambda *_: None, "unseen")

@@ -10,11 +10,9 @@ import re
 import shlex
 from collections import Counter, defaultdict
 
-import fstate_hunks
-import fstate_match
-import fstate_review
-import fstate_session
-import hledit_core
+import fstate_call
+import fstate_history
+import fstate_plan
 from tests.oracle import (
     ELLIPSIS,
     LINK,
@@ -647,24 +645,22 @@ class Safeguards(ModelCase):
     world = World
 
     def test_it_catches_dropping_unseen_lines(self):
-        self.assertCaught(fstate_hunks, "require_known", lambda *_: None, "unseen", 4)
+        self.assertCaught(fstate_plan, "require_known", lambda *_: None, "unseen", 4)
 
     def test_it_catches_rows_that_take_an_unseen_twin(self):
-        self.assertCaught(fstate_match.RowFinder, "_refuse_twin", lambda *_: None, "twin")
+        self.assertCaught(fstate_plan.RowFinder, "_refuse_twin", lambda *_: None, "twin")
 
     def test_it_catches_hunks_that_overlap(self):
-        self.assertCaught(hledit_core, "_refuse_overlap", lambda _: None, "wrong line", 2)
+        self.assertCaught(fstate_plan, "_refuse_overlap", lambda _: None, "wrong line", 2)
 
     def test_it_catches_an_unnoticed_retarget(self):
-        self.assertCaught(
-            fstate_session.File, "is_retargeted", lambda *_: False, "unchanged|wrong", 6
-        )
+        self.assertCaught(fstate_call.File, "is_retargeted", lambda *_: False, "unchanged|wrong", 6)
 
     def test_it_catches_changes_that_claims_what_others_wrote(self):
-        real = fstate_review._after_outside_change
+        real = fstate_history._after_outside_change
 
         def claiming(*arguments):
             *cells, end = real(*arguments)
-            return [*(cell._replace(writer=fstate_review._Writer.US) for cell in cells), end]
+            return [*(cell._replace(writer=fstate_history._Writer.US) for cell in cells), end]
 
-        self.assertCaught(fstate_review, "_after_outside_change", claiming, "as ours")
+        self.assertCaught(fstate_history, "_after_outside_change", claiming, "as ours")

@@ -15,7 +15,7 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-VERSION = re.search(r'^VERSION = "(.+)"', (ROOT / "fstate_ops.py").read_text("utf-8"), re.M)[1]
+VERSION = re.search(r'^VERSION = "(.+)"', (ROOT / "fstate_commands.py").read_text("utf-8"), re.M)[1]
 MODULES = sorted(path.stem for path in ROOT.glob("*.py") if path.name != "test_all.py")
 SH = shutil.which("sh")
 posix_only = unittest.skipUnless(os.name == "posix", "needs a POSIX shell")
@@ -281,7 +281,7 @@ class Wrappers(Scratch):
 
     def test_the_projects_modules_are_not_imported(self):
         self.python("python3")
-        for name in ("fstate", "fstate_ops", "hashlib", "linecache"):
+        for name in ("fstate", "fstate_commands", "hashlib", "linecache"):
             (self.project / f"{name}.py").write_text("raise SystemExit(9)\n")
         self.assertIn("1:raise", self.call(*self.wrapper, "read", "fstate.py").stdout)
 

@@ -6,10 +6,9 @@ import re
 import tracemalloc
 from unittest import mock
 
-import fstate_rank
-from fstate_file import MAX_BYTES
+import fstate_search
+from fstate_files import MAX_BYTES, Skipped
 from fstate_outline import MAX_CHARS
-from fstate_walk import Skipped
 from tests.support import Project, posix_only, through_both_doors
 
 HEADERS = '''\
@@ -48,8 +47,8 @@ class Tree(Project):
         return str(self.work / name)
 
     def explore(self, query, root=".", min_score=0):
-        limits = fstate_rank.Limits(hits=10, min_score=min_score)
-        return fstate_rank.rank(query, self.path(root), bool, limits)
+        limits = fstate_search.Limits(hits=10, min_score=min_score)
+        return fstate_search.rank(query, self.path(root), bool, limits)
 
     def place(self, path, line):
         return f"{os.path.relpath(path, self.work).replace(os.sep, '/')}:{line}"
@@ -192,7 +191,7 @@ class Ranking(Tree):
     def test_uses_are_complete_when_outlining_is_cut_short(self):
         for number in range(5):
             self.put(f"m{number}.py", "def run(): pass\nrun()\n")
-        with mock.patch.object(fstate_rank, "OUTLINE_CHARS", 1):
+        with mock.patch.object(fstate_search, "OUTLINE_CHARS", 1):
             found = self.explore("run")
         self.assertEqual(sum(uses.total for uses in found.uses), 9)
         self.assertEqual(len(found.hits), 5)
@@ -215,7 +214,7 @@ class Ranking(Tree):
 
     def test_only_files_that_can_define_a_name_are_outlined(self):
         self.put("a.py", "from web.headers import parse_header\nparse_header(1)\n")
-        with mock.patch.object(fstate_rank, "outline", return_value=[]) as outline:
+        with mock.patch.object(fstate_search, "outline", return_value=[]) as outline:
             self.explore("parse_header")
         self.assertEqual(
             [call.args[0] for call in outline.call_args_list], [self.path("web/headers.py")]
@@ -252,7 +251,7 @@ class Memory(Tree):
 
 class Definers(Tree):
     def definers(self, name):
-        found = fstate_rank.definers(name, str(self.work), bool, Skipped())
+        found = fstate_search.definers(name, str(self.work), bool, Skipped())
         return [self.place(path, each.line) for path, each in found]
 
     def test_constants_members_and_modules(self):
@@ -281,7 +280,7 @@ class Definers(Tree):
         for suffix, texts in forms.items():
             for text in texts:
                 name = self.put(f"a.{suffix}", text + "\n")
-                expected = fstate_rank.lookup(name, text + "\n", "it")
+                expected = fstate_search.lookup(name, text + "\n", "it")
                 self.assertEqual(len(self.definers("it")), len(expected), text)
                 self.assertTrue(expected or "," in text or "a = " in text, text)
             self.put(name, "")

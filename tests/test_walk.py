@@ -7,8 +7,7 @@ import subprocess
 import unittest
 from unittest import mock
 
-from fstate_file import MAX_BYTES
-from fstate_walk import Globs, Skipped, texts_holding, walk
+from fstate_files import MAX_BYTES, Globs, Skipped, texts_holding, walk
 from tests.support import Project, posix_only
 
 needs_git = unittest.skipUnless(shutil.which("git"), "needs git")

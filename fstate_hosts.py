@@ -19,10 +19,11 @@ import time
 from typing import Any, NamedTuple, Sequence
 
 from fstate_cache import Cache, Conversation, key_for
-from fstate_file import Fault, Refusal, Workspace, is_inside
-from fstate_reply import Budget
+from fstate_call import Budget
+from fstate_files import Fault, Refusal, Workspace, is_inside
 
 __all__: list[str] = []
+
 
 # Not in the list of tools, so a host lets no model call it.
 HOOK_TOOL = "hook"

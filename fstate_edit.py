@@ -15,28 +15,47 @@ from collections import Counter
 from contextlib import suppress
 from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from fstate_change import FileChange, Saved, commit, preview
-from fstate_change import undo as undo_last
-from fstate_file import Fault, Refusal, Text, new_text, printable, sha1
-from fstate_hunks import (
-    GAP,
-    Claim,
-    Landing,
-    Renamer,
-    Settings,
-    Sheet,
-    Unseen,
-    add_hunk,
-    carried_steps,
-    find_landing,
-    require_known,
-    with_gaps,
+from fstate_call import (
+    Call,
+    File,
+    News,
+    Purpose,
+    Style,
+    count,
+    notice,
+    some,
+    spell,
 )
-from fstate_match import NeedsLook, is_blank
+from fstate_files import (
+    Fault,
+    Refusal,
+    Skip,
+    Skipped,
+    Text,
+    as_utf8,
+    codec_name,
+    new_text,
+    printable,
+    read_bytes,
+    sha1,
+    walk,
+)
+from fstate_history import (
+    _FILE_ROOM,
+    EditResult,
+    FileChange,
+    Saved,
+    commit,
+    preview,
+    report_edits,
+    undo_last,
+)
+from fstate_languages import word_pattern
 from fstate_patch import (
     MAX_FILES,
-    Action,
     Dialect,
+    Edit,
+    FileAction,
     Hunk,
     Patch,
     Rename,
@@ -44,19 +63,50 @@ from fstate_patch import (
     Sending,
     Target,
     Verb,
+    make_edit,
     parse_again,
     parse_patch,
 )
-from fstate_place import Place
-from fstate_reply import Purpose, Style, count, notice, some, spell
-from fstate_session import Call, File
-from fstate_show import definitions_under
-from fstate_syntax import word_pattern
-from fstate_views import ABSENT, Range, RangeSet, Splice, SpliceKind, View, placed
-from fstate_walk import Skip, Skipped, as_utf8, read_bytes, walk
-from hledit_core import Document, anchor_notes, apply, ending_at, repetitions, spliced
+from fstate_plan import (
+    GAP,
+    Claim,
+    Landing,
+    NeedsLook,
+    Renamer,
+    Settings,
+    Sheet,
+    Unseen,
+    add_hunk,
+    apply,
+    carried_steps,
+    ending_at,
+    find_landing,
+    is_blank,
+    plan_edits,
+    plan_overwrite,
+    repetitions,
+    require_known,
+    spliced,
+    to_utf8,
+    with_gaps,
+)
+from fstate_read import definitions_under
+from hledit_core import (
+    ABSENT,
+    Author,
+    Document,
+    Place,
+    Range,
+    RangeSet,
+    Splice,
+    SpliceKind,
+    View,
+    anchor_notes,
+    placed,
+)
 
 __all__: list[str] = []
+
 
 _MOST_FAILURES = 100  # each costs a search for the nearest text
 _RENAME = 0  # the edit number of a rename's splices; hunks count from 1
@@ -280,7 +330,7 @@ def _open(call: Call, parsed: Patch, survey: _Survey, force: bool) -> dict[str, 
     if len(names) > MAX_FILES:
         raise Refusal(Fault.TOO_LARGE, f"the patch would change over {MAX_FILES} files; split it")
     for section in parsed.sections:
-        leaves = section.action is Action.DELETE or section.new_path
+        leaves = section.action is FileAction.DELETE or section.new_path
         if leaves and os.path.islink(call.workspace.spelled(section.path)):
             problem = f"{printable(section.path)} is a symlink, which a patch can't delete or move"
             raise Refusal(Fault.INVALID, f"{problem}; use rm or mv")
@@ -343,7 +393,7 @@ class _Failure(NamedTuple):
     refusal: Refusal
 
 
-class _Outcome(NamedTuple):
+class _FileOutcome(NamedTuple):
     change: FileChange
     renamed: Counter[str]  # how often each old word was replaced
 
@@ -384,7 +434,7 @@ class _Planner:
         self._appended_to_nothing: dict[str, None] = {}
         self.failures: list[_Failure] = []
 
-    def plan(self, patch: Patch) -> list[_Outcome]:
+    def plan(self, patch: Patch) -> list[_FileOutcome]:
         self._rename_label = _label_of(patch.renames)
         for section in patch.sections:
             self._attempt(0, self._files[section.path], self._route_file, section)
@@ -430,18 +480,18 @@ class _Planner:
 
     def _route_file(self, section: Section) -> None:
         file = self._files[section.path]
-        if section.action is Action.CREATE:
+        if section.action is FileAction.CREATE:
             route = self._new_route(file)
-        elif section.action is Action.COPY:
+        elif section.action is FileAction.COPY:
             self._old_route(file)
             route = _Route(self._sheet(file, file), file, self._files[section.new_path])
             self._copies[section.path, section.new_path] = route
-        elif section.action is Action.DELETE or section.new_path:
+        elif section.action is FileAction.DELETE or section.new_path:
             route = self._old_route(file)
             if route.target is not file:
                 raise Refusal(Fault.INVALID, "it is deleted or moved twice; keep one")
             route.target = self._files[section.new_path] if section.new_path else None
-            route.is_spelled_out = section.action is Action.DELETE and bool(section.hunks)
+            route.is_spelled_out = section.action is FileAction.DELETE and bool(section.hunks)
         elif file.exists or section.executable is not None:
             route = self._old_route(file)
         else:
@@ -462,15 +512,15 @@ class _Planner:
         if hunk.fault:
             raise Refusal(Fault.INVALID, hunk.fault)
         file = self._files[hunk.path]
-        if section.action is Action.CREATE:
+        if section.action is FileAction.CREATE:
             route = self._new_route(file)
-        elif section.action is Action.COPY:
+        elif section.action is FileAction.COPY:
             route = self._copies[section.path, section.new_path]
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path
             self._appended_to_nothing[file.source.name] = None
-        if not route.target and not hunk.target and section.action is not Action.DELETE:
+        if not route.target and not hunk.target and section.action is not FileAction.DELETE:
             raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
         if hunk is section.hunks[0]:
             route.sheet.rows.restart()
@@ -538,14 +588,16 @@ class _Planner:
                 self.failures.append(_Failure(0, target, Refusal(Fault.INVALID, problem)))
             taken.add(target)
 
-    def _outcomes(self, routes: list[_Route]) -> list[_Outcome]:
+    def _outcomes(self, routes: list[_Route]) -> list[_FileOutcome]:
         outcomes = {
-            route.target: _Outcome(self._change(route, route.target), route.sheet.renamer.counts)
+            route.target: _FileOutcome(
+                self._change(route, route.target), route.sheet.renamer.counts
+            )
             for route in routes
             if route.target
         }
         for file in self._old:
-            outcomes.setdefault(file, _Outcome(FileChange(file, None), Counter()))
+            outcomes.setdefault(file, _FileOutcome(FileChange(file, None), Counter()))
         return [outcomes[file] for file in dict.fromkeys(self._files.values()) if file in outcomes]
 
     def _change(self, route: _Route, target: File) -> FileChange:
@@ -728,7 +780,7 @@ def _rename_notes(call: Call, parsed: Patch, survey: _Survey) -> list[str]:
     return [*notes, f"rename {skipped}"] if skipped else notes
 
 
-class _Seam(NamedTuple):
+class _MoveEnd(NamedTuple):
     """Where a move's lines arrived, or with none, where they left."""
 
     change: FileChange
@@ -739,21 +791,21 @@ class _Seam(NamedTuple):
 
 class _Reply:
     def __init__(
-        self, call: Call, outcomes: list[_Outcome], unchanged: set[File], is_check: bool
+        self, call: Call, outcomes: list[_FileOutcome], unchanged: set[File], is_check: bool
     ) -> None:
         self._call = call
         self._outcomes = outcomes
         self._unchanged = unchanged
         self._is_check = is_check
         self._moved = {outcome.change.renamed_from for outcome in outcomes}
-        self._seams: dict[int, list[_Seam]] = {}  # by hunk
+        self._seams: dict[int, list[_MoveEnd]] = {}  # by hunk
         for change, _ in outcomes:
             writers: dict[int, int] = {}
             for splice, hunk in placed(change.splices):
                 if splice.kind is SpliceKind.WRITTEN:
                     writers.update(dict.fromkeys(range(hunk.new_start, hunk.new_stop), splice.edit))
                 elif splice.kind is SpliceKind.MOVED and splice.edit != GAP:
-                    seam = _Seam(change, hunk.new_start, hunk.new_stop, writers)
+                    seam = _MoveEnd(change, hunk.new_start, hunk.new_stop, writers)
                     self._seams.setdefault(splice.edit, []).append(seam)
 
     def send(self, results: list[Saved], last_notes: list[str]) -> None:
@@ -823,7 +875,7 @@ def _changed_ranges(change: FileChange) -> Iterator[Range]:
             yield min(hunk.new_start, size - 1), min(hunk.new_start + 1, size)
 
 
-def _move_note(number: int, seams: list[_Seam]) -> str:
+def _move_note(number: int, seams: list[_MoveEnd]) -> str:
     """As in ``hunk 1 moved: 'return x' (2 blank) [12 lines] EOF; left: 'import os' EOF``."""
     parts = []
     for seam in sorted(seams, key=lambda seam: seam.start == seam.stop):
@@ -846,7 +898,7 @@ def _gap(blanks: int) -> str:
     return f"({blanks} blank)" if blanks else ""
 
 
-def _quoted(seam: _Seam, index: int) -> str:
+def _quoted(seam: _MoveEnd, index: int) -> str:
     lines = seam.change.lines
     if index < 0:
         return "top"
@@ -856,3 +908,139 @@ def _quoted(seam: _Seam, index: int) -> str:
         return f"hunk {seam.writers[index]}"
     text = lines[index].decode().rstrip()
     return repr(text if len(text) <= _NEIGHBOUR else text[:_NEIGHBOUR] + "…")
+
+
+MAX_BATCH_FILES = 100
+
+
+# edit and batch
+
+
+def edit(
+    call: Call,
+    *,
+    path: str,
+    new: str | None,
+    old: str,
+    all: bool,
+    word: bool,
+    anchor: str,
+    end_anchor: str,
+    insert: str,
+    action: str,
+    after: bool,
+    to: str,
+    check: bool,
+    force: bool,
+) -> None:
+    if new is None and not (action or to):
+        flag = call.door.option("edit", "new")
+        raise Refusal(Fault.INVALID, f"{flag} is missing; to delete, give it as an empty string")
+    one = make_edit(
+        action=action,
+        content=new,
+        anchor=anchor,
+        end_anchor=end_anchor,
+        to=to,
+        after=after,
+        insert=insert,
+        old=old,
+        all=all,
+        word=word,
+    )
+    batch(call, path=path, edits=[one], check=check, force=force)
+
+
+def batch(call: Call, *, path: str, edits: list[Edit], check: bool, force: bool) -> None:
+    if not edits:
+        raise Refusal(Fault.INVALID, "edits must be a list of one or more edits")
+    names = list(dict.fromkeys(each.path or path for each in edits))
+    if len(names) > MAX_BATCH_FILES:
+        problem = f"a batch may change at most {MAX_BATCH_FILES} files"
+        raise Refusal(Fault.TOO_LARGE, f"{problem}; split it")
+    files = call.open_all(names)
+    by_file: dict[File, list[Edit]] = {}
+    for each in edits:
+        name = each.path or path
+        by_file.setdefault(files[name], []).append(each._replace(path=name))
+    changes = _plan_all(call, by_file, force)
+    if call.errors:
+        return
+    if check:
+        report_edits(call, preview(changes), EditResult.WOULD_CHANGE, path, len(edits))
+    else:
+        report_edits(call, commit(call, changes), EditResult.CHANGED, path, len(edits))
+
+
+def _plan_all(call: Call, by_file: dict[File, list[Edit]], force: bool) -> list[FileChange]:
+    """Each file's change. Those that are refused go into the reply."""
+    changes = []
+    untold = 0
+    for file, edits in by_file.items():
+        try:
+            names = {each.path for each in edits if each.anchor}
+            if any(map(file.is_retargeted, names)):
+                problem = "the name leads to another file than when you read it"
+                raise Refusal(Fault.STALE, f"{problem}; read it again")
+            plan = plan_edits(file, edits, call.door.strict, force)
+        except Refusal as refusal:
+            if call.errors and call.room < _FILE_ROOM:
+                untold += 1
+                continue
+            if len(by_file) > 1:
+                refusal.within(file.source.name)
+            call.refuse(refusal, file, counts=refusal.override != "force")
+            continue
+        notes = list(plan.notes)
+        if file.news is not News.NONE:
+            how = call.suggest("read", file.name, mode="diff" if file.view.unseen else "")
+            notes.append(f"the file has also changed outside; next: {how}")
+        changes.append(FileChange(file, plan.text, plan.splices, notes, inserts=plan.inserts))
+    if untold:
+        failed = f"edits to {count(untold, 'more file')} failed too"
+        call.say(notice(f"{failed}; send fewer files"), error=True)
+    return changes
+
+
+# write
+
+
+def write(
+    call: Call, *, path: str, content: str | None, mkdir: bool, allow_empty: bool, force: bool
+) -> None:
+    if content is None:
+        sources = call.door.sources("write", "content")
+        raise Refusal(Fault.INVALID, f"write needs the file's whole text as {sources}")
+    if not content and not (allow_empty or force):
+        raise Refusal(Fault.INVALID, "the content is empty; give some", "allow_empty")
+    file = call.open(path, writing=True, may_be_absent=True)
+    try:
+        if file.exists:
+            change = _overwritten(file, content, force)
+        else:
+            change = _created(file, content, call.common.encoding, mkdir or force)
+    except Refusal as refusal:
+        call.refuse(refusal, file, counts=False)
+        return
+    verb = EditResult.WRITTEN if file.exists else EditResult.CREATED
+    saved = commit(call, [change], Author.WHOLE)
+    file.accept_target()
+    report_edits(call, saved, verb, path)
+
+
+def _overwritten(file: File, content: str, force: bool) -> FileChange:
+    if file.news is News.RETARGETED and not force:
+        problem = "the name leads to another file than when you read it"
+        raise Refusal(Fault.STALE, f"{problem}, a change from outside; read it and merge", "force")
+    plan = plan_overwrite(file, content, force)
+    return FileChange(file, plan.text, plan.splices, plan.notes)
+
+
+def _created(file: File, content: str, encoding: str, mkdir: bool) -> FileChange:
+    name = file.source.name
+    if not os.path.basename(file.name):
+        raise Refusal(Fault.INVALID, f"{name} names a folder; add the file's name")
+    if not mkdir and not os.path.isdir(os.path.dirname(file.path)):
+        raise Refusal(Fault.IO, f"the folder for {name} does not exist; check the path", "mkdir")
+    encoding = codec_name(encoding or "utf-8")
+    return FileChange(file, new_text(to_utf8(content, encoding), encoding))
