@@ -114,6 +114,9 @@ class Door(ABC):
     def option(self, op: str, name: str) -> str:
         """How the caller spells an option of the table."""
 
+    def stop_if_cancelled(self) -> None:  # noqa: B027
+        """Raise if the caller has withdrawn this call. Asked while waiting, and before a save."""
+
     def sources(self, op: str, name: str) -> str:
         """All the ways to give an option's text."""
         return self.option(op, name)

@@ -26,6 +26,7 @@ from fstate_call import (
     some,
     spell,
 )
+from fstate_ends import loose_end_notes
 from fstate_files import (
     Fault,
     Refusal,
@@ -161,7 +162,9 @@ def _apply(call: Call, parsed: Patch, force: bool, check: bool) -> list[_Failure
     if not check:
         for file, start, stop in carried:
             file.view.mark_carried(start, stop)
-    _Reply(call, outcomes, unchanged, check).send(results, notes)
+    renamed = {old: new for rename in parsed.renames for old, new in rename.pairs.items()}
+    warnings = loose_end_notes(call, results, renamed, check)
+    _Reply(call, outcomes, unchanged, check).send(results, [*warnings, *notes])
     return []
 
 
@@ -810,10 +813,9 @@ class _Reply:
 
     def send(self, results: list[Saved], last_notes: list[str]) -> None:
         call = self._call
-        warnings = [self._about(each.change, text) for each in results for text in each.warnings]
         notes = [self._about(each.change, text) for each in results for text in each.change.notes]
         notes += [_move_note(number, self._seams[number]) for number in sorted(self._seams)]
-        closing = [notice(text) for text in [*warnings, *last_notes, *notes]]
+        closing = [notice(text) for text in [*last_notes, *notes]]
         if self._is_check:
             closing.insert(0, notice("check only: nothing was written"))
         spare = min(sum(map(call.door.cost, closing)), call.room // 2)

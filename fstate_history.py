@@ -125,6 +125,7 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
     real = [change for change in changes if not change.is_empty]
     logged = [_logged(call, change) for change in real]
     old_modes = [change.file.source.mode for change in real]
+    call.door.stop_if_cancelled()
     _save(real, author)
     batch = os.urandom(4).hex()
     for change, entry, old_mode in zip(real, logged, old_modes):
@@ -247,6 +248,7 @@ def undo_last(call: Call, *, path: str) -> None:
     changes = [_way_back(file, batch) for file in files]
     steps = [file.view.history.undo[-1] for file in files]
     described = list(map(_describe, changes)) if path else []  # the brief reply has no diff
+    call.door.stop_if_cancelled()
     _save(changes, Author.WHOLE)
     for file in files:
         file.view.history.undone()
