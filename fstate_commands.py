@@ -304,7 +304,6 @@ READ = Operation(
             "since",
             str,
             "Receipt of a read whose text you still have: returns only what is new",
-            offer=Offer.MCP,
         ),
         Option(
             "mode",
