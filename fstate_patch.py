@@ -38,8 +38,13 @@ _AGAIN = (
 _FENCE = r"(`{3,}|~{3,})[\w-]*"
 _HEREDOC = r"""[\w ./-]*patch[\w -]*<<-? ?['"]?(\w+)['"]?"""
 _NO_FILE = "/dev/null"
-_NUMBERS = r"-(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))?(?: ?@@.*)?"
+_NUMBERS = r"-(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))?(?: ?@@(.*))?"
 _QUOTED = r""""[^"]*"|'[^']*'"""
+# A place may hold spaces: in quotes, in an overload's brackets, and after a comma between names.
+_SWEEP_WORD = (
+    rf"""(?:{_QUOTED}|[^\s=:"']*)::(?:"[^"]*"|\([^=]*?\)|, (?=\w[\w.]*(?:[,( ]|$))|[^\s=])+(?!\S)"""
+    rf"""|(?:{_QUOTED})\S*|\S+"""
+)
 _GIT_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _GIT_HEADER = (
     r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
@@ -68,6 +73,7 @@ class Verb(enum.Enum):
     INDENT = "indent"
     DEDENT = "dedent"
     MOVE = "move"
+    SUB = "sub"  # its - rows are part of a line
 
 
 _CARRYING = (Verb.INDENT, Verb.DEDENT, Verb.MOVE)
@@ -108,6 +114,7 @@ class Hunk(NamedTuple):
     target: Target | None = None
     stated_start: int | None = None  # where a unified header puts the old rows, from 0
     landmarks: tuple[bytes, ...] = ()  # lines to search past, from ``@@ text``
+    every: bool = False  # ``@@ sub all``
     at_end: bool = False  # ``*** End of File``
     loose_blanks: int = 0  # empty rows after the last one: context, or only a separator
     fault: str = ""  # why it is malformed; it then fails like any other hunk
@@ -149,9 +156,29 @@ class Rename(NamedTuple):
     paths: tuple[str, ...]
 
 
+class Sweep(NamedTuple):
+    """A ``*** rename``, which has ``pairs``, or a ``*** regex``, which has a ``pattern``."""
+
+    row: int
+    places: tuple[Place, ...]  # each has a path, which is "." if the row gave none
+    globs: tuple[str, ...]
+    expect: int | None  # how many replacements there must be
+    pairs: dict[str, str]  # old word: new word
+    pattern: str = ""
+    template: str = ""
+
+
 class Patch(NamedTuple):
     sections: list[Section]
-    renames: list[Rename]
+    sweeps: list[Sweep]
+
+    @property
+    def renames(self) -> list[Rename]:
+        return [
+            Rename(each.row, each.pairs, tuple(place.path for place in each.places))
+            for each in self.sweeps
+            if each.pairs
+        ]
 
     @property
     def hunks(self) -> list[Hunk]:
@@ -207,9 +234,9 @@ def parse_patch(sendings: Sequence[Sending], exists: Callable[[str], bool]) -> P
         patch = _without(patch, set(without))
         if not at or text.strip():
             more = _parse_text(_Reader(text, numbered), path, exists)
-            numbered += len(more.hunks)
-            patch = Patch(patch.sections + more.sections, patch.renames + more.renames)
-    if not patch.sections and not patch.renames:
+            numbered += len({hunk.number for hunk in more.hunks})
+            patch = Patch(patch.sections + more.sections, patch.sweeps + more.sweeps)
+    if not patch.sections and not patch.sweeps:
         raise Refusal(Fault.INVALID, "the patch names no file; begin with `*** PATH`")
     if len(patch.paths) > MAX_FILES:
         raise Refusal(Fault.TOO_LARGE, f"the patch names over {MAX_FILES} files; split it")
@@ -235,7 +262,7 @@ def _without(patch: Patch, numbers: set[int]) -> Patch:
         section._replace(hunks=tuple(hunk for hunk in section.hunks if hunk.number not in numbers))
         for section in patch.sections
     ]
-    return Patch([section for section in sections if not section.is_idle], patch.renames)
+    return Patch([section for section in sections if not section.is_idle], patch.sweeps)
 
 
 def _parse_text(reader: _Reader, path: str, exists: Callable[[str], bool]) -> Patch:
@@ -408,7 +435,7 @@ class _StarredParser:
         self._reader = reader
         self._dialect = dialect
         self._exists = exists
-        self._renames: list[Rename] = []
+        self._sweeps: list[Sweep] = []
 
     def parse(self, path: str = "") -> Patch:
         reader = self._reader
@@ -424,8 +451,8 @@ class _StarredParser:
             if title in ("Begin Patch", "End Patch"):
                 is_open = title == "Begin Patch"
                 reader.take()
-            elif self._dialect is Dialect.OURS and title.split(" ")[0] == "rename":
-                self._add_rename(title[len("rename") :])
+            elif self._dialect is Dialect.OURS and title.split(" ")[0] in ("rename", "regex"):
+                self._sweeps.append(self._sweep(title))
             else:
                 action, path = self._file_header(title)
                 reader.take()
@@ -435,28 +462,43 @@ class _StarredParser:
             raise reader.error(
                 "the patch stops here; close it with `*** End Patch`", reader.number - 1
             )
-        return Patch(sections, self._renames)
+        return Patch(sections, self._sweeps)
 
-    def _add_rename(self, words: str) -> None:
-        pairs: dict[str, str] = {}
-        paths = []
-        earlier = {old: new for rename in self._renames for old, new in rename.pairs.items()}
-        for word in re.findall(rf"{_QUOTED}|\S+", words):
+    def _sweep(self, title: str) -> Sweep:
+        reader = self._reader
+        keyword, _, rest = title.partition(" ")
+        sweep = Sweep(reader.number, (), (), None, {})
+        earlier = {old: new for each in self._sweeps for old, new in each.pairs.items()}
+        words = iter(re.findall(_SWEEP_WORD, rest))
+        for word in words:
             old, equals, new = word.partition("=")
-            if word[0] in "\"'" or not equals:
-                paths.append(_unquoted(word))
+            if word == "-g":
+                sweep = sweep._replace(globs=(*sweep.globs, _unquoted(next(words, ""))))
+            elif word == "expect":
+                number = next(words, "")
+                if not re.fullmatch("[0-9]{1,9}", number):
+                    raise reader.error("write `expect N`")
+                sweep = sweep._replace(expect=int(number))
+            elif word[0] in "\"'" or not equals or keyword == "regex":
+                place = parse_place(_unquoted(word), self._exists)
+                place = place._replace(path=place.path or ".")
+                sweep = sweep._replace(places=(*sweep.places, place))
             elif not old or not new or old == new or "=" in new:
-                raise self._reader.error(
-                    f"write {word[:60]!r} as OLD=NEW, with two different words"
-                )
-            elif pairs.setdefault(old, new) != new or earlier.get(old, new) != new:
-                raise self._reader.error(f"{old} is given two new names; keep one")
-        if not pairs:
-            raise self._reader.error("write `*** rename OLD=NEW [PATH...]`")
-        if len(pairs) + len(earlier) > MAX_PAIRS:
-            raise self._reader.error(f"over {MAX_PAIRS} pairs; split it", fault=Fault.TOO_LARGE)
-        self._renames.append(Rename(self._reader.number, pairs, tuple(paths or ["."])))
-        self._reader.take()
+                raise reader.error(f"write {word[:60]!r} as OLD=NEW, with two different words")
+            elif sweep.pairs.setdefault(old, new) != new or earlier.get(old, new) != new:
+                raise reader.error(f"{old} is given two new names; keep one")
+        sweep = sweep._replace(places=sweep.places or (Place("."),))
+        if keyword == "rename" and not sweep.pairs:
+            raise reader.error("write `*** rename OLD=NEW [PATH...]`")
+        if len(sweep.pairs) + len(earlier) > MAX_PAIRS:
+            raise reader.error(f"over {MAX_PAIRS} pairs; split it", fault=Fault.TOO_LARGE)
+        reader.take()
+        if keyword == "rename":
+            return sweep
+        pattern, template = reader.take(), reader.take()
+        if not re.match("-.", pattern) or not template.startswith("+"):
+            raise reader.error("follow it with a -PATTERN row and a +REPLACEMENT row", sweep.row)
+        return sweep._replace(pattern=pattern[1:], template=template[1:])
 
     def _section(self, row: int, action: FileAction, path: str) -> Section:
         reader = self._reader
@@ -551,9 +593,10 @@ class _StarredParser:
             raise reader.error(refusal.message, row) from None
 
     def _with_rows(self, hunk: Hunk, body: _Body) -> Hunk:
-        rows = None if hunk.verb in (Verb.TEXT, *_CARRYING) else body.as_new_rows()
+        rows = None if hunk.verb in (Verb.TEXT, Verb.SUB, *_CARRYING) else body.as_new_rows()
         if rows is None:
-            rows = _with_skips(body) if self._dialect is Dialect.OURS else tuple(body.rows)
+            may_skip = self._dialect is Dialect.OURS and hunk.verb is not Verb.SUB
+            rows = _with_skips(body) if may_skip else tuple(body.rows)
         hunk = hunk._replace(rows=rows)
         _check_rows(hunk)
         return hunk
@@ -563,7 +606,8 @@ class _StarredParser:
         text = self._reader.row[2:].strip()
         numbers = re.fullmatch(_NUMBERS, text)
         if numbers:
-            return hunk._replace(stated_start=_stated_start(numbers))
+            landmarks = (*hunk.landmarks, *_heading(numbers[4]))
+            return hunk._replace(stated_start=_stated_start(numbers), landmarks=landmarks)
         if text.endswith("@@"):
             text = text[:-2].rstrip()
         if not text:
@@ -586,6 +630,11 @@ class _StarredParser:
         keyword = _SYNONYMS.get(keyword, keyword)
         if keyword == "end" and not rest:
             return hunk._replace(verb=Verb.END)
+        if keyword == "sub":
+            rest, every = re.subn(r"^all(?: +|$)| all$", "", rest)
+            rest = re.sub("^in +", "", rest)
+            hunk = hunk._replace(verb=Verb.SUB, every=bool(every))
+            return self._at(hunk, rest) if rest else hunk
         if keyword == "move":
             rest, target = self._split_move(rest, hunk.path)
             hunk = hunk._replace(target=target)
@@ -638,6 +687,11 @@ def _stated_start(numbers: re.Match[str]) -> int:
     """With no old rows, a unified header names the line before them."""
     first = int(numbers[1])
     return first if numbers[2] == "0" else max(first - 1, 0)
+
+
+def _heading(text: str | None) -> tuple[bytes, ...]:
+    heading = (text or "").strip()
+    return (heading.encode("utf-8", "surrogateescape"),) if heading else ()
 
 
 def _with_skips(body: _Body) -> tuple[PatchRow, ...]:
@@ -701,7 +755,15 @@ def _check_carried(hunk: Hunk) -> str:
     return ""
 
 
+def _check_substitution(hunk: Hunk) -> str:
+    marks = "".join(row.mark.value for row in hunk.rows)
+    if not re.fullmatch(r"-\+*", marks) or not hunk.rows[0].text:
+        return "`sub` takes one - row, the text to find, and then a + row"
+    return ""
+
+
 _ROW_CHECKS = {
+    Verb.SUB: _check_substitution,
     Verb.TEXT: _check_text_rows,
     Verb.REPLACE: _check_replacement,
     Verb.BEFORE: _check_insertion,
@@ -790,7 +852,9 @@ class _UnifiedParser:
     def _hunk(self, section: Section) -> Hunk:
         reader = self._reader
         row = reader.number
-        numbers = re.fullmatch(_NUMBERS, reader.take()[2:].strip())
+        header = reader.take()[2:].strip()
+        numbers = re.fullmatch(_NUMBERS, header)
+        heading = numbers[4] if numbers else re.sub(r"^[-+.,\d\s]*(?:@@|$)|@@$", "", header)
         body = _Body(reader)
         while not reader.done and not reader.row.startswith(("@@", "diff ")):
             if self._at_file_header() and not _ends_with_this_pair(body, numbers, reader):
@@ -808,6 +872,7 @@ class _UnifiedParser:
             Dialect.UNIFIED,
             rows=rows or tuple(body.rows),
             stated_start=_stated_start(numbers) if numbers else None,
+            landmarks=() if rows else _heading(heading),
             loose_blanks=body.loose_blanks,
         )
 
