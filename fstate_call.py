@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import cached_property
 from itertools import accumulate
-from typing import Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_cache import (
     LOCAL_FOLDER,
@@ -55,9 +55,13 @@ from hledit_core import (
     RangeSet,
     Splice,
     View,
+    count,
     diff,
     ending_change,
     match,
+    notice,
+    some,  # noqa: F401
+    spell,
 )
 
 __all__: list[str] = []
@@ -77,6 +81,7 @@ __all__: list[str] = []
 LONG_LINE = 2000  # beyond this, a line that wasn't asked for as text is shown as an excerpt
 EXCERPT = 300
 _NOTICE = 130  # the most that a notice takes, beside the call that it names
+_DIGITS = 8  # by which a notice's numbers may grow
 _LEAST_PART = 40  # of a clipped line
 
 
@@ -101,7 +106,10 @@ class Budget(NamedTuple):
 class Door(ABC):
     """A door's settings and wording. What is not abstract is the command line's."""
 
-    receipts = False  # "unchanged" needs the caller's receipt, as we can't know what it still has
+    needs_receipt = False  # the host may drop text unannounced, so the caller says what it has
+    is_hledit_tool = False  # replies keep hledit's wording, and a call takes one path
+    losses = ""  # changes each time the host is seen to have dropped replies, by a cut or a rewind
+    receipts = False
     max_lines = 400
 
     def __init__(self, budget: Budget, hashed: bool = False) -> None:
@@ -109,6 +117,8 @@ class Door(ABC):
         self.cost = budget.cost
         self.hashed = hashed  # rows are ``12#K7Q:text``, not ``12:text`` under a tag
         self.strict = switched_on("HLEDIT_STRICT")
+        if self.receipts:
+            self.needs_receipt = self.is_hledit_tool = True
 
     @abstractmethod
     def option(self, op: str, name: str) -> str:
@@ -156,29 +166,6 @@ def quote(word: str) -> str:
     if word and all(char.isalnum() or char in "_./:@%+=,-" for char in word):
         return word
     return "'" + word.replace("'", "'\"'\"'") + "'"
-
-
-def spell(ranges: Sequence[Range], most: int) -> str:
-    """Ranges as line numbers: ``3,7-9``."""
-    words = [
-        f"{start + 1}-{stop}" if stop > start + 1 else str(start + 1)
-        for start, stop in ranges[:most]
-    ]
-    return ",".join(words) + (f" and {len(ranges) - most} more" if len(ranges) > most else "")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
-def some(names: Sequence[str], most: int) -> str:
-    """The first few names, and a count of the rest."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(printable, names[:most])) + more
-
-
-def notice(text: str) -> str:
-    return f"-- {text} --"
 
 
 class Purpose(Enum):
@@ -234,7 +221,7 @@ class Page:
         self.named = named  # the caller can't tell the file without its name
         self._suggest = suggest
         reserved = door.cost(self.label + self.call()) + _NOTICE
-        if door.receipts:
+        if door.needs_receipt:
             reserved += min(door.budget.chars // 8, 300)
         self.room = room - reserved
         self.capacity = max(door.budget.chars - reserved - 16, _LEAST_PART)  # of an empty page
@@ -995,6 +982,55 @@ class Call:
 
     def reserve(self, size: int) -> None:
         self._spent += size
+
+    @contextmanager
+    def reserving(self, size: int) -> Iterator[None]:
+        """Keep room for what will be said after the block."""
+        self._spent += size
+        try:
+            yield
+        finally:
+            self._spent -= size
+
+    def fill(
+        self,
+        items: Iterable[Any],
+        rest: Callable[[int], str],
+        *,
+        send: Callable[[Any], None] | None = None,
+        least: int = 0,
+        total: int = 0,
+        force_first: bool = True,
+        error: bool = False,
+    ) -> int:
+        """Add items to the reply while they fit, count the others, and return how many went.
+
+        An item is a row of text. Or ``send`` adds it, in the room that it finds, provided that
+        this is at least ``least``. ``rest(n)`` words the notice for the last ``n`` items, and room
+        is kept for it. ``total`` includes items that were not passed. Unless ``force_first`` is
+        off, the first item always goes, so that the call which the notice names gets further.
+        """
+        items = list(items)
+        total = max(total, len(items))
+        cost = self.door.cost
+        # Rows may be many, so their notice is measured once. Only its numbers vary.
+        for_rows = 0 if send or not items else cost(notice(rest(total))) + _DIGITS
+        sent = 0
+        for item in items:
+            later = total - sent - 1
+            spare = later and (for_rows or cost(notice(rest(later))))
+            needed = least if send else cost(item)
+            if needed + spare > self.room and (sent or not force_first):
+                break
+            if send:
+                with self.reserving(spare):
+                    send(item)
+            else:
+                self.say(item, error)
+            sent += 1
+        if sent < total:
+            self.say(notice(rest(total - sent)), error)
+        return sent
 
     def suggest(self, op: str, *operands: str, **options: object) -> str:
         """A call for the reply to name, by the table's names, with the caller's own options."""

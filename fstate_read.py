@@ -613,7 +613,7 @@ def _read_file(call: Call, file: File, page: Page, request: _Request) -> None:
         add_matches(page, request.grep, request.context, (start, request.end or size), limit)
     elif request.mode == "cached":
         page.head(status(file.view), essential=True)
-    elif call.door.receipts and request.mode != "diff":
+    elif call.door.needs_receipt and request.mode != "diff":
         spared = _add_by_receipt(page, file, request, limit)
     else:
         spared = _add_by_view(call, page, file, request, limit)
@@ -666,7 +666,7 @@ def _add_since(page: Page, file: File, request: _Request, wanted: Range, limit: 
 
 
 def _finish(call: Call, file: File, page: Page, spared: bool) -> None:
-    if call.door.receipts:
+    if call.door.needs_receipt:
         add_receipt(page)
     call.send(page, file)
     saved = len(file.text.body) - sum(map(len, page.rows)) if spared else 0

@@ -20,7 +20,7 @@ from enum import Enum
 from itertools import accumulate
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
-from fstate_files import Fault, Refusal, Text
+from fstate_files import Fault, Refusal, Text, printable
 
 __all__ = ["line_hash"]
 
@@ -1300,3 +1300,29 @@ def _anchors(numbers: re.Match[str], first: int, last: int) -> tuple[str, str]:
             f"{numbers[0]!r} needs an anchor at each end; write 12-15@TAG or 12#K7Q-15#M9A",
         )
     return f"{first}{first_label}", f"{last}{last_label}"
+
+
+# Wording
+
+
+def spell(ranges: Sequence[Range], most: int) -> str:
+    """Ranges as line numbers: ``3,7-9``."""
+    words = [
+        f"{start + 1}-{stop}" if stop > start + 1 else str(start + 1)
+        for start, stop in ranges[:most]
+    ]
+    return ",".join(words) + (f" and {len(ranges) - most} more" if len(ranges) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """The first few names, and a count of the rest."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(printable, names[:most])) + more
+
+
+def notice(text: str) -> str:
+    return f"-- {text} --"
