@@ -77,18 +77,23 @@ function titleOf(node) {
   return call.arguments[0].getText().slice(0, 200).replace(/^["'`]+|["'`]+$/g, "");
 }
 
-for (const path of fs.readFileSync(0, "utf8").split("\n").filter(Boolean)) {
-  const source = fs.readFileSync(path, "utf8");
-  const file = ts.createSourceFile(path, source, ts.ScriptTarget.Latest, true);
-  const line = (offset) => file.getLineAndCharacterOfPosition(offset).line + 1;
-  const report = (text, start, end) =>
-    console.log([path, text.replace(/\s+/g, " "), line(start), line(end)].join("\t"));
-  const visit = (node) => {
-    const title = titleOf(node);
-    const name = nameOf(node);
-    if (title) report(title, node.getStart(), node.end);
-    else if (name) report(name.text ?? name.getText(), name.getStart(), node.end);
-    ts.forEachChild(node, visit);
-  };
-  visit(file);
+function main() {
+  for (const path of fs.readFileSync(0, "utf8").split("\n").filter(Boolean)) {
+    const source = fs.readFileSync(path, "utf8");
+    const file = ts.createSourceFile(path, source, ts.ScriptTarget.Latest, true);
+    const line = (offset) => file.getLineAndCharacterOfPosition(offset).line + 1;
+    const report = (text, start, end) =>
+      console.log([path, text.replace(/\s+/g, " "), line(start), line(end)].join("\t"));
+    const visit = (node) => {
+      const title = titleOf(node);
+      const name = nameOf(node);
+      if (title) report(title, node.getStart(), node.end);
+      else if (name) report(name.text ?? name.getText(), name.getStart(), node.end);
+      ts.forEachChild(node, visit);
+    };
+    visit(file);
+  }
 }
+
+module.exports = { nameOf, titleOf, isCode };
+if (require.main === module) main();
