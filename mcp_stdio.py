@@ -25,7 +25,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, BinaryIO, Deque, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
-from fstate_call import Budget, Call, Door, Page, ServerMemory, Session, notice, spell
+from fstate_call import Budget, Call, Door, Page, ServerMemory, Session
 from fstate_commands import (
     EDIT_OPTIONS,
     OPERATIONS,
@@ -43,7 +43,7 @@ from fstate_commands import (
 from fstate_files import Fault, Refusal, bare, switched_on
 from fstate_hosts import CODEX_FOLDERS, HOOK_TOOL, LEAST_BUDGET, Client
 from fstate_patch import Edit
-from hledit_core import Opcode, Range
+from hledit_core import Opcode, Range, notice, spell
 
 __all__ = ["main"]
 
@@ -122,7 +122,8 @@ def describe_tool(name: str, read_only: bool) -> Json:
         return _describe_hledit(read_only)
     operation = OPERATIONS[name]
     schema: Json = {"type": "object", "properties": _properties(operation.options)}
-    if required := _required(operation):
+    required = _required(operation)
+    if required:
         schema["required"] = required
     return {
         "name": name,
@@ -132,7 +133,7 @@ def describe_tool(name: str, read_only: bool) -> Json:
     }
 
 
-def _required(operation: Operation) -> list[str]:
+def _required(operation: Operation) -> List[str]:
     """The command line can do without grep's pattern, for -e, and without undo's file."""
     operands = [option for option in operation.options if option.operand]
     if operation.name in ("grep", "undo"):
@@ -146,7 +147,7 @@ def _annotations(writes: bool) -> Json:
     return {"readOnlyHint": True, "openWorldHint": False}
 
 
-def _hledit_operations(read_only: bool) -> list[Operation]:
+def _hledit_operations(read_only: bool) -> List[Operation]:
     operations = [OPERATIONS[name] for name in _HLEDIT_OPS]
     return [operation for operation in operations if not (read_only and operation.writes)]
 
@@ -238,7 +239,7 @@ def door_for(tool: str, budget: Budget) -> Door:
     return _HleditDoor(budget, _is_hashed()) if tool == HLEDIT else _SplitDoor(budget)
 
 
-def _spelled(op: str, operands: Sequence[str], options: dict[str, object], lists: bool) -> str:
+def _spelled(op: str, operands: Sequence[str], options: Dict[str, object], lists: bool) -> str:
     """A call as ``read path="a.py" offset=3``."""
     arguments: Json = {}
     takers = [option for option in OPERATIONS[op].options if option.operand]
@@ -264,7 +265,7 @@ class _McpDoor(Door):
 
 
 class _SplitDoor(_McpDoor):
-    def call(self, op: str, operands: Sequence[str], options: dict[str, object]) -> str:
+    def call(self, op: str, operands: Sequence[str], options: Dict[str, object]) -> str:
         if op == "read":
             place = operands[0]
             if options.get("column"):
@@ -276,10 +277,12 @@ class _SplitDoor(_McpDoor):
 
 
 class _HleditDoor(_McpDoor):
+    needs_receipt = True
+    is_hledit_tool = True
     receipts = True
     max_lines = 2000
 
-    def call(self, op: str, operands: Sequence[str], options: dict[str, object]) -> str:
+    def call(self, op: str, operands: Sequence[str], options: Dict[str, object]) -> str:
         options = dict(options)
         options.pop("max_lines", None)  # here a limit says which lines, not how large a page is
         start = options.get("start")
@@ -292,19 +295,19 @@ class _HleditDoor(_McpDoor):
             options.setdefault("root", ".")
         return _spelled(op, operands, options, lists=False)
 
-    def head(self, page: Page, summary: str, essential: bool = False) -> list[str]:
+    def head(self, page: Page, summary: str, essential: bool = False) -> List[str]:
         if page.named:
             return super().head(page, summary)
         return self._facts(page, summary if essential else "")
 
-    def _facts(self, page: Page, summary: str = "") -> list[str]:
+    def _facts(self, page: Page, summary: str = "") -> List[str]:
         facts = [f"anchors are N@{page.tag}"] if page.tag else []
         facts += [trait for trait in page.traits if trait == page.doc.text.encoding]
         if summary:
             facts.append(summary)
         return [notice("; ".join(facts))] if facts else []
 
-    def edit_head(self, page: Page, verb: str, ranges: list[Range], counts: str) -> list[str]:
+    def edit_head(self, page: Page, verb: str, ranges: List[Range], counts: str) -> List[str]:
         rows = [f"File: {page.label}"] if page.named else []
         if ranges and ranges[-1][1]:
             span = spell([(ranges[0][0], ranges[-1][1])], 1)
@@ -313,21 +316,21 @@ class _HleditDoor(_McpDoor):
             rows.append(verb.capitalize() + ".")
         return [*rows, f"Lines: {counts}", *self._facts(page)]
 
-    def success(self, op: str, edits: int) -> list[str]:
+    def success(self, op: str, edits: int) -> List[str]:
         rows = [f"{op.capitalize()} ok."]
         if op == "batch":
             rows.append(f"Edits applied: {edits}")
         return rows
 
-    def failure(self, op: str, refusal: Refusal, message: str) -> list[str]:
+    def failure(self, op: str, refusal: Refusal, message: str) -> List[str]:
         rows = [f"{op.capitalize()} failed.", f"Error: {refusal.kind.value}", f"Message: {message}"]
         if op == "batch" and refusal.edit is not None:
             rows.append(f"Failed edit: {refusal.edit}")
         return rows
 
     def diff_block(
-        self, old: list[bytes], new: list[bytes], hunks: list[Opcode], room: int
-    ) -> list[str]:
+        self, old: List[bytes], new: List[bytes], hunks: List[Opcode], room: int
+    ) -> List[str]:
         if not hunks or not switched_on("HLEDIT_MCP_DIFF"):
             return []
         context = setting("HLEDIT_MCP_DIFF_CONTEXT", 2, 0)
@@ -346,7 +349,7 @@ class _HleditDoor(_McpDoor):
 
 
 def _numbered_diff(
-    old: list[bytes], new: list[bytes], hunks: list[Opcode], context: int
+    old: List[bytes], new: List[bytes], hunks: List[Opcode], context: int
 ) -> Iterator[str]:
     limits = [*(hunk.new_start for hunk in hunks[1:]), len(new)]
     done = 0
@@ -363,7 +366,7 @@ def _numbered_diff(
                 yield f"{mark}{index + 1} {bare(side[index]).decode()}"
 
 
-def _cut(rows: list[str], room: int) -> list[str]:
+def _cut(rows: List[str], room: int) -> List[str]:
     """The rows that fit, where the line limit includes the row that counts the rest."""
     most = setting("HLEDIT_MCP_DIFF_MAX_LINES", 80, 3)
     kept = rows[: most if len(rows) <= most else most - 1]
@@ -684,7 +687,7 @@ class _Server:
         reply = "\n".join(call.text + call.errors)
         is_whole = self._client.fits(reply, meta)
         self._unconfirmed.append((call, is_whole))
-        if door.receipts and not is_whole:  # it would survive a cut in the middle
+        if door.needs_receipt and not is_whole:  # it would survive a cut in the middle
             reply = re.sub(r"\n-- receipt \S+ --$", _NO_RECEIPT, reply, flags=re.MULTILINE)
         return _tool_result(reply, failed=bool(call.errors))
 
