@@ -139,6 +139,19 @@ def is_inside(path: str, folder: str) -> bool:
     return os.path.join(os.path.normcase(path), "").startswith(prefix)
 
 
+def folders_up(folder: str) -> Iterator[str]:
+    """A folder, then each one above it."""
+    yield folder
+    while os.path.dirname(folder) != folder:
+        folder = os.path.dirname(folder)
+        yield folder
+
+
+def is_junction(status: os.stat_result) -> bool:
+    """Windows' link to a folder, which ``lstat`` and ``scandir`` report as a plain folder."""
+    return sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+
+
 def is_private(status: os.stat_result) -> bool:
     return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)
 
@@ -185,6 +198,13 @@ def _link_target(path: str) -> str | None:
         return None
 
 
+class DiskPath(NamedTuple):
+    """Where a name leads. All processes lock files in the order in which these sort."""
+
+    real: str
+    is_vacant: bool = False  # the disk finds a file here, but that file's name has another case
+
+
 class Workspace:
     """Turns the caller's names into real paths. With ``roots``, none may lead outside them."""
 
@@ -225,6 +245,44 @@ class Workspace:
             _refuse_foreign_spelling(name)
         return real
 
+    def resolve_all(self, names: Iterable[str]) -> dict[str, DiskPath]:
+        """The paths of files to change together. Names of one file get equal ones.
+
+        The exception is a file's name in another case, where the disk ignores case. That is a
+        vacant path, so that the file can move there.
+        """
+        paths = {name: DiskPath(self.resolve(name)) for name in names}
+        by_file: dict[tuple[int, int], list[str]] = {}
+        for name, (real, _) in paths.items() if len(paths) > 1 else []:
+            with suppress(OSError):
+                if (status := os.stat(real)).st_ino:
+                    by_file.setdefault((status.st_dev, status.st_ino), []).append(name)
+        for aliases in by_file.values():
+            if len(aliases) > 1:
+                paths.update(self._tell_apart({name: paths[name].real for name in aliases}))
+        allow_open_files(len(set(paths.values())))
+        return paths
+
+    def _tell_apart(self, reals: dict[str, str]) -> dict[str, DiskPath]:
+        """``resolve_all`` for several names of one file."""
+        first = next(iter(reals.values()))
+        folder, own = os.path.split(first)
+        cases = {name: os.path.basename(self.spelled(name)) for name in reals}
+        cases = {name: base for name, base in cases.items() if base.lower() == own.lower()}
+        listed = set(cases.values())
+        if len(listed) > 1:
+            listed = listed.intersection(os.listdir(folder)) or {next(iter(cases.values()))}
+        paths = {name: DiskPath(real) for name, real in reals.items()}
+        for name, base in cases.items():
+            if base not in listed and reals[name].lower() == first.lower():
+                paths[name] = DiskPath(os.path.join(folder, base), is_vacant=True)
+        if len({path for path in paths.values() if not path.is_vacant}) > 1:
+            problem = "two of the paths are links to one file, or differ only in case"
+            raise Refusal(
+                Fault.INVALID, f"{problem}; use one of them"
+            )  # each would await the other
+        return paths
+
     def exists(self, name: str) -> bool:
         try:
             return os.path.lexists(self.resolve(name))
@@ -250,7 +308,7 @@ class Workspace:
             return ""
         by_folded = {sibling.casefold(): sibling for sibling in sorted(siblings)}
         close = difflib.get_close_matches(base.casefold(), by_folded, 1, 0.7)
-        return os.path.join(parent, by_folded[close[0]]) if close else ""
+        return os.path.join(parent, by_folded[close[0]]).replace(os.sep, "/") if close else ""
 
 
 def _refuse_foreign_spelling(name: str) -> None:
@@ -456,7 +514,16 @@ class Source:
     Saving has two steps, so that a batch can stage every file before it replaces any.
     """
 
-    def __init__(self, path: str, name: str, writing: bool = False) -> None:
+    def __init__(
+        self,
+        path: str,
+        name: str,
+        writing: bool = False,
+        while_waiting: Callable[[], None] = lambda: None,
+        is_vacant: bool = False,
+    ) -> None:
+        """``while_waiting`` may raise to give up on the lock. For ``is_vacant``, see DiskPath."""
+        self._is_vacant = is_vacant
         self.path = path
         self.name = name
         self.data: bytes | None = None  # None while there is no file
@@ -467,7 +534,8 @@ class Source:
         self._temp = ""
         self._new_folders: list[str] = []
         try:
-            self._lock(writing)
+            if not is_vacant:
+                self._lock(writing, while_waiting)
         except FileNotFoundError:
             self.close()
         except OSError as error:
@@ -482,7 +550,7 @@ class Source:
     def folders_made(self) -> int:
         return len(self._new_folders)
 
-    def _lock(self, writing: bool) -> None:
+    def _lock(self, writing: bool, while_waiting: Callable[[], None]) -> None:
         deadline = time.monotonic() + (EDIT_WAIT_SECONDS if writing else READ_WAIT_SECONDS)
         pause = 0.0002
         while True:
@@ -492,6 +560,7 @@ class Source:
             self.close()
             if time.monotonic() > deadline:
                 break
+            while_waiting()
             time.sleep(pause)
             pause = min(pause * 1.5, 0.005)
         if writing:
@@ -536,6 +605,8 @@ class Source:
         return os.path.join(folder, f".fstate-{digest}.{suffix}")
 
     def read(self) -> bytes | None:
+        if self._is_vacant:
+            return None
         try:
             fd = _patiently(lambda: os.open(self.path, os.O_RDONLY | RAW | NO_FOLLOW))
             with open(fd, "rb") as stream:
@@ -764,6 +835,21 @@ _NEVER_WALKED = frozenset([".git", ".hg", ".svn", ".bzr", ".jj", ".fstate-cache"
 _OUR_SIBLING = r"\.fstate-[0-9a-f.]+\.(?:tmp|lock)"  # another process is saving, or was killed
 _INSTALLED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")  # held by an environment or a cache
 _SEARCH_IGNORE_FILES = (".ignore", ".rgignore")  # weakest first
+_LOCK_FILE = r"""(?x)
+    .+\.lock(?:b|file|\.json|\.hcl)? | .+-lock\.(?:json|ya?ml) | pylock\.(?:.+\.)?toml
+  | go\.(?:work\.)?sum | npm-shrinkwrap\.json | Package\.resolved
+"""
+_MINIFIED_FILE = r".+(?:[.-]min\.(?:[cm]?js|css)|\.(?:[cm]?[jt]s|css)\.map)"
+_MINIFIABLE = (".js", ".mjs", ".cjs", ".css")
+_MINIFIED_LINE = 500  # bytes, on average
+_HEAD_BYTES = 8192  # enough to tell what kind of file it is
+_OPENING_COMMENTS = rb"""(?xs)
+    (?: \xef\xbb\xbf | \s+ | /\*.*?\*/ | <!--.*?--> | \"{3}.*?\"{3} | (?://|\#|--|;|<\?)[^\n]* )*
+"""
+_GENERATED_MARK = rb"""(?xis)
+    @generated\b | <auto-?generated
+  | generated\b.{0,200}do\ not\ (?:edit|modify) | do\ not\ (?:edit|modify).{0,200}generated\b
+"""
 _EXAMPLES = 2  # paths named for each reason
 _MAX_INCLUDE_DEPTH = 5  # git configuration files may include each other
 BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
@@ -782,6 +868,8 @@ POSIX_CLASSES = {
     "upper": "A-Z",
     "xdigit": "0-9A-Fa-f",
 }
+# A comma outside braces and brackets, in front of what has a wildcard of its own.
+_GLOB_SEPARATOR = r",\ ?(?=[^,]*\*)(?![^{]*})(?![^[]*])"
 _GLOB_TOKEN = r"""(?xs)
     \\.
   | \[ (?P<negated>[!^])? (?P<members> (?(negated)|(?![!^]))
@@ -802,6 +890,9 @@ class Skip(Enum):
     WORKTREE = "worktree"
     INSTALLED = "installed"
     VENDORED = "vendored"
+    NESTED = "in another repository"
+    LOCK_FILE = "lock file"
+    GENERATED = "generated or minified"
     IGNORED = "ignored"
     BINARY = "binary"
 
@@ -815,6 +906,7 @@ class Skipped:
     def __init__(self) -> None:
         self.counts: dict[Skip, int] = {}
         self.stopped_at = 0  # the limit on files, if the walk met it
+        self.ignored: list[str] = []  # each file or folder that an ignore rule matched
         self._examples: dict[Skip, list[tuple[str, str]]] = {}  # a path, and "/" for a folder
 
     def add(self, reason: Skip, path: str, is_folder: bool = False) -> None:
@@ -845,7 +937,8 @@ class Skipped:
         return "; ".join(clauses)
 
     def _phrase(self, reason: Skip, name: Callable[[str], str]) -> str:
-        phrase = f"{self.counts[reason]} {reason.value}"
+        plural = "s" if reason is Skip.LOCK_FILE and self.counts[reason] > 1 else ""
+        phrase = f"{self.counts[reason]} {reason.value}{plural}"
         names = [printable(name(path) + slash) for path, slash in self._examples[reason]]
         if not names:
             return phrase
@@ -875,7 +968,7 @@ def read_bytes(path: str, skipped: Skipped) -> bytes | None:
             size = os.fstat(handle).st_size
             if size <= MAX_BYTES:
                 return os.read(handle, size)
-            head = os.read(handle, 8192)
+            head = os.read(handle, _HEAD_BYTES)
         finally:
             os.close(handle)
     except OSError:
@@ -919,10 +1012,11 @@ def texts_holding(
             yield path, body
 
 
-def _read_setting(path: str) -> str:
+def read_setting(path: str) -> str:
     """The text of an ignore or configuration file; "" if there is none."""
     data = read_bytes(path, Skipped()) or b""
-    return os.fsdecode(data).lstrip("\ufeff").replace("\r\n", "\n")
+    text = data.decode(sys.getfilesystemencoding(), "surrogateescape")
+    return text.lstrip("\ufeff").replace("\r\n", "\n")
 
 
 # Ignore rules
@@ -995,7 +1089,7 @@ def _without_trailing_spaces(line: str) -> str:
 
 
 def _file_rules(path: str, folder_place: str) -> tuple[IgnoreRule, ...]:
-    lines = map(_without_trailing_spaces, _read_setting(path).split("\n"))
+    lines = map(_without_trailing_spaces, read_setting(path).split("\n"))
     patterns = [line for line in lines if line and not line.startswith("#")]
     return _compile_rules(patterns, folder_place)
 
@@ -1031,10 +1125,16 @@ class Globs:
     """As rg's ``-g``: the last glob that matches decides; one that starts with ``!`` excludes.
 
     A glob with a slash is relative to ``folder``, or to the root of a walk that lies outside it.
+    Unlike rg, it takes ``*.ts,*.tsx`` for two globs, and on Windows ``\\`` separates folders.
     """
 
     def __init__(self, globs: Sequence[str], folder: str) -> None:
         self._folder = folder
+        self.left_out = 0  # files and folders, so that a reply can blame the globs
+        self.lists = [glob for glob in globs if re.search(_GLOB_SEPARATOR, glob)]  # were split
+        globs = [
+            part.replace(os.sep, "/") for glob in globs for part in re.split(_GLOB_SEPARATOR, glob)
+        ]
         self._selects = any(not glob.startswith("!") for glob in globs)
         # A glob says the opposite of the same line in an ignore file.
         self._patterns = [
@@ -1052,33 +1152,96 @@ class Globs:
         """None leaves it to the ignore rules."""
         verdict = _verdict(self._rules, place, name)
         if verdict is None and self._selects and not place.endswith("/"):
-            return True
+            verdict = True
+        self.left_out += bool(verdict)
         return verdict
 
 
 # Repositories
 
 
-def _git_folder(top: str) -> str:
-    """A repository's ``.git``, or the folder that a ``.git`` file points to."""
-    dot_git = os.path.join(top, ".git")
-    key, _, target = _read_setting(dot_git).partition(":")
-    if key != "gitdir" or "\0" in target:
-        return dot_git
-    return os.path.normpath(os.path.join(top, target.strip()))
+class Checkout(NamedTuple):
+    """A folder with a ``.git``: a clone, a submodule or a linked worktree."""
+
+    top: str
+    git_folder: str  # its ``.git``, or the folder that a ``.git`` file points to
+    repository: str  # the git folder that all its worktrees share
+
+    @property
+    def is_linked_worktree(self) -> bool:
+        return self.git_folder != self.repository
 
 
-def _is_linked_worktree(top: str) -> bool:
-    parts = _git_folder(top).split(os.sep)
+def checkouts(folder: str) -> Iterator[Checkout]:
+    """The checkouts that hold a folder, innermost first."""
+    return (_checkout_at(top) for top in folders_up(folder) if _holder_test(top)(".git"))
+
+
+def _checkout_at(top: str) -> Checkout:
+    git_folder = os.path.join(top, ".git")
+    key, _, target = read_setting(git_folder).partition(":")
+    if key == "gitdir" and "\0" not in target:
+        git_folder = os.path.join(top, target.strip())
+    git_folder = os.path.realpath(git_folder)
+    parts = git_folder.split(os.sep)
     is_submodule = parts[-3:-2] == ["modules"]
-    return parts[-2:-1] == ["worktrees"] and parts[-1] != ".git" and not is_submodule
+    if parts[-2:-1] == ["worktrees"] and parts[-1] != ".git" and not is_submodule:
+        return Checkout(top, git_folder, os.sep.join(parts[:-2]))
+    return Checkout(top, git_folder, git_folder)
+
+
+def tracked_but_ignored(roots: Sequence[str], allows: Callable[[str], bool]) -> list[str]:
+    """The files under ``roots`` that git tracks, but a walk skips as an ignore rule matches."""
+    skipped = Skipped()
+    for _ in walk(roots, allows, skipped, skip_vendor=True):
+        pass
+    holders = {next(checkouts(os.path.dirname(path)), None) for path in skipped.ignored}
+    prefixes = tuple(os.path.join(path, "") for path in skipped.ignored)
+    tracked = {path for checkout in holders if checkout for path in _tracked(checkout)}
+    ignored = [path for path in sorted(tracked) if (path + os.sep).startswith(prefixes)]
+    # The index may be out of date, so a path may now be gone, or lead through a link.
+    return [path for path in ignored if os.path.isfile(path) and os.path.realpath(path) == path]
+
+
+def _tracked(checkout: Checkout) -> Iterator[str]:
+    """The paths in git's index, of version 2, 3 or 4. See gitformat-index(5)."""
+    try:
+        with open(os.open(os.path.join(checkout.git_folder, "index"), RAW), "rb") as stream:
+            index = stream.read()
+    except OSError:
+        return
+    config = read_setting(os.path.join(checkout.repository, "config"))
+    flags_at = 72 if re.search(r"(?i)objectformat\s*=\s*sha256", config) else 60
+    is_compressed = index[4:8] == b"\0\0\0\4"
+    start = 12
+    name = b""
+    with suppress(IndexError, ValueError):  # a damaged index lists no more
+        for _ in range(int.from_bytes(index[8:12], "big")):
+            has_more_flags = index[start + flags_at] & 0x40
+            at = start + flags_at + (4 if has_more_flags else 2)
+            dropped = len(name)
+            if is_compressed:  # a name replaces only the end of the one before
+                dropped, at = _read_varint(index, at)
+            end = index.index(b"\0", at)
+            name = name[: len(name) - dropped] + index[at:end]
+            start = end + 1 if is_compressed else end + 8 - (end - start) % 8
+            yield os.path.normpath(os.path.join(checkout.top, os.fsdecode(name)))
+
+
+def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """A number in git's offset encoding, and where it ends."""
+    number = data[at] & 0x7F
+    while data[at] & 0x80:
+        at += 1
+        number = (number + 1) << 7 | data[at] & 0x7F
+    return number, at + 1
 
 
 def _configured_excludes(config: str, depth: int = 0) -> str | None:
     """The last ``core.excludesFile`` in a git configuration file and those that it includes."""
     excludes = None
     section = ""
-    for line in _read_setting(config).replace("\0", "").split("\n"):
+    for line in read_setting(config).replace("\0", "").split("\n"):
         header = re.match(r"\s*\[([^]]*)]", line)
         if header:
             section = header[1].strip().lower()
@@ -1115,9 +1278,7 @@ def _global_excludes(git_folder: str) -> str:
 
 def _repository_rules(top: str) -> tuple[IgnoreRule, ...]:
     """The rules that hold throughout a repository, beside its ``.gitignore`` files."""
-    git_folder = _git_folder(top)
-    if _is_linked_worktree(top):  # it shares the main checkout's
-        git_folder = os.path.dirname(os.path.dirname(git_folder))
+    git_folder = _checkout_at(top).repository
     place = _folder_place(top)
     local = _file_rules(os.path.join(git_folder, "info", "exclude"), place)
     return local + _file_rules(os.path.join(top, _global_excludes(git_folder)), place)
@@ -1150,10 +1311,8 @@ def _holder_test(folder: str) -> Callable[[str], bool]:
 
 def _chain_to(root: str) -> list[str]:
     """The folders from the top of root's repository, or else of the disk, down to root."""
-    chain = [root]
-    while not _holder_test(chain[0])(".git") and os.path.dirname(chain[0]) != chain[0]:
-        chain.insert(0, os.path.dirname(chain[0]))
-    return chain
+    checkout = next(checkouts(root), None)
+    return [up for up in folders_up(root) if not checkout or is_inside(up, checkout.top)][::-1]
 
 
 def _is_installed(folder: str, holds: Callable[[str], bool]) -> bool:
@@ -1163,8 +1322,6 @@ def _is_installed(folder: str, holds: Callable[[str], bool]) -> bool:
 def _inherited_rules(chain: list[str]) -> Rules:
     """The rules that reach the last folder of a chain from above."""
     rules = Rules()
-    if not _holder_test(chain[0])(".git"):
-        return rules
     for parent, folder in zip(chain, chain[1:]):
         rules = rules.entering(parent, _holder_test(parent))
         name = os.path.basename(folder) + "/"
@@ -1186,13 +1343,15 @@ class _Walker:
         skipped: Skipped,
         no_ignore: bool,
         skip_vendor: bool,
+        sweeping: bool,
         follow_links: bool,
         globs: Globs | None,
     ) -> None:
         self._allows = allows
         self._skipped = skipped
         self._no_ignore = no_ignore
-        self._skip_vendor = skip_vendor
+        self._skip_vendor = skip_vendor or sweeping
+        self._sweeping = sweeping
         self._follow_links = follow_links
         self._globs = globs
         self._covered = list(roots)  # real paths that the walk reaches one way or another
@@ -1237,8 +1396,10 @@ class _Walker:
             reason = Skip.IGNORED
         elif _is_installed(folder, entries.__contains__):
             reason = Skip.IGNORED if ".gitignore" in entries else Skip.INSTALLED
-        elif ".git" in entries and _is_linked_worktree(folder):
+        elif ".git" in entries and _checkout_at(folder).is_linked_worktree:
             reason = Skip.WORKTREE
+        elif self._sweeping and ".git" in entries:
+            reason = Skip.NESTED
         elif self._skip_vendor and name in VENDOR_FOLDERS:
             reason = Skip.VENDORED
         else:
@@ -1260,10 +1421,13 @@ class _Walker:
                 continue
             if (in_force or self._globs) and self._is_excluded(entry, place, in_force):
                 continue
-            if entry.is_symlink() and not self._follows(entry.path):
+            if _is_link(entry) and not self._follows(entry.path):
                 continue
             if entry.is_file():
-                files.append(entry.path)
+                if self._sweeping and (reason := _made_by_a_tool(entry)):
+                    self._skipped.add(reason, entry.path)
+                else:
+                    files.append(entry.path)
             elif entry.is_dir():
                 folders.append(entry.path)
         return files, folders
@@ -1278,6 +1442,7 @@ class _Walker:
             return by_glob
         if _verdict(rules, parent + name, name):
             self._skipped.add(Skip.IGNORED, entry.path, is_folder)
+            self._skipped.ignored.append(entry.path)
             return True
         return False
 
@@ -1296,6 +1461,28 @@ class _Walker:
         return True
 
 
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() or (WINDOWS and is_junction(entry.stat(follow_symlinks=False)))
+
+
+def _made_by_a_tool(entry: os.DirEntry[str]) -> Skip | None:
+    """Why a sweep leaves this file alone, if it does."""
+    if re.fullmatch(_LOCK_FILE, entry.name):
+        return Skip.LOCK_FILE
+    try:
+        with open(entry.path, "rb", buffering=0) as stream:
+            head = stream.read(_HEAD_BYTES)
+    except OSError:
+        return None  # whoever reads it next counts it as unreadable
+    has_long_lines = len(head) > _MINIFIED_LINE * (head.count(b"\n") + 1)
+    if re.fullmatch(_MINIFIED_FILE, entry.name) or (
+        has_long_lines and entry.name.endswith(_MINIFIABLE)
+    ):
+        return Skip.GENERATED
+    comments = re.match(_OPENING_COMMENTS, head)
+    return Skip.GENERATED if comments and re.search(_GENERATED_MARK, comments[0]) else None
+
+
 def walk(
     roots: Sequence[str],
     allows: Callable[[str], bool],
@@ -1303,6 +1490,7 @@ def walk(
     *,
     no_ignore: bool = False,
     skip_vendor: bool = False,
+    sweeping: bool = False,
     follow_links: bool = False,
     globs: Globs | None = None,
     limit: int = 0,
@@ -1310,10 +1498,12 @@ def walk(
     """The regular files under ``roots``, each once, by name, a folder's own before its subfolders'.
 
     ``roots`` are real paths of files or folders. ``no_ignore`` takes in all that rules 1 and 2
-    leave out, and ``skip_vendor`` leaves out ``VENDOR_FOLDERS`` as well. A ``limit`` other than 0
-    ends the walk after that many files. ``skipped`` is complete once the walk has ended.
+    leave out, and ``skip_vendor`` leaves out ``VENDOR_FOLDERS`` as well. ``sweeping`` is for an
+    edit of every file: it leaves out those, nested repositories, and lock, minified and generated
+    files. A ``limit`` other than 0 ends the walk after that many files. ``skipped`` is complete
+    once the walk has ended.
     """
-    walker = _Walker(roots, allows, skipped, no_ignore, skip_vendor, follow_links, globs)
+    walker = _Walker(roots, allows, skipped, no_ignore, skip_vendor, sweeping, follow_links, globs)
     count = 0
     for root in dict.fromkeys(roots):
         for path in walker.files(root):
