@@ -47,6 +47,7 @@ from hledit_core import (
     History,
     Issued,
     RangeSet,
+    Receipt,
     Run,
     Shift,
     SpliceKind,
@@ -642,6 +643,8 @@ def _view_rows(view: View) -> list[str]:
     rows += [_row("clipped", line_id, sent) for line_id, sent in view.clipped.items()]
     rows += map(_undo_row, history.undo)
     rows += [_row("notice", notice) for notice in history.notices]
+    for tag, receipt in history.receipts.items():
+        rows.append(_row("receipt", tag, receipt.sha, receipt.encoding, *receipt.lines.edges))
     if history.is_journaled:
         rows.append("journaled")
     return [*rows, *_anchor_rows(view)]
@@ -719,6 +722,10 @@ def _parse_undo(view: View, before: str, after: str, batch: str, *companions: st
     view.history.undo.append(UndoStep(before, after, batch, paths, old_mode, int(folders or 0)))
 
 
+def _parse_receipt(view: View, tag: str, sha: str, encoding: str, *edges: str) -> None:
+    view.history.receipts[tag] = Receipt(sha, encoding, RangeSet(map(int, edges)))
+
+
 def _parse_letters(view: View, number: str, *entries: str) -> None:
     for entry in entries:
         letters, line_id, time = entry.split(":")
@@ -748,6 +755,7 @@ _VIEW_ROWS: dict[str, Callable[..., None]] = {
     "gone": _parse_gone,
     "clipped": _parse_clipped,
     "undo": _parse_undo,
+    "receipt": _parse_receipt,
     "letters": _parse_letters,
     "retired": _parse_retired,
     "tag": _parse_tag,
