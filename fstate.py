@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""fstate's command line: argparse built from the table of operations, and the shell's wording.
+"""fstate's command line: argparse built from the table of commands, and the shell's wording.
 
-Exit code 0: done. 2: failed, with ERROR: on standard error.
+- Exit code 0: done. 2: failed, with ERROR: on standard error.
+- Options may stand anywhere, and a value or a file's name may begin with a dash.
+- A command that a reply suggests runs as printed, in a POSIX shell or in PowerShell.
+- A reply counts as delivered once it is written, and only if the host will keep all of it.
 """
 
 # Old Pythons must get as far as the check below, so no annotation here may need __future__.
@@ -15,7 +18,6 @@ if sys.version_info < _OLDEST:
 
 import argparse
 import re
-import sys
 from contextlib import suppress
 from typing import (
     Any,
@@ -30,15 +32,15 @@ from typing import (
     Union,
 )
 
-from fstate_cache import Conversation
 from fstate_call import Budget, CachedMemory, Door, Session, quote
 from fstate_commands import (
     COMMON,
     OPERATIONS,
     VERSION,
-    Offer,
     Operation,
     Option,
+    loads,
+    parse_edits,
     perform,
     suggested,
 )
@@ -52,8 +54,7 @@ from fstate_files import (
     switched_on,
     write_all,
 )
-from fstate_hosts import shell_call, shell_conversation
-from fstate_patch import Edit
+from fstate_hosts import ShellCaller, shell_call, shell_caller
 
 __all__ = ["main"]
 
@@ -61,6 +62,120 @@ __all__ = ["main"]
 _BUDGET = Budget(20_000, 45_000)
 _Stream = Union[BinaryIO, int]  # or a descriptor, which may be closed
 _GUARD = ":"  # goes in front of each value, as argparse mistakes those that begin with a dash
+
+
+def main(
+    argv: Optional[List[str]] = None,
+    *,
+    stdin: _Stream = 0,
+    stdout: _Stream = 1,
+    stderr: _Stream = 2,
+) -> int:
+    """Run one command, and return its exit code."""
+    words = [from_os(word) for word in sys.argv[1:]] if argv is None else list(argv)
+    at = _find_command(words)
+    command = "" if at is None else words.pop(at)
+    try:
+        return _run(command, words, stdin, stdout, stderr)
+    except Refusal as refusal:
+        errors = _ShellDoor(_BUDGET).failure(command, refusal, refusal.message)
+    except OSError as error:
+        errors = [f"ERROR: io: {error.strerror or error}"]
+    except KeyboardInterrupt:  # a save holds it back, so it may come after a whole one
+        errors = ["ERROR: interrupted; all was saved or nothing, and `changes` says which"]
+    except Exception as error:
+        if switched_on("FSTATE_DEBUG"):
+            raise
+        errors = [f"ERROR: stopped by {error!r:.300}; FSTATE_DEBUG=1 shows where"]
+    with suppress(OSError):
+        _emit(stderr, errors)
+    return 2
+
+
+def serve() -> int:
+    """The installed ``fstate-mcp``. A user's package called mcp_stdio would hide ours by name."""
+    from importlib import machinery
+
+    path = os.path.join(os.path.dirname(__file__), "mcp_stdio.py")
+    server = type(sys)("mcp_stdio")
+    machinery.SourceFileLoader(server.__name__, path).exec_module(server)
+    return int(server.main())
+
+
+def _run(command: str, words: List[str], stdin: _Stream, stdout: _Stream, stderr: _Stream) -> int:
+    operation = OPERATIONS.get(command)
+    found = _sort_words(operation, words) if operation else _Words(words, [])
+    if "--version" in found.flags:
+        _emit(stdout, [f"fstate {VERSION}"])
+        return 0
+    ignores_h = operation and "h" in operation.ignored_letters and found.operands
+    if "--help" in found.flags or ("-h" in found.flags and not ignores_h):
+        _emit(stdout, [_parser(operation).format_help().rstrip() if operation else _overview()])
+        return 0
+    if not operation:
+        raise _usage(f"unknown command {command[:40]!r}; use one of {', '.join(OPERATIONS)}")
+    return _perform(operation, found, stdin, stdout, stderr)
+
+
+def _perform(
+    operation: Operation, words: "_Words", stdin: _Stream, stdout: _Stream, stderr: _Stream
+) -> int:
+    values = {**_flag_values(operation, words.flags), **_operand_values(operation, words.operands)}
+    _fetch_texts(operation, values, stdin)
+    unused = [each for each in COMMON if each.name in values and not operation.option(each.name)]
+    for option in unused:
+        del values[option.name]
+    caller = _caller(operation, words.operands, values, stdin)
+    memory = CachedMemory(caller.conversation)
+    session = Session(Workspace(os.getcwd()), memory)
+    shell = None
+    if isinstance(stdout, int):
+        shell = shell_call(stdout, memory.open_cache(session.workspace.folder))
+    budget = shell.budget(_BUDGET) if shell else _BUDGET
+    if "max_chars" in values:
+        budget = Budget(values["max_chars"])
+    door = _ShellDoor(budget, hashed="anchors" in values)
+    door.needs_receipt = caller.needs_receipt
+    door.losses = caller.losses
+    call = perform(session, door, operation, values, [option.long_flag for option in unused])
+    _emit(stdout, call.text)
+    _emit(stderr, call.errors)
+    is_whole = not shell or shell.fits([*call.text, *call.errors], failed=bool(call.errors))
+    call.arrived(is_whole)
+    if not is_whole:  # the cut may fall on what the shell call's earlier commands sent
+        call.cache.end_epoch(memory.conversation)
+    return 2 if call.errors else 0
+
+
+def _caller(
+    operation: Operation, operands: List[str], values: Dict[str, Any], stdin: _Stream
+) -> ShellCaller:
+    hooked = _hooked_session(_read_text("-", stdin)) if "hook" in values else ""
+    texts = [value for value in values.values() if isinstance(value, str)]
+    caller = shell_caller(["fstate", operation.name, " ".join(operands), *texts], hooked)
+    if operation.writes and not caller.is_known:
+        problem = "another agent is running a command like this one, so whose it is can't be told"
+        raise Refusal(Fault.INVALID, f"{problem}; run it again")
+    return caller
+
+
+def _hooked_session(event: str) -> str:
+    try:
+        return str(loads(event)["session_id"])
+    except (ValueError, KeyError, TypeError):
+        message = "--hook expects a JSON object with session_id on standard input"
+        raise Refusal(Fault.INVALID, message) from None
+
+
+def _emit(stream: _Stream, lines: List[str]) -> None:
+    data = "".join(line + "\n" for line in lines).encode("utf-8", "backslashreplace")
+    if isinstance(stream, int):
+        write_all(stream, data)
+    else:
+        stream.write(data)
+
+
+# The shell's wording
 
 
 class _ShellDoor(Door):
@@ -79,8 +194,8 @@ class _ShellDoor(Door):
                 continue
             for item in value if isinstance(value, list) else [value]:
                 text = f"{item:g}" if isinstance(item, float) else str(item)
-                flags += [_flag(option), quote(text)]
-        words = [quote(operand) for operand in operands]
+                flags += [_flag(option), _quote(text)]
+        words = [_quote(operand) for operand in operands]
         if any(operand.startswith("-") for operand in operands):
             return " ".join([_program(), op, *flags, "--", *words])
         return " ".join([_program(), op, *words, *flags])
@@ -103,7 +218,21 @@ def _program() -> str:
     holders = (path for path in folders if os.path.isfile(os.path.join(path, name)))
     if next(holders, None) == folder and "UV" not in os.environ:  # uv's PATH lasts for one run
         words[0] = name
-    return " ".join(quote(from_os(word).replace(os.sep, "/")) for word in words)
+    line = " ".join(_quote(from_os(word).replace(os.sep, "/")) for word in words)
+    return "& " + line if _is_powershell() and line.startswith("'") else line  # else it is a string
+
+
+def _is_powershell() -> bool:
+    """On Windows, hosts run PowerShell or Git Bash. The latter sets MSYSTEM."""
+    return sys.platform == "win32" and "MSYSTEM" not in os.environ
+
+
+def _quote(word: str) -> str:
+    if not _is_powershell():
+        return quote(word)
+    if re.fullmatch(r"[\w./:][\w./:@%+=-]*", word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"  # curly ones count too
 
 
 # The parser
@@ -124,7 +253,7 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
 
 def _flags_of(operation: Operation) -> List[Option]:
     """Its options that are flags, then those that stand for other sources of their text."""
-    own = [each for each in operation.options if each.offer is not Offer.MCP and not each.operand]
+    own = [each for each in operation.options if each.offer.in_shell and not each.operand]
     flags = [option for option in own if not option.piped]
     for option in own:
         if option.file_flag:
@@ -189,7 +318,7 @@ def _find_command(words: List[str]) -> Optional[int]:
     """Where the command stands, as options may come before it."""
     switches = {"--stdin", "--help", "--version", "-h", "--"}
     for operation in OPERATIONS.values():
-        flags = [each for each in operation.options if each.offer is not Offer.MCP]
+        flags = [each for each in operation.options if each.offer.in_shell]
         switches.update(option.long_flag for option in flags if option.kind is bool)
     is_value = False
     for at, word in enumerate(words):
@@ -274,7 +403,7 @@ def _value(option: Option, texts: List[str]) -> object:
 def _operand_values(operation: Operation, operands: List[str]) -> Dict[str, Any]:
     options = [option for option in operation.options if option.operand]
     problem = f"{operation.name} got {len(operands)} operands"
-    if len(operands) < sum(not option.operand.startswith("[") for option in options):
+    if len(operands) < sum(option.is_needed_operand for option in options):
         raise _usage(f"{problem}, and needs more")
     if len(operands) > len(options) and not any(option.kind is list for option in options):
         piped = [option.name for option in operation.options if option.piped]
@@ -289,7 +418,34 @@ def _operand_values(operation: Operation, operands: List[str]) -> Dict[str, Any]
 # Text from files and standard input
 
 
-def _read_text(path: str, stdin: _Stream, is_patch: bool = False) -> str:
+def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -> None:
+    """Put the text of each file that a flag names, and of standard input, in its option's place."""
+    options = [option for option in operation.options if option.file_flag or option.piped]
+    for option in options:
+        path = values.pop(option.file_flag.replace("-", "_"), None)
+        if path is None:
+            continue
+        if option.name in values:
+            raise _usage(f"the {option.name} text is given twice")
+        values[option.name] = _read_text(path, stdin, option.keeps_bytes)
+    _fetch_piped([option for option in options if option.name not in values], values, stdin)
+    for option in options:
+        if option.kind is dict:
+            values[option.name] = parse_edits(values[option.name])
+
+
+def _fetch_piped(lacking: List[Option], values: Dict[str, Any], stdin: _Stream) -> None:
+    """Standard input stands for the last text that is lacking."""
+    is_asked = values.pop("stdin", False)
+    option = next((each for each in reversed(lacking) if each.needless_with not in values), None)
+    if option and (is_asked or option.piped):
+        values[option.name] = _read_text("-", stdin, option.keeps_bytes)
+    elif is_asked and not any(each.piped for each in lacking):
+        raise _usage("the text is given twice")
+
+
+def _read_text(path: str, stdin: _Stream, keeps_bytes: bool = False) -> str:
+    """A file's text, or standard input's for "-": UTF-8, or UTF-16 with a BOM."""
     source = stdin if path == "-" else path.encode("utf-8", "surrogateescape")
     try:
         if isinstance(source, (int, bytes)):
@@ -302,143 +458,12 @@ def _read_text(path: str, stdin: _Stream, is_patch: bool = False) -> str:
     if len(data) > 2 * MAX_BYTES:
         raise Refusal(Fault.TOO_LARGE, "the input is over 16 MB; split it")
     try:
-        if not is_patch:
-            return data.decode("utf-8-sig")
-        if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's `>` writes it
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell 5's `>` writes it
             return data.decode("utf-16")
-        return data.decode("utf-8-sig", "surrogateescape")  # a diff quotes a file's own bytes
+        return data.decode("utf-8-sig", "surrogateescape" if keeps_bytes else "strict")
     except UnicodeError as error:
         name = "stdin" if path == "-" else path
         raise Refusal(Fault.INVALID, f"{name} is not UTF-8 ({error}); save it as UTF-8") from None
-
-
-def _fetch_texts(operation: Operation, values: Dict[str, Any], stdin: _Stream) -> None:
-    """Put the text of each file that a flag names, and of standard input, in its option's place."""
-    options = [option for option in operation.options if option.file_flag or option.piped]
-    for option in options:
-        path = values.pop(option.file_flag.replace("-", "_"), None)
-        if path is None:
-            continue
-        if option.name in values:
-            raise _usage(f"the {option.name} text is given twice")
-        values[option.name] = _read_text(path, stdin, option.name == "patch")
-    _fetch_piped([option for option in options if option.name not in values], values, stdin)
-    for option in options:
-        if option.kind is Edit:
-            from fstate_commands import parse_edits  # no other command has a use for it
-
-            values[option.name] = parse_edits(values[option.name])
-
-
-def _fetch_piped(lacking: List[Option], values: Dict[str, Any], stdin: _Stream) -> None:
-    is_asked = values.pop("stdin", False)
-    if is_asked and (not lacking or ("anchor" in values and "new" in values)):
-        raise _usage("the text is given twice")
-    if lacking and (is_asked or lacking[-1].piped) and not values.get("undo"):
-        values[lacking[-1].name] = _read_text("-", stdin, lacking[-1].name == "patch")
-
-
-# Running a command
-
-
-def _hooked_session(event: str) -> str:
-    from fstate_commands import loads
-
-    try:
-        return str(loads(event)["session_id"])
-    except (ValueError, KeyError, TypeError):
-        message = "--hook expects a JSON object with session_id on standard input"
-        raise Refusal(Fault.INVALID, message) from None
-
-
-def _conversation(
-    operation: Operation, words: _Words, values: Dict[str, Any], stdin: _Stream
-) -> Conversation:
-    hooked = _hooked_session(_read_text("-", stdin)) if "hook" in values else ""
-    texts = [value for value in values.values() if isinstance(value, str)]
-    clues = ["fstate", operation.name, " ".join(words.operands), *texts]
-    conversation = shell_conversation(clues, hooked)
-    if not conversation and operation.writes:
-        problem = "another agent is running a command like this one, so whose it is can't be told"
-        raise Refusal(Fault.INVALID, f"{problem}; run it again")
-    return conversation or Conversation(os.urandom(10).hex(), relayed=True)
-
-
-def _perform(
-    operation: Operation, words: _Words, stdin: _Stream, stdout: _Stream, stderr: _Stream
-) -> int:
-    values = {**_flag_values(operation, words.flags), **_operand_values(operation, words.operands)}
-    _fetch_texts(operation, values, stdin)
-    unused = [each for each in COMMON if each.name in values and not operation.option(each.name)]
-    for option in unused:
-        del values[option.name]
-    memory = CachedMemory(_conversation(operation, words, values, stdin))
-    session = Session(Workspace(os.getcwd()), memory)
-    shell = None
-    if isinstance(stdout, int):
-        shell = shell_call(stdout, memory.open_cache(session.workspace.folder))
-    budget = shell.budget(_BUDGET) if shell else _BUDGET
-    if "max_chars" in values:
-        budget = Budget(values["max_chars"])
-    door = _ShellDoor(budget, hashed="anchors" in values)
-    call = perform(session, door, operation, values, [option.long_flag for option in unused])
-    _emit(stdout, call.text)
-    _emit(stderr, call.errors)
-    is_whole = not shell or shell.fits([*call.text, *call.errors], failed=bool(call.errors))
-    call.arrived(is_whole)
-    if not is_whole:  # the cut may fall on what the shell call's earlier commands sent
-        call.cache.end_epoch(memory.conversation)
-    return 2 if call.errors else 0
-
-
-def _emit(stream: _Stream, lines: List[str]) -> None:
-    data = "".join(line + "\n" for line in lines).encode("utf-8", "backslashreplace")
-    if isinstance(stream, int):
-        write_all(stream, data)
-    else:
-        stream.write(data)
-
-
-def _run(words: List[str], stdin: _Stream, stdout: _Stream, stderr: _Stream) -> int:
-    at = _find_command(words)
-    command = "" if at is None else words.pop(at)
-    operation = OPERATIONS.get(command)
-    found = _sort_words(operation, words) if operation else _Words(words, [])
-    if "--version" in found.flags:
-        _emit(stdout, [f"fstate {VERSION}"])
-        return 0
-    is_greps_h = operation and "h" in operation.ignored_letters and found.operands
-    if "--help" in found.flags or ("-h" in found.flags and not is_greps_h):
-        _emit(stdout, [_parser(operation).format_help().rstrip() if operation else _overview()])
-        return 0
-    if not operation:
-        raise _usage(f"unknown command {command[:40]!r}; use one of {', '.join(OPERATIONS)}")
-    return _perform(operation, found, stdin, stdout, stderr)
-
-
-def main(
-    argv: Optional[List[str]] = None,
-    *,
-    stdin: _Stream = 0,
-    stdout: _Stream = 1,
-    stderr: _Stream = 2,
-) -> int:
-    """Run one command, and return its exit code."""
-    words = [from_os(word) for word in sys.argv[1:]] if argv is None else list(argv)
-    try:
-        return _run(words, stdin, stdout, stderr)
-    except Refusal as refusal:
-        op = "" if refusal.edit is None else "batch"
-        errors = _ShellDoor(_BUDGET).failure(op, refusal, refusal.message)
-    except OSError as error:
-        errors = [f"ERROR: io: {error.strerror or error}"]
-    except (Exception, KeyboardInterrupt) as error:
-        if switched_on("FSTATE_DEBUG"):
-            raise
-        errors = [f"ERROR: stopped by {error!r:.300}; FSTATE_DEBUG=1 shows where"]
-    with suppress(OSError):
-        _emit(stderr, errors)
-    return 2
 
 
 if __name__ == "__main__":

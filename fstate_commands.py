@@ -1,9 +1,10 @@
-"""The table of operations, and checking their arguments.
+"""The commands and their arguments: one table, which both doors read. No I/O.
 
-An operation is declared here once. The command line's parser and help, the MCP schemas, the checks
-on arguments and the calls that replies suggest all come from its entry. Its function takes a
-``Call`` and one keyword argument for each option, except those that the call applies itself
-(``fstate_session.Common``).
+- A command is declared here once. Its flags and help, its MCP schema, the checks on its arguments
+  and the calls that replies suggest all come from its entry, so no door knows a command by name.
+- Its function takes a ``Call``, and one keyword argument for each option but those that the call
+  applies itself (``fstate_call.Common``). ``perform`` loads that function's module, and no other.
+- JSON arguments are taken as models really send them: see ``read_arguments``.
 """
 
 from __future__ import annotations
@@ -12,16 +13,20 @@ import importlib
 import json
 import re
 from enum import Enum
-from typing import Any, Dict, Iterable, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Dict, Mapping, NamedTuple, Sequence
 
 from fstate_call import Call, Common, Door, Session
 from fstate_files import Fault, Refusal
-from fstate_patch import Edit, make_edit
+
+if TYPE_CHECKING:
+    from fstate_patch import Edit
 
 __all__: list[str] = []
 
-
 VERSION = "0.2.0"
+MAX_NESTING = 64
+MAX_EDITS = 1000
+Json = Dict[str, Any]
 
 
 class Offer(Enum):
@@ -31,11 +36,16 @@ class Offer(Enum):
     UNLISTED = "on the command line; MCP takes it, but its schema spends no tokens on it"
     SHELL = "only on the command line"
     MCP = "only over MCP"
+    EDITS = "only over MCP, whose schema lists it only for a batch's edits"
+
+    @property
+    def in_shell(self) -> bool:
+        return self not in (Offer.MCP, Offer.EDITS)
 
 
 class Option(NamedTuple):
     name: str  # the function's parameter. With dashes for underscores, the flag
-    kind: type  # str, int, float, bool, list (of text) or Edit (a list of them)
+    kind: type  # str, int, float, bool, list (of text) or dict (a list of edits, each an object)
     help: str
     default: object = ...  # else the kind's empty value
     least: int = 1  # of a number. Unless this is 0, MCP takes 0 for "not given"
@@ -48,10 +58,16 @@ class Option(NamedTuple):
     short: str = ""  # a letter
     file_flag: str = ""  # a flag that names a file to take the text from
     piped: bool = False  # unless it is given, it is read from standard input
+    needless_with: str = ""  # an option beside which standard input does not stand for this one
+    keeps_bytes: bool = False  # its text may quote a file's own bytes, which need not be UTF-8
     # Over MCP
     mcp_name: str = ""  # if that is not its name
     mcp_help: str | None = None  # if that is not ``help``; "" where the name says it all
+    mcp_required: bool = False  # though the command line can do without this operand
+    implied_by: str = ""  # the listed option that a refusal names in place of this unlisted one
     aliases: tuple[str, ...] = ()  # what other tools call it
+    range_aliases: tuple[str, ...] = ()  # what they call it and ``end``, given as one value
+    lines_alias: str = ""  # what they call its text, given as a list of lines
 
     @property
     def key(self) -> str:
@@ -65,12 +81,16 @@ class Option(NamedTuple):
     def unset(self) -> object:
         if self.default is not ...:
             return self.default
-        return [] if self.kind is Edit else self.kind()
+        return [] if self.kind is dict else self.kind()
+
+    @property
+    def is_needed_operand(self) -> bool:
+        return bool(self.operand) and not self.operand.startswith("[")
 
     @property
     def is_zero_a_choice(self) -> bool:
         """Whether 0 is allowed, and differs from leaving the option out."""
-        return self.least == 0 and bool(self.unset)
+        return self.least == 0 and self.unset != 0
 
     def checked(self, value: object, spelling: str) -> object:
         """The value, which is of this option's kind, unless it is out of range."""
@@ -91,14 +111,24 @@ class Option(NamedTuple):
 class Operation(NamedTuple):
     name: str
     summary: str
-    run: str  # "module.function". A command loads only its own module, and so starts sooner
+    run: str  # "module.function"
     options: tuple[Option, ...]
     writes: bool = False  # it may change the user's files
+    replaces_file: bool = False  # all of it, so an argument that names some lines is a mistake
     ignored_letters: str = ""  # short flags that other tools have, and that change nothing here
+    tool_help: str = ""  # its description as a tool of its own, if it is one
+    hledit_help: str = ""  # its line in the hledit tool's description, if it is one of its ops
+    as_place: str = ""  # the tool that stands in for it, with its file and lines as one place
+
+    @property
+    def takes_edits(self) -> bool:
+        return any(option.kind is dict for option in self.options)
 
     def option(self, name: str) -> Option | None:
         return next((option for option in self.options if option.name == name), None)
 
+
+# The table
 
 _PATH_ALIASES = ("file_path", "file", "filename", "file_name", "target_file")
 _FILE = Option("path", str, "The file", operand="FILE", mcp_help="", aliases=_PATH_ALIASES)
@@ -153,7 +183,7 @@ SHOW = Operation(
         Option(
             "places",
             list,
-            "a.py, src/, a.py:10-40, a.py:-20, a.py:17, a.py::Class.method, src::name or ::name",
+            "a.py, src/, a.py:10-40, a.py:-20, a.py::Class.method, a.py::f,g, src::name or ::name",
             operand="PLACE...",
             mcp_help="",
             aliases=("place", "path", "paths", *_PATH_ALIASES),
@@ -168,6 +198,11 @@ SHOW = Operation(
         MAX_CHARS,
         _QUIET_ENCODING,
     ),
+    tool_help="""\
+Read places: ::name (anywhere), a.py::Class.method, a.py::f,g, a.py:10-40, a.py:-20 (the last 20), \
+a.py, src/. A name may be a constant, heading, key or test title. Make all the calls you can \
+foresee at once, but ask for little: names or short ranges, not whole files. \
+To add code you need only the file's imports and a neighbour's name.""",
 )
 
 
@@ -201,6 +236,7 @@ GREP = Operation(
             default=None,
             operand="[PATTERN]",
             mcp_help="",
+            mcp_required=True,
             aliases=("query", "regex"),
         ),
         _PATHS,
@@ -229,6 +265,7 @@ GREP = Operation(
         ANCHORS,
     ),
     ignored_letters="nrEHRIh",
+    tool_help="Exact regex search, as rg.",
 )
 
 PATCH = Operation(
@@ -242,6 +279,8 @@ PATCH = Operation(
             "Ours, a unified diff, or OpenAI's form",
             file_flag="file",
             piped=True,
+            needless_with="undo",
+            keeps_bytes=True,
             mcp_help="",
             aliases=("input", "diff", "text", "content"),
         ),
@@ -253,6 +292,37 @@ PATCH = Operation(
         _REASON,
     ),
     writes=True,
+    tool_help="""\
+Edit any files, all or nothing. Hunks see the files as they were before it. Don't re-read before \
+or after: a refusal shows what you need.
+*** a.py
+@@
+ context, only if the rows would not be unique
+-first old line
+-...
+-last old line
++new
+@@ in ::Class.method (the same, within it)
+@@ sub (or sub all, sub in ::name)
+-part of a line
++new part
+@@ ::name (+ rows replace it; none deletes)
+@@ 12@TAG (replace a row that grep printed as 12:. A number you counted is refused)
+@@ after ::name (insert; or before)
+@@ end
+@@ indent (or dedent)
++    try:
+     first line
+ ...
+     last line
++    finally:
+@@ move ::name to b.py
+*** new.py
++rows
+*** rename old=new f=g src a.py::name -g !*.md
+*** regex src -g *.py (optionally: expect 23)
+-size\\((\\w+)\\)
++\\1.size()""",
 )
 
 CHANGES = Operation(
@@ -265,6 +335,7 @@ CHANGES = Operation(
         Option("start", int, "The first row to give, from 1", offer=Offer.UNLISTED),
         MAX_CHARS,
     ),
+    tool_help="One diff of all your edits.",
 )
 
 READ = Operation(
@@ -279,6 +350,7 @@ READ = Operation(
             "First line, from 1",
             mcp_name="offset",
             aliases=("start", "start_line", "from_line", "line_start"),
+            range_aliases=("view_range", "line_range", "range", "lines"),
         ),
         Option(
             "end",
@@ -315,6 +387,8 @@ READ = Operation(
         ),
         *COMMON,
     ),
+    hledit_help="{rows}, then a receipt.",
+    as_place="show",
 )
 
 EDIT = Operation(
@@ -341,12 +415,13 @@ EDIT = Operation(
             offer=Offer.UNLISTED,
             aliases=("position",),
         ),
-        Option("to", str, "move: goes before this anchor, or after", offer=Offer.MCP),
+        Option("to", str, "move: goes before this anchor, or after", offer=Offer.EDITS),
         Option(
             "old",
             str,
             "Exact text, unique unless all",
             file_flag="old-file",
+            needless_with="anchor",
             aliases=("old_string", "old_str", "old_text"),
         ),
         Option("all", bool, "Replace every match", mcp_help="", aliases=("replace_all",)),
@@ -359,6 +434,7 @@ EDIT = Operation(
             file_flag="new-file",
             mcp_name="content",
             aliases=("new", "new_string", "new_str", "new_text", "new_content", "replacement"),
+            lines_alias="lines",
         ),
         _CHECK._replace(help="Show the diff, and write nothing"),
         _FORCE,
@@ -366,6 +442,8 @@ EDIT = Operation(
         _REASON,
     ),
     writes=True,
+    hledit_help="anchor (+end_anchor) or old, plus content. Returns fresh anchors, and earlier ones"
+    " stay valid: don't re-read.",
 )
 
 BATCH = Operation(
@@ -376,7 +454,7 @@ BATCH = Operation(
         _OPTIONAL_FILE._replace(help="The file of each edit that names none"),
         Option(
             "edits",
-            Edit,
+            dict,
             'Each has "anchor" (and "end_anchor") or "old" ("all", "word"), and "content";'
             ' optionally "path", "op" (replace, insert, delete, move), "to" and "after"',
             piped=True,
@@ -388,6 +466,7 @@ BATCH = Operation(
         _REASON,
     ),
     writes=True,
+    hledit_help="edits, all or nothing; each may have its own path. Also moves lines.",
 )
 
 WRITE = Operation(
@@ -404,21 +483,30 @@ WRITE = Operation(
             file_flag="content-file",
             aliases=("contents", "text", "file_text"),
         ),
-        Option("mkdir", bool, "Make missing folders", offer=Offer.UNLISTED),
-        Option("allow_empty", bool, "Allow empty content", offer=Offer.UNLISTED),
+        Option("mkdir", bool, "Make missing folders", offer=Offer.UNLISTED, implied_by="force"),
+        Option(
+            "allow_empty", bool, "Allow empty content", offer=Offer.UNLISTED, implied_by="force"
+        ),
         _FORCE,
         *COMMON,
         _REASON,
     ),
     writes=True,
+    replaces_file=True,
+    hledit_help="whole file.",
 )
 
 UNDO = Operation(
     "undo",
     "take back this conversation's last patch, edit, batch or write",
     "fstate_history.undo_last",
-    (_OPTIONAL_FILE._replace(help="Take back the last change to this file"), *COMMON, _REASON),
+    (
+        _OPTIONAL_FILE._replace(help="Take back the last change to this file", mcp_required=True),
+        *COMMON,
+        _REASON,
+    ),
     writes=True,
+    hledit_help="your last change to path.",
 )
 
 DIFF = Operation(
@@ -426,6 +514,7 @@ DIFF = Operation(
     "a file's last change, whoever made it",
     "fstate_read.last_change",
     (_FILE, Option("start", int, "The first row to give, from 1", mcp_name="offset"), *COMMON),
+    hledit_help="the last change.",
 )
 
 EXPLORE = Operation(
@@ -445,6 +534,7 @@ EXPLORE = Operation(
         MAX_CHARS,
         ANCHORS,
     ),
+    hledit_help="finds query's definition and uses; path may be a folder.",
 )
 
 DIGEST = Operation(
@@ -452,7 +542,7 @@ DIGEST = Operation(
     "signatures and line ranges, for many files",
     "fstate_search.digest",
     (
-        _PATHS._replace(mcp_name="path"),
+        _PATHS._replace(help="Files, folders or classes (a.py::Cart, ::Cart)", mcp_name="path"),
         _BRIEF,
         _MAX_FILES,
         _MAX_SIGS,
@@ -461,6 +551,7 @@ DIGEST = Operation(
         Option("start", int, "Where a cut digest goes on", mcp_name="offset"),
         MAX_CHARS,
     ),
+    hledit_help="outlines a file or folder.",
 )
 
 STATE = Operation(
@@ -492,6 +583,15 @@ HOT = Operation(
 
 _ALL = (SHOW, GREP, PATCH, CHANGES, READ, EDIT, BATCH, WRITE, UNDO, DIFF, EXPLORE, DIGEST)
 OPERATIONS = {operation.name: operation for operation in (*_ALL, STATE, RESET, HOT)}
+# The keys of one of a batch's edits. There, `op` is the action.
+EDIT_OPTIONS = tuple(
+    option._replace(mcp_name="op", aliases=("action",)) if option.name == "action" else option
+    for option in EDIT.options
+    if option.offer is not Offer.SHELL and option.name not in ("check", "force", "encoding")
+)
+
+
+# Running a command
 
 
 def perform(
@@ -527,24 +627,8 @@ def suggested(op: str, options: Mapping[str, object]) -> list[tuple[Option, obje
     return found
 
 
-# JSON arguments as models really send them, turned into the table's values. No I/O.
-#
-# Loose types are accepted where they have one meaning, and so are other tools' names for an option.
-# Filler (``null``, ``""``, ``[]``, ``0``, ``false``) counts as not given. An argument that is left
-# over is noted by a call that only looks. A call that writes refuses it by name if it could have
-# meant anything, and in a batch's edit all but a remark: a misspelt key must not become a deletion.
+# JSON arguments
 
-
-Json = Dict[str, Any]
-
-MAX_NESTING = 64
-MAX_EDITS = 1000
-# Inside a batch, `op` is the action.
-EDIT_OPTIONS = tuple(
-    option._replace(mcp_name="op", aliases=("action",)) if option.name == "action" else option
-    for option in EDIT.options
-    if option.offer is not Offer.SHELL and option.name not in ("check", "force", "encoding")
-)
 # An unknown argument with one of these words in its name is an instruction, not a remark.
 _TELLING_WORDS = frozenset(
     """action after all anchor anchors append apply at backup before case check column command
@@ -559,7 +643,6 @@ _IMPLIED = ("apply", "create", "overwrite", "save", "write")  # only `false` wou
 # Some models fill in every field of the schema. These can't move an edit that has one place.
 _READING_KEYS = ("offset", "symbol", "grep", "limit", "column", "context", "since", "query")
 _REMARKS = ("description", "explanation", "rationale", "reason")  # no misspelling of an edit's key
-_RANGE_KEYS = ("view_range", "line_range", "range", "lines")
 
 
 class Arguments(NamedTuple):
@@ -567,40 +650,16 @@ class Arguments(NamedTuple):
     ignored: list[str]
 
 
-def loads(text: str, strict: bool = False) -> Any:
-    """Raises ValueError unless it is JSON within our limits. Strings may hold raw newlines."""
-
-    def integer(digits: str) -> float:
-        return int(digits) if len(digits) < 100 else float(digits)  # a long int is quadratic
-
-    try:
-        value = json.loads(text, strict=strict, parse_int=integer, parse_constant=int)
-        if _is_shallow(value):
-            return value
-    except (RecursionError, MemoryError):
-        pass
-    raise ValueError(f"nested over {MAX_NESTING} levels deep, or too large")
-
-
-def _is_shallow(value: object) -> bool:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        objects = [item.values() for item in level if isinstance(item, dict)]
-        arrays = [item for item in level if isinstance(item, list)]
-        if not objects and not arrays:
-            return True
-        level = [child for children in (*objects, *arrays) for child in children]
-    return False
-
-
 def read_arguments(operation: Operation, arguments: Json, lists: bool) -> Arguments:
-    """One call's arguments. Without ``lists``, the schema has one string where we take several."""
+    """One call's arguments. Without ``lists``, the schema has one string where we take several.
+
+    Loose types are accepted where they have one meaning, and so are other tools' names for an
+    option. Filler (``null``, ``""``, ``[]``, ``0``, ``false``) counts as not given. A call that
+    only looks notes an argument that is left over. A call that writes refuses it by name if it
+    could have meant anything: a misspelt key must not become a deletion.
+    """
     options = [option for option in operation.options if option.offer is not Offer.SHELL]
     values, rest = _take(options, arguments) if lists else _take_singly(options, arguments)
-    if operation is EDIT:
-        _take_lines(values, rest)
-    if operation.name == "read":
-        _take_range(values, rest)
     if not operation.writes:
         noted = [key[:40] for key in rest if _is_worth_a_note(key, rest[key], lists)]
         return Arguments(values, noted)
@@ -617,7 +676,7 @@ def _plain(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key[:80].lstrip("-")).lower()
 
 
-def _take(options: Iterable[Option], arguments: Json) -> tuple[dict[str, Any], Json]:
+def _take(options: Sequence[Option], arguments: Json) -> tuple[dict[str, Any], Json]:
     """The values of these options, and the arguments that are left."""
     by_key = {alias: option for option in options for alias in option.aliases}
     by_key.update({"-" + option.short: option for option in options if option.short})
@@ -638,6 +697,11 @@ def _take(options: Iterable[Option], arguments: Json) -> tuple[dict[str, Any], J
             raise Refusal(Fault.INVALID, f"{problem}; give only {option.key}")
         values[option.name] = value
         spellings[option.name] = key
+    for option in options:
+        if option.lines_alias:
+            _take_lines(option, values, rest)
+        if option.range_aliases:
+            _take_range(option, values, rest)
     return values, rest
 
 
@@ -648,14 +712,33 @@ def _take_singly(options: list[Option], arguments: Json) -> tuple[dict[str, Any]
     return {name: [value] if name in plural else value for name, value in values.items()}, rest
 
 
-def _take_range(values: dict[str, Any], rest: Json) -> None:
+def _take_lines(option: Option, values: dict[str, Any], rest: Json) -> None:
+    """Make an edit's ``lines`` its content."""
+    lines = rest.pop(option.lines_alias, None)
+    if isinstance(lines, str):
+        listed = _as_list(lines)
+        if listed is not None:
+            lines = listed
+        else:
+            lines = [re.sub(r"\n\Z", "", lines)] if lines else None
+    if lines is None or lines == 0:
+        return
+    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
+        raise Refusal(Fault.INVALID, "lines must be a list of strings")
+    if lines and values.get(option.name):
+        raise Refusal(Fault.INVALID, "give lines or content, not both")
+    if not values.get(option.name):
+        values[option.name] = "\n".join(lines if values.get("old") else [*lines, ""])
+
+
+def _take_range(option: Option, values: dict[str, Any], rest: Json) -> None:
     """Other tools give a read's first and last line as one value: ``[10, 40]`` or ``"10-40"``."""
     for key in list(rest):
-        if _plain(key) not in _RANGE_KEYS or values.keys() & {"start", "end"}:
+        if _plain(key) not in option.range_aliases or values.keys() & {option.name, "end"}:
             continue
         ends = re.fullmatch(r"\[?([0-9]{1,9}) ?[-,:] ?(?:([0-9]{1,9})|-1)\]?", str(rest[key]))
         if ends:
-            values.update(start=int(ends[1]), end=int(ends[2] or 0))
+            values.update({option.name: int(ends[1]), "end": int(ends[2] or 0)})
             del rest[key]
 
 
@@ -677,7 +760,7 @@ def _converted(option: Option, key: str, value: object) -> object:
         return 0
     if _is_filler(value):
         return None
-    if option.kind is Edit:
+    if option.kind is dict:
         return parse_edits(value)
     return _number_or_switch(option, key, value)
 
@@ -738,29 +821,10 @@ def _could_change_meaning(
         key in ("offset", "symbol", "grep") and not _is_filler(value) and value not in (1, "1")
     )
     edits_all = values.get("all") or any(edit.all for edit in values.get("edits", []))
-    return narrows and (operation is WRITE or edits_all)
+    return narrows and (operation.replaces_file or edits_all)
 
 
 # A batch's edits
-
-
-def _take_lines(values: dict[str, Any], rest: Json) -> None:
-    """Make an edit's ``lines`` its content."""
-    lines = rest.pop("lines", None)
-    if isinstance(lines, str):
-        listed = _as_list(lines)
-        if listed is not None:
-            lines = listed
-        else:
-            lines = [re.sub(r"\n\Z", "", lines)] if lines else None
-    if lines is None or lines == 0:
-        return
-    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
-        raise Refusal(Fault.INVALID, "lines must be a list of strings")
-    if lines and values.get("new"):
-        raise Refusal(Fault.INVALID, "give lines or content, not both")
-    if not values.get("new"):
-        values["new"] = "\n".join(lines if values.get("old") else [*lines, ""])
 
 
 def parse_edits(value: object) -> list[Edit]:
@@ -791,12 +855,42 @@ def _decoded(value: object) -> object:
 
 
 def _edit(fields: object) -> Edit:
+    from fstate_patch import make_edit  # here, so that a command that only looks does not load it
+
     if not isinstance(fields, dict):
         raise Refusal(Fault.INVALID, "an edit must be a JSON object")
     values, rest = _take(EDIT_OPTIONS, fields)
-    _take_lines(values, rest)
     if unknown := rest.keys() - _REMARKS:
         known = ", ".join([*(option.key for option in EDIT_OPTIONS), "lines"])
         raise Refusal(Fault.INVALID, f"unknown key {min(unknown)[:40]!r} in an edit; use {known}")
     path = values.pop("path", "")
     return make_edit(content=values.pop("new", None), **values)._replace(path=path)
+
+
+# JSON text
+
+
+def loads(text: str, strict: bool = False) -> Any:
+    """Raises ValueError unless it is JSON within our limits. Strings may hold raw newlines."""
+
+    def integer(digits: str) -> float:
+        return int(digits) if len(digits) < 100 else float(digits)  # a long int is quadratic
+
+    try:
+        value = json.loads(text, strict=strict, parse_int=integer, parse_constant=int)
+        if _is_shallow(value):
+            return value
+    except (RecursionError, MemoryError):
+        pass
+    raise ValueError(f"nested over {MAX_NESTING} levels deep, or too large")
+
+
+def _is_shallow(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        objects = [item.values() for item in level if isinstance(item, dict)]
+        arrays = [item for item in level if isinstance(item, list)]
+        if not objects and not arrays:
+            return True
+        level = [child for children in (*objects, *arrays) for child in children]
+    return False

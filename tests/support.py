@@ -82,7 +82,7 @@ def clean_environment():
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith((*ours, "PYTHONDONTWRITE"))
+        if not name.startswith((*ours, "PYTHONDONTWRITE", "MSYSTEM", "BASH_MAX_", "MAX_MCP_"))
     }
     return {**env, "PYTHONPYCACHEPREFIX": BYTECODE}
 
@@ -95,6 +95,15 @@ def suggested_call(advice):
         arguments[found[1]], end = json.JSONDecoder().raw_decode(rest, found.end())
         rest = rest[end:]
     return name, arguments
+
+
+def as_printed(command):
+    """The words that run a suggested command. Wine has no PowerShell, so we read its quotes."""
+    if POSIX:
+        return ["sh", "-c", command]
+    assert not command.startswith("'"), f"PowerShell takes this for a string: {command}"
+    words = re.findall(r"'((?:[^']|'')*)'|(\S+)", re.sub(r"^& ", "", command))
+    return [bare or re.sub("(['\u2018-\u201b])\\1", r"\1", quoted) for quoted, bare in words]
 
 
 def given(**arguments):
@@ -134,7 +143,7 @@ class Cli:
     def follow(self, reply):
         """Run a reply's suggested command as printed."""
         done = subprocess.run(
-            ["sh", "-c", reply.advice], capture_output=True, cwd=self.folder, env=self.env
+            as_printed(reply.advice), capture_output=True, cwd=self.folder, env=self.env
         )
         return Reply((done.stdout + done.stderr).decode()[:-1], bool(done.returncode))
 
@@ -339,44 +348,56 @@ class InProcessCli(Cli):
 
 
 class InProcessMcp(Mcp):
-    """The server runs in a thread, and this is its standard input. The two never run at once."""
+    """The server runs in a thread, and this is both its streams. The two never run at once."""
 
     def __init__(self, folder, env, arguments=ALL_TOOLS):
         self.folder = folder
         self.env = {name: value for name, value in env.items() if value is not None}
         self.requests = queue.SimpleQueue()
-        self.idle = queue.SimpleQueue()
-        self.output = io.BytesIO()
+        self.answers = queue.SimpleQueue()
+        self.thread = threading.Thread(target=self.serve, args=[list(arguments)], daemon=True)
         with standing_in(self.folder, self.env):
-            threading.Thread(target=self.serve, args=[list(arguments)], daemon=True).start()
-            assert self.idle.get(), "the server did not start"
+            self.thread.start()
+            self.settle()
 
     def serve(self, arguments):
         try:
-            importlib.import_module("mcp_stdio").main(arguments, stdin=self, stdout=self.output)
+            importlib.import_module("mcp_stdio").main(arguments, stdin=self, stdout=self)
         finally:
-            self.idle.put(False)
+            self.answers.put(b"")
 
     def readline(self, _limit):
-        self.idle.put(True)
         return self.requests.get()
 
-    def feed(self, line):
-        """Whether the server, having dealt with this line, waits for another."""
+    def write(self, line):
+        self.answers.put(line)
+
+    def flush(self):
+        pass
+
+    def settle(self):
+        """The answers so far. Once a ping is answered, all that came before it is dealt with."""
+        self.requests.put(b'{"jsonrpc": "2.0", "id": "settle", "method": "ping"}\n')
+        answers = []
+        while line := self.answers.get(timeout=60):
+            answer = json.loads(line.decode("ascii"))
+            if answer.get("id") == "settle":
+                return answers
+            answers.append(answer)
+        raise AssertionError("the server has ended")
+
+    def ask(self, message):
         # Only a main thread may handle signals, so here grep runs without its alarm.
         no_alarm = dict.fromkeys(["signal", "setitimer"], lambda *_: None)
         with standing_in(self.folder, self.env), mock.patch.dict(vars(signal), no_alarm):
-            self.requests.put(line)
-            return self.idle.get(timeout=60)
-
-    def ask(self, message):
-        self.output.seek(0)
-        self.output.truncate()
-        assert self.feed(json.dumps(message).encode() + b"\n"), "the server has ended"
-        return json.loads(self.output.getvalue().decode("ascii"))
+            self.requests.put(json.dumps(message).encode() + b"\n")
+            (answer,) = self.settle()
+        return answer
 
     def close(self):
-        self.feed(b"")
+        with standing_in(self.folder, self.env):
+            self.requests.put(b"")
+            self.thread.join(60)
 
 
 class Project(unittest.TestCase):
@@ -388,7 +409,8 @@ class Project(unittest.TestCase):
         self.work = self.scratch / "app"
         self.cache = self.scratch / "cache"
         self.work.mkdir()
-        homes = {"HOME": str(self.scratch / "home"), "FSTATE_HOME": str(self.cache)}
+        home = str(self.scratch / "home")
+        homes = {"HOME": home, "USERPROFILE": home, "FSTATE_HOME": str(self.cache)}
         self.env = {
             **clean_environment(),
             **homes,

@@ -310,12 +310,12 @@ class ShellCalls(HostProject):
                 env = {variable: "s"}
                 output = self.shell("for f in a b c d; do fstate read $f; done", to_file, **env)
                 self.assertTrue(limit * 0.7 < len(output.encode()) <= limit)
-                self.assertIn("next: ", output.splitlines()[-1])
+                self.assertIn("next: ", output.rpartition("\nd ")[2])
                 self.assertIn(100, self.cli(**env).read("d").lines)
 
     def test_once_the_limit_is_passed_nothing_in_the_call_was_delivered(self):
         for session, rest in enumerate(["read a b --max-chars 60000", "read missing a"]):
-            env = {"CLAUDE_CODE_SESSION_ID": str(session)}
+            env = {"CLAUDE_CODE_SESSION_ID": "s", "FSTATE_SESSION": str(session)}
             self.shell(f"fstate read f; fstate {rest}", **env)
             self.assertEqual(self.cli(**env).read("f").lines, {1: "old"})
             self.assertIn(1, self.cli(**env).read("a").lines)
@@ -348,21 +348,17 @@ class AgentsInTheShell(HostProject):
         use = {"tool_use_id": agent + command, "tool_name": "Bash", "command": command}
         self.claude.hook("PreToolUse", agent, **use)
 
-    def read(self, agent, **outcome):
+    def read(self, agent, since=False, **outcome):
         self.start(agent, "fstate read f")
-        reply = self.door.read("f")
+        reply = self.door.read("f", since=since)
         self.claude.hook("PostToolUse", agent, tool_use_id=f"{agent}fstate read f", **outcome)
-        return reply.text
+        return reply
 
-    def test_each_is_delivered_the_body_until_its_context_loses_it(self):
+    def test_a_receipt_is_good_only_for_the_agent_that_got_it(self):
         self.start("busy", "cd fstate && make")
-        for agent in ("", "a"):
-            self.assertIn("1:old", self.read(agent))
-            self.assertIn("unchanged", self.read(agent))
-        self.claude.hook("PostCompact", "a")
-        self.assertIn("1:old", self.read("a"))
-        self.assertIn("unchanged", self.read("", saved_to="/where/the/rest/is"))
-        self.assertIn("1:old", self.read(""))
+        receipt = self.read("").receipt
+        self.assertIn("unchanged", self.read("", receipt).text)
+        self.assertEqual(self.read("a", receipt).lines, {1: "old"})
 
     def test_two_patches_at_once_are_told_apart_by_their_text(self):
         self.start("a", f"fstate patch <<EOF\n{PATCH}EOF")
@@ -385,7 +381,8 @@ class AgentsInTheShell(HostProject):
     def test_a_sandboxed_shell_reads_the_servers_note(self):
         self.door.program = (*Cli.program[:-1], "-c", SANDBOX, Cli.program[-1])
         for agent in ("", "a"):
-            self.assertIn("1:old", self.read(agent))
+            self.assertEqual(self.read(agent).lines, {1: "old"})
+        self.assertIn("unchanged", self.read("a", self.read("a").receipt).text)
         self.assertTrue((self.work / ".fstate-cache").is_dir())
 
 

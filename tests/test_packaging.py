@@ -14,11 +14,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from tests.support import ROOT, as_printed, posix_only
+
 VERSION = re.search(r'^VERSION = "(.+)"', (ROOT / "fstate_commands.py").read_text("utf-8"), re.M)[1]
 MODULES = sorted(path.stem for path in ROOT.glob("*.py") if path.name != "test_all.py")
 SH = shutil.which("sh")
-posix_only = unittest.skipUnless(os.name == "posix", "needs a POSIX shell")
 
 
 def text(name):
@@ -87,7 +87,7 @@ class Scratch(unittest.TestCase):
         first = self.call(*program, "read", path.name, **env).stdout
         self.assertNotIn("450:row 450", first)
         suggested = re.search(r"next: (.+) --$", first)[1]
-        command = [SH, "-c", suggested] if os.name == "posix" else shlex.split(suggested)
+        command = [SH, "-c", suggested] if os.name == "posix" else as_printed(suggested)
         self.assertIn("450:row 450", self.call(*command, **env).stdout)
         self.assert_unchanged(self.call(*program, "read", path.name, **env).stdout)
         self.call(*program, "edit", path.name, "--old", "row 450", "--stdin", stdin="末行", **env)
@@ -199,6 +199,7 @@ class Manifests(Scratch):
     def test_claude_hook_resets_only_its_own_conversation(self):
         (self.project / "a.txt").write_bytes(b"body\n")
         read = [sys.executable, ROOT / "fstate.py", "read", "a.txt"]
+        state = [*read[:2], "state", "a.txt"]
         for session in ("compacted", "other"):
             self.call(*read, CLAUDE_CODE_SESSION_ID=session)
         hook = manifest(".claude-plugin/plugin.json")["hooks"]["SessionStart"][0]["hooks"][0]
@@ -206,8 +207,11 @@ class Manifests(Scratch):
         event = json.dumps({"session_id": "compacted", "source": "compact"})
         done = self.call(sys.executable, *words, stdin=event)
         self.assertEqual(done.stdout + done.stderr, "")  # it would go into the model's context
-        self.assertIn("1:body", self.call(*read, CLAUDE_CODE_SESSION_ID="compacted").stdout)
-        self.assert_unchanged(self.call(*read, CLAUDE_CODE_SESSION_ID="other").stdout)
+        before, after = (
+            self.call(*state, CLAUDE_CODE_SESSION_ID=name).stdout for name in ("other", "compacted")
+        )
+        self.assertIn("delivered 1", before)
+        self.assertNotIn("delivered 1", after)
 
 
 @posix_only
@@ -287,6 +291,15 @@ class Wrappers(Scratch):
 
 
 class BareCopy(Scratch):
+    def test_the_installed_server_starts_beside_a_users_packages(self):
+        site = copy_files([name + ".py" for name in MODULES], self.tmp / "site")
+        for name in ("mcp_stdio", "mcp_tools"):
+            (site / name).mkdir()
+            (site / name / "__init__.py").write_text("raise SystemExit(9)\n")
+        module, function = re.search(r'fstate-mcp = "(.+):(.+)"', text("pyproject.toml")).groups()
+        launcher = f"import sys, {module}; sys.exit({module}.{function}())"
+        self.assert_server_works(sys.executable, "-c", launcher, PYTHONPATH=site)
+
     def test_read_only_in_a_path_with_spaces_and_chinese(self):
         copy = copy_files(packed_files(), self.tmp / "我的 插件" / "fstate copy")
         before = sorted(copy.rglob("*"))

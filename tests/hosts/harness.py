@@ -14,8 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
-sys.path.append(str(Path(__file__).resolve().parent.parent))
-from test_packaging import ROOT, Scratch, copy_files  # noqa: E402
+sys.path.append(str(Path(__file__).resolve().parents[2]))
+from tests.test_packaging import ROOT, Scratch, copy_files  # noqa: E402
 
 TOOLS = Path(os.environ.get("FSTATE_TOOLS") or sys.exit("Run this through .ci/run."))
 PROGRAMS = TOOLS / "clients/node_modules/.bin"

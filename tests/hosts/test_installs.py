@@ -6,7 +6,8 @@ import sys
 import zipfile
 
 from harness import PYTHON, ROOT, TOOLS, HostTest
-from test_packaging import MODULES, VERSION
+
+from tests.test_packaging import MODULES, VERSION
 
 
 class Installs(HostTest):
