@@ -220,8 +220,9 @@ def _grep_switch(name: str, letter: str, text: str, flag: str, offer: Offer = Of
     )
 
 
-def _grep_number(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
-    return _grep_switch(name, letter, text, flag, offer)._replace(kind=int, least=0)
+def _grep_side(name: str, letter: str, text: str, flag: str, offer: Offer = Offer.BOTH) -> Option:
+    """One side's context. Even 0 overrides -C, so None stands for not given."""
+    return _grep_switch(name, letter, text, flag, offer)._replace(kind=int, least=0, default=None)
 
 
 GREP = Operation(
@@ -256,9 +257,11 @@ GREP = Operation(
         _grep_switch("glob", "g", "Only such files; !GLOB leaves them out", "include")._replace(
             kind=list, aliases=("globs", "include")
         ),
-        _grep_number("context", "C", "Lines around each match", "context"),
-        _grep_number("after", "A", "Lines after each match", "after_context"),
-        _grep_number("before", "B", "Lines before each match", "before_context", Offer.UNLISTED),
+        _grep_switch("context", "C", "Lines around each match", "context")._replace(
+            kind=int, least=0
+        ),
+        _grep_side("after", "A", "Lines after each match", "after_context"),
+        _grep_side("before", "B", "Lines before each match", "before_context", Offer.UNLISTED),
         _grep_switch("no_ignore", "", "Search ignored files too", "no_ignore", Offer.UNLISTED),
         Option("start", int, "The first match to give, from 1", offer=Offer.UNLISTED),
         MAX_CHARS,
