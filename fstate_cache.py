@@ -9,33 +9,45 @@ no link in it::
     v1/CONVERSATION.talk         a random token for the present context, touched by each call
     v1/CONVERSATION.journal      what it changed, one JSON line a save
     v1/NAME.link                 the file that a name led to when a conversation last read it
-    v1/NAME.note                 what one process tells another of the host, for a day
+    v1/NAME.note                 for a day: news of the host, or after "@" a patch that didn't land
+    v1/saving/BATCH              the intent of a save that is under way, or whose process was killed
+    v1/BATCH.intent              a killed save's intent, once a later save has set it aside
     v1/FILE/record               version number, SHA-1, encoding, counts, who needs which shadow
     v1/FILE/CONVERSATION.view    what that conversation was shown
     v1/FILE/SHA1.shadow          the bytes of one version
 
 A record or view is UTF-8 rows under the SHA-1 of those rows. It is written in place, under the
 lock on the file it describes. A row of an unknown kind is passed over.
+
+A file's text is kept only where it is needed and may be: a look at a file of secrets leaves no
+shadow, a cache inside a workspace gets no text from outside it, and ``forget_file`` removes all.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import stat
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from enum import Enum
-from typing import Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 from fstate_files import (
     NO_FOLLOW,
     RAW,
+    WINDOWS,
     Refusal,
     Source,
     Text,
+    Workspace,
+    checkout_top,
     decode,
+    hold,
+    is_held,
     is_inside,
+    is_junction,
     is_private,
     is_wide,
     remove,
@@ -56,7 +68,9 @@ from hledit_core import (
     Version,
     View,
     code_of,
+    count,
     letters_of,
+    some,
 )
 
 __all__: list[str] = []
@@ -71,74 +85,20 @@ _DAY_SECONDS = 86400
 _BLOCK = 4096
 _MAX_READ = 64 * 1024 * 1024
 _HOLDERS = 16  # conversations whose shadows one file keeps
+_SAVING = "saving"
+_SECRET_PATH = r"""(?ix) (?: ^ | [/\\] ) (?:
+    [^/\\]* \. (?: env | pem | key | p8 | ppk | ovpn | tfvars | tfstate | kubeconfig )
+  | (?: \.env | \.envrc | \.dev\.vars | id_(?:rsa|dsa|ecdsa|ed25519) ) (?: [._-] [^/\\]* )?
+  | [._] (?: netrc | npmrc | pypirc | pgpass | my\.cnf | htpasswd | git-credentials | vault-token )
+  | \.? (?: credentials | secrets? | kubeconfig ) (?: \. (?: json | ya?ml | toml | ini ) )?
+  | (?: client_secret [^/\\]* | auth ) \.json
+  | \. (?: ssh | aws | gnupg | kube | docker | azure ) [/\\] .*
+) $"""
+_PRIVATE_KEY = rb"PRIVATE\ KEY(?:\ BLOCK)?-----"
 
 
 def key_for(text: str) -> str:
     return sha1(text.encode("utf-8", "surrogatepass"))[:20]
-
-
-# Plain files, and nothing else
-
-
-def _blocks(size: int) -> int:
-    return -(-size // _BLOCK)
-
-
-def _listing(folder: str) -> dict[str, os.stat_result]:
-    try:
-        return {entry.path: entry.stat(follow_symlinks=False) for entry in os.scandir(folder)}
-    except OSError:
-        return {}
-
-
-def _erase(path: str) -> None:
-    with suppress(OSError):
-        if stat.S_ISDIR(os.lstat(path).st_mode):
-            for child in _listing(path):
-                _erase(child)
-            os.rmdir(path)
-        else:
-            os.unlink(path)
-
-
-def _make_folder(path: str) -> os.stat_result:
-    with suppress(OSError):
-        if stat.S_ISDIR((status := os.lstat(path)).st_mode):
-            return status
-    remove(path)
-    os.makedirs(path, 0o700, exist_ok=True)
-    return os.lstat(path)
-
-
-def _open(path: str, flags: int) -> tuple[int, int]:
-    """A plain file's descriptor and size. Anything else in its place is erased."""
-    with suppress(FileNotFoundError):
-        status = os.lstat(path)
-        if not stat.S_ISREG(status.st_mode) or (status.st_nlink > 1 and flags & os.O_CREAT):
-            _erase(path)
-    fd = os.open(path, flags | NO_FOLLOW | RAW, 0o600)
-    return fd, os.fstat(fd).st_size
-
-
-def _read(path: str) -> bytes:
-    try:
-        fd, size = _open(path, os.O_RDONLY)
-        try:
-            os.lseek(fd, max(size - _MAX_READ, 0), os.SEEK_SET)  # a journal's end matters most
-            return os.read(fd, min(size, _MAX_READ))
-        finally:
-            os.close(fd)
-    except OSError:
-        return b""
-
-
-def _rows(path: str) -> list[str]:
-    checksum, _, rows = _read(path).partition(b"\n")
-    return rows.decode("utf-8", "replace").split("\n") if checksum == sha1(rows).encode() else []
-
-
-def _unwritable(error: OSError) -> str:
-    return f"the cache can't be written ({error.strerror})"
 
 
 # The folder
@@ -248,9 +208,7 @@ class Cache:
                 stream.write(b"." * marks)
 
     def _folders(self) -> list[str]:
-        return [
-            path for path, status in _listing(self.root).items() if stat.S_ISDIR(status.st_mode)
-        ]
+        return [path for path, status in _listing(self.root).items() if _is_folder(status)]
 
     def _sweep(self) -> None:
         """Shadows go first: losing one costs a re-read, but keeps every tombstone."""
@@ -288,8 +246,22 @@ class Cache:
             lock.close()
 
     def forget_file(self, real: str) -> None:
-        if self.root:
-            _erase(os.path.join(self.root, key_for(real)))
+        """Remove all of a file's text, also from under the names that it was moved from or to."""
+        stored = _listing(self.root) if self.root else {}
+        journals = {path: _events(path) for path in stored if path.endswith(".journal")}
+        files = [file for events in journals.values() for event in events for file in event.files]
+        moves = [{file.path, file.renamed_from} for file in files if file.renamed_from]
+        names = {real}
+        while more := [move for move in moves if len(move - names) == 1]:
+            names.update(*more)
+        for name in names if self.root else []:
+            _erase(os.path.join(self.root, key_for(name)))
+        for path, events in journals.items():
+            if any(file.path in names for event in events for file in event.files):
+                self.write(path, b"".join(_event_row(_blanked(each, names)) for each in events))
+        for path in stored:  # a kept patch may quote the file without naming it
+            if path.endswith(".note") and _read(path).startswith(b"@"):
+                _erase(path)
 
     def forget_everything(self) -> None:
         for path in _listing(self.root):
@@ -300,8 +272,9 @@ class Cache:
         """Each remembered file's record, and the bytes that it takes here."""
         found = []
         for folder in self._folders():
-            size = sum(status.st_size for status in _listing(folder).values())
-            found.append((_parse_record(_rows(os.path.join(folder, "record"))), size))
+            if os.path.basename(folder) != _SAVING:
+                size = sum(status.st_size for status in _listing(folder).values())
+                found.append((_parse_record(_rows(os.path.join(folder, "record"))), size))
         return found
 
     def has_view(self, conversation: Conversation, real: str) -> bool:
@@ -373,16 +346,73 @@ class Cache:
 
     def log(self, conversation: Conversation, event: Event) -> None:
         if self.root:
-            # The newline goes first, so that a line torn by a kill spoils no other.
-            self.write(self._journal_path(conversation), b"\n" + _event_row(event), append=True)
+            self.write(self._journal_path(conversation), _event_row(event), append=True)
 
     def journal(self, conversation: Conversation) -> list[Event]:
-        rows = _read(self._journal_path(conversation)).split(b"\n") if self.root else []
-        return [event for event in map(_parse_event, rows) if event]
+        return _events(self._journal_path(conversation)) if self.root else []
 
     def drop_journal(self, conversation: Conversation) -> None:
         if self.root:
             self.discard(self._journal_path(conversation))
+
+    @contextmanager
+    def intending(self, intent: Intent) -> Iterator[None]:
+        """Keep an intent on record during the block, so that it is found if the process dies."""
+        path = os.path.join(self.root, _SAVING, intent.batch)
+        fd = None
+        with suppress(OSError):
+            if self.root:
+                _make_folder(os.path.dirname(path))
+                fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | RAW, 0o600)
+                hold(fd)
+                write_all(fd, _intent_row(intent))
+        try:
+            yield
+        finally:
+            if fd is not None:
+                remove(path)
+                os.close(fd)
+                if WINDOWS:  # where an open file can't be removed
+                    remove(path)
+
+    def unfinished(self, workspace: Workspace) -> list[Intent]:
+        """The killed saves in the caller's checkout that are not yet set aside, oldest first."""
+        folder = os.path.join(self.root, _SAVING)
+        records = {}
+        with suppress(OSError):
+            records = _listing(folder) if self.root and _is_folder(os.lstat(folder)) else {}
+        paths = sorted(records, key=lambda path: records[path].st_mtime)
+        intents = [_parse_intent(path) for path in paths if not is_held(path)]
+        return [
+            self._surveyed(intent)
+            for intent in intents
+            if intent
+            and intent.is_within(workspace)
+            and is_in_checkout(workspace, intent.origin, intent.steps)
+        ]
+
+    def _surveyed(self, intent: Intent) -> Intent:
+        """Find how far a killed save got, remove what it staged, and keep the shadows it needs."""
+        for real, step in intent.steps.items():
+            with suppress(Refusal), closing(Source(real, "")) as source:
+                source.remove_leftovers(intent.batch)
+                entry = Entry(self, real)
+                entry.record.holders[intent.batch] = [step.before, step.after]
+                entry.store_record()
+                sha = ABSENT if source.read() is None else sha1(source.data or b"")
+                if sha != step.before or step.mode not in (None, source.mode):
+                    intent.saved.append(real)
+        return intent
+
+    def set_aside(self, intent: Intent) -> None:
+        """Stop telling of a killed save. It can still be undone."""
+        with suppress(OSError):
+            os.replace(intent.path, os.path.join(self.root, intent.batch + ".intent"))
+        intent.is_set_aside = True
+
+    def intent_set_aside(self, batch: str, workspace: Workspace) -> Intent | None:
+        intent = _parse_intent(os.path.join(self.root, os.path.basename(batch) + ".intent"))
+        return self._surveyed(intent) if intent and intent.is_within(workspace) else None
 
 
 def _note_path(root: str, name: str) -> str:
@@ -445,6 +475,8 @@ class Entry:
         self._holds_text = bool(self.folder) and cache.holds_text_of(real)
         self._loaded: dict[str, list[str]] = {}
         self._versions: dict[str, bytes] = {}  # seen in this call
+        self._is_edited = False  # in this call
+        self._is_unsure = False  # of its encoding
         self.record = _parse_record(self._load("record"))._replace(path=real)
         self._needed = self.record.needs()
 
@@ -474,21 +506,23 @@ class Entry:
             is_forced = _evident_encoding(data) not in ("", text.encoding)
             self.record = record._replace(pin=Pin.FORCED if is_forced else Pin.GIVEN)
             return text
-        if record.pin is Pin.NONE:
-            return decode(data)
-        settled = sha == record.sha or record.pin is Pin.FORCED
-        if settled or not _evident_encoding(data, record.encoding):
-            with suppress(Refusal, LookupError):
-                return decode(data, record.encoding)
-        self.record = record._replace(pin=Pin.NONE)
-        return decode(data)
+        if record.pin is not Pin.NONE:
+            settled = sha == record.sha or record.pin is Pin.FORCED
+            if settled or not _evident_encoding(data, record.encoding):
+                with suppress(Refusal, LookupError):
+                    return decode(data, record.encoding)
+            self.record = record._replace(pin=Pin.NONE)
+        text = decode(data)
+        self._is_unsure = bool(text.unsure)
+        return text
 
     def keep_encoding(self, data: bytes) -> None:
-        """Our own edit must not change the guess: Latin-1 "Müller" alone is valid GBK."""
-        if self.record.encoding == "utf-8" or self.record.pin is not Pin.NONE:
+        """Remember a sure guess if our own edit has removed the evidence for it."""
+        if self.record.encoding == "utf-8" or self.record.pin is not Pin.NONE or self._is_unsure:
             return
         with suppress(Refusal):
-            if decode(data).encoding == self.record.encoding:
+            text = decode(data)
+            if text.encoding == self.record.encoding and not text.unsure:
                 return
         self.record = self.record._replace(pin=Pin.GIVEN)
 
@@ -517,10 +551,17 @@ class Entry:
         if sha == ABSENT:
             return b""
         data = self._versions[sha] if sha in self._versions else _read(self._shadow_path(sha))
-        if len(data) <= SHADOW_BYTES and sha1(data) == sha:
+        if sha1(data) == sha:
             return data
         remove(self._shadow_path(sha))
         return None
+
+    def keep_for_undo(self, sha: str, data: bytes) -> None:
+        """Store a version ahead of a save, whatever its size, and even if it holds secrets."""
+        self._is_edited = True
+        path = self._shadow_path(sha)
+        if path and _size(path) != len(data):
+            self._cache.write(path, data)
 
     def save(self, conversation: Conversation, needs: list[str]) -> None:
         """Store the record and the shadows that someone needs, and drop those that no one does."""
@@ -530,20 +571,26 @@ class Entry:
         for key in list(holders)[:-_HOLDERS]:
             del holders[key]
         needed = self.record.needs()
-        for sha in self._needed.union(self._versions) - needed:
-            self._cache.discard(self._shadow_path(sha))
+        spare = list(
+            filter(None, map(self._shadow_path, {*self._needed, *self._versions} - needed))
+        )
         for sha, data in self._versions.items():
             path = self._shadow_path(sha)
-            if path and sha in needed and len(data) <= SHADOW_BYTES and _size(path) != len(data):
-                self._cache.write(path, data)
+            if path and sha in needed and _size(path) != len(data) and self._may_keep(data):
+                # Reusing a file takes half the time of removing one and making another.
+                self._cache.write(draft := spare[0] if spare else path, data)
+                with suppress(OSError):
+                    os.replace(draft, path)
+        for path in spare:
+            self._cache.discard(path)
         self.store_record()
 
-
-def _size(path: str) -> int | None:
-    try:
-        return os.lstat(path).st_size
-    except OSError:
-        return None
+    def _may_keep(self, data: bytes) -> bool:
+        if len(data) > SHADOW_BYTES:
+            return False
+        return self._is_edited or not (
+            re.search(_SECRET_PATH, self.record.path) or re.search(_PRIVATE_KEY, data)
+        )
 
 
 # The journal
@@ -553,6 +600,7 @@ class Happening(Enum):
     SAVED = "saved"
     UNDONE = "undone"
     OUTSIDE = "outside"
+    UNFINISHED = "unfinished"  # a killed save was set aside; its intent tells the rest
 
 
 class LoggedSplice(NamedTuple):
@@ -575,34 +623,194 @@ class LoggedFile(NamedTuple):
     size: int  # in lines, before
     splices: list[LoggedSplice]
     renamed_from: str = ""  # the splices apply to that file's lines
+    old_mode: int | None = None  # if the save changed the mode
 
 
 class Event(NamedTuple):
     happening: Happening
     batch: str
     files: list[LoggedFile]
+    origin: str = ""  # of a save: the caller's checkout, or outside git its folder
+
+
+class Intent:
+    """A save that is about to begin, as the steps that would take it back, by real path.
+
+    The shadows of the versions that it replaces are stored first, so it holds no text itself.
+    """
+
+    def __init__(self, batch: str, owner: str, origin: str, steps: dict[str, UndoStep]) -> None:
+        self.batch = batch
+        self.owner = owner  # the conversation's key
+        self.origin = origin  # as an Event's
+        self.steps = steps
+        # The rest is known once it has been found without its process.
+        self.path = ""
+        self.saved: list[str] = []  # the files that are no longer as they were
+        self.is_set_aside = False
+
+    def is_within(self, workspace: Workspace) -> bool:
+        """A stored path is not trusted: it must be allowed, and still lead through no link."""
+        return all(
+            workspace.allows(real) and os.path.realpath(real).lower() == real.lower()
+            for real in self.steps
+        )
+
+    def describe(self, name_of: Callable[[str], str]) -> str:
+        names = some(list(map(name_of, self.saved or self.steps)), 3)
+        progress = f"{len(self.saved)} of {count(len(self.steps), 'file')} changed ({names})"
+        undo = "a second undo" if self.is_set_aside else "undo"
+        return f"a patch is unfinished, as its process was killed: {progress}; {undo} takes it back"
+
+
+def origin_of(workspace: Workspace) -> str:
+    return checkout_top(workspace.folder) or workspace.folder
+
+
+def is_in_checkout(workspace: Workspace, origin: str, paths: Iterable[str]) -> bool:
+    """Whether a save belongs to the caller's checkout: it was made from there, or changed it.
+
+    Outside git, the caller's folder stands for the checkout.
+    """
+    folder = workspace.folder
+    top = checkout_top(folder)
+    if not top:
+        is_from_above = bool(origin) and is_inside(folder, origin)
+        return is_from_above or any(is_inside(path, folder) for path in paths)
+    if origin and is_inside(origin, top):
+        return is_inside(top, origin)  # if not, it is from a checkout nested in this one
+    return any(checkout_top(os.path.dirname(path)) == top for path in paths)
+
+
+def _blanked(event: Event, paths: set[str]) -> Event:
+    """The event without the text of these files. A label may quote it too."""
+    for file in event.files:
+        if file.path in paths:
+            file.splices[:] = [each._replace(old=None, label="edited") for each in file.splices]
+    return event
+
+
+# Plain files, and nothing else
+
+
+def _blocks(size: int) -> int:
+    return -(-size // _BLOCK)
+
+
+def _size(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return None
+
+
+def _is_folder(status: os.stat_result) -> bool:
+    return stat.S_ISDIR(status.st_mode) and not is_junction(status)
+
+
+def _listing(folder: str) -> dict[str, os.stat_result]:
+    try:
+        return {entry.path: entry.stat(follow_symlinks=False) for entry in os.scandir(folder)}
+    except OSError:
+        return {}
+
+
+def _erase(path: str) -> None:
+    with suppress(OSError):
+        if _is_folder(os.lstat(path)):
+            for child in _listing(path):
+                _erase(child)
+            os.rmdir(path)
+        else:
+            os.unlink(path)
+
+
+def _make_folder(path: str) -> os.stat_result:
+    with suppress(OSError):
+        if _is_folder(status := os.lstat(path)):
+            return status
+    remove(path)
+    os.makedirs(path, 0o700, exist_ok=True)
+    return os.lstat(path)
+
+
+def _open(path: str, flags: int) -> tuple[int, int]:
+    """A plain file's descriptor and size. Anything else in its place is erased."""
+    with suppress(FileNotFoundError):
+        status = os.lstat(path)
+        if not stat.S_ISREG(status.st_mode) or (status.st_nlink > 1 and flags & os.O_CREAT):
+            _erase(path)
+    fd = os.open(path, flags | NO_FOLLOW | RAW, 0o600)
+    return fd, os.fstat(fd).st_size
+
+
+def _read(path: str) -> bytes:
+    try:
+        fd, size = _open(path, os.O_RDONLY)
+        try:
+            os.lseek(fd, max(size - _MAX_READ, 0), os.SEEK_SET)  # a journal's end matters most
+            return os.read(fd, min(size, _MAX_READ))
+        finally:
+            os.close(fd)
+    except OSError:
+        return b""
+
+
+def _rows(path: str) -> list[str]:
+    checksum, _, rows = _read(path).partition(b"\n")
+    return rows.decode("utf-8", "replace").split("\n") if checksum == sha1(rows).encode() else []
+
+
+def _unwritable(error: OSError) -> str:
+    return f"the cache can't be written ({error.strerror})"
 
 
 # Stored rows
 
 
-def _event_row(event: Event) -> bytes:
-    data = json.dumps(event, separators=(",", ":"), default=lambda member: member.value).encode()
+def _json_row(value: object) -> bytes:
+    data = json.dumps(value, separators=(",", ":"), default=lambda member: member.value).encode()
     return sha1(data)[:8].encode() + data
 
 
-def _parse_event(row: bytes) -> Event | None:
-    if row[:8] != sha1(row[8:])[:8].encode():
-        return None
+def _parse_json_row(row: bytes) -> Any:
+    return json.loads(row[8:]) if row[:8] == sha1(row[8:])[:8].encode() else None
+
+
+def _event_row(event: Event) -> bytes:
+    return b"\n" + _json_row(event)  # the newline goes first, so a torn row spoils no other
+
+
+def _events(journal: str) -> list[Event]:
+    events = []
+    for row in _read(journal).split(b"\n"):
+        with suppress(ValueError, TypeError, RecursionError):
+            happening, batch, stored, *rest = _parse_json_row(row)
+            files = [
+                LoggedFile(path, before, after, size, list(map(_parse_splice, splices)), *others)
+                for path, before, after, size, splices, *others in stored
+            ]
+            events.append(Event(Happening(happening), batch, files, *rest))
+    return events
+
+
+def _parse_splice(fields: list[Any]) -> LoggedSplice:
+    fields[3] = SpliceKind(fields[3])
+    return LoggedSplice(*fields)
+
+
+def _intent_row(intent: Intent) -> bytes:
+    return _json_row([intent.batch, intent.owner, intent.origin, list(intent.steps.items())])
+
+
+def _parse_intent(path: str) -> Intent | None:
     try:
-        happening, batch, stored = json.loads(row[8:])
-        files = [LoggedFile(*fields) for fields in stored]
-        for file in files:
-            splices = [LoggedSplice(*fields) for fields in file.splices]
-            file.splices[:] = [each._replace(kind=SpliceKind(each.kind)) for each in splices]
-        return Event(Happening(happening), batch, files)
+        batch, owner, origin, steps = _parse_json_row(_read(path))
+        intent = Intent(batch, owner, origin, {real: UndoStep(*step) for real, step in steps})
     except (ValueError, TypeError, RecursionError):
         return None
+    intent.path = path
+    return intent if f"{batch}{owner}".isalnum() else None  # both become parts of file names
 
 
 def _record_rows(record: Record) -> list[str]:

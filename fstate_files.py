@@ -1,11 +1,25 @@
-"""Files on disk: paths and the workspace, bytes to lines and back, the lock, the atomic save.
+"""The disk: where a name leads, bytes to text and back, the lock, the atomic save, and the walk.
 
-The engine works on UTF-8 bytes, whatever the file's own encoding. A line ends at ``\\n`` and keeps
-its ending, so joining the lines and encoding them gives back the very bytes that were read.
+Text. The engine works on UTF-8 bytes, whatever the file's own encoding. A line ends at ``\\n`` and
+keeps its ending, so joining the lines and encoding them gives back the very bytes that were read.
 
-The lock is on the file itself, so that processes with different caches still exclude each other.
+Locks. The lock is on the file itself, so that processes with different caches exclude each other.
 A save replaces the file, which leaves waiters holding a dead inode: whoever gets the lock checks
 that the path still leads to it. All that differs on Windows is in this module.
+
+Walks. One walker serves every command:
+
+1. Git's ignore rules hold: ``.gitignore`` files, ``info/exclude`` and the global excludes. A nested
+   repository starts afresh with its own. As in ripgrep, ``.ignore`` and ``.rgignore`` outrank them,
+   and the caller's globs outrank all.
+2. Linked worktrees, ``node_modules``, virtual environments and caches are skipped too.
+3. What the caller names is walked, whatever the rules say of it.
+4. A link is followed only on request, only to somewhere new, and only where ``allows`` agrees.
+5. Nothing is skipped in silence but version control's own folders and our cache. All else is
+   counted in a ``Skipped``, which also words it.
+
+Rules are matched against a *slashed* path: an absolute one with forward slashes, which ends in a
+slash if it is a folder's.
 """
 
 from __future__ import annotations
@@ -20,17 +34,16 @@ import re
 import stat
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from enum import Enum
-from itertools import groupby
+from itertools import groupby, islice, takewhile
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, TypeVar
-
-__all__: list[str] = []
-
 
 if sys.platform != "win32":
     import fcntl
     import resource
+
+__all__: list[str] = []
 
 
 WINDOWS = sys.platform == "win32"
@@ -49,8 +62,63 @@ _BOMS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
     "utf-16-le": codecs.BOM_UTF16_LE,
     "utf-16-be": codecs.BOM_UTF16_BE,
 }
+BYTE_ORDER_MARKS = tuple(_BOMS.values())
 _ALIASES = {"utf-8-sig": "utf-8", "iso8859-1": "latin-1"}
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
+# GB 2312's punctuation, and the 3,755 characters of which nearly all Chinese text is made.
+_COMMON_IN_GBK = rb"[\xa1\xa3\xb0-\xd7][\xa1-\xfe]"
+_GUESS_SAMPLE = 500  # characters
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+VENDOR_FOLDERS = frozenset(
+    ["vendor", "_vendor", "bower_components", "site-packages", "dist-packages"]
+)
+_NEVER_WALKED = frozenset([".git", ".hg", ".svn", ".bzr", ".jj", ".fstate-cache", "fstate-cache"])
+_OUR_SIBLING = r"\.fstate-[0-9a-f.]+\.(?:tmp|lock)"  # another process is saving, or was killed
+_INSTALLED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")  # held by an environment or a cache
+_SEARCH_IGNORE_FILES = (".ignore", ".rgignore")  # weakest first
+_LOCK_FILE = r"""(?x)
+    .+\.lock(?:b|file|\.json|\.hcl)? | .+-lock\.(?:json|ya?ml) | pylock\.(?:.+\.)?toml
+  | go\.(?:work\.)?sum | npm-shrinkwrap\.json | Package\.resolved
+"""
+_MINIFIED_FILE = r".+(?:[.-]min\.(?:[cm]?js|css)|\.(?:[cm]?[jt]s|css)\.map)"
+_MINIFIABLE = (".js", ".mjs", ".cjs", ".css")
+_MINIFIED_LINE = 500  # bytes, on average
+_HEAD_BYTES = 8192  # enough to tell what kind of file it is
+_OPENING_COMMENTS = rb"""(?xs)
+    (?: \xef\xbb\xbf | \s+ | /\*.*?\*/ | <!--.*?--> | \"{3}.*?\"{3} | (?://|\#|--|;|<\?)[^\n]* )*
+"""
+_GENERATED_MARK = rb"""(?xis)
+    @generated\b | <auto-?generated
+  | generated\b.{0,200}do\ not\ (?:edit|modify) | do\ not\ (?:edit|modify).{0,200}generated\b
+"""
+_EXAMPLES = 2  # paths named for each reason
+_MAX_INCLUDE_DEPTH = 5  # git configuration files may include each other
+_NOTHING = "(?!)"
+POSIX_CLASSES = {
+    "alnum": "A-Za-z0-9",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t\n\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+# A comma outside braces and brackets, in front of what has a wildcard of its own.
+_GLOB_SEPARATOR = r",\ ?(?=[^,]*\*)(?![^{]*})(?![^[]*])"
+_GLOB_TOKEN = r"""(?xs)
+    \\.
+  | \[ (?P<negated>[!^])? (?P<members> (?(negated)|(?![!^]))
+        (?:\[:\w+:]|\\.|[^\\]) (?:\[:\w+:]|\\.|[^]\\])* ) ]
+  | (?<![^/]) (?P<deep>\*\*+) (?:/|$)
+  | \*+
+  | .
+"""
 
 _Result = TypeVar("_Result")
 
@@ -357,12 +425,14 @@ class Text:
         bom: bytes = b"",
         lines: list[bytes] | None = None,
         irregular: bytes = b"",
+        unsure: bytes = b"",
     ) -> None:
         self.body = body
         self.encoding = encoding
         self.bom = bom
         self._lines = lines
         self._irregular = irregular  # the bytes read, if the codec would not give them back
+        self.unsure = unsure  # the bytes read, if another encoding fits them about as well
 
     @property
     def lines(self) -> list[bytes]:
@@ -371,7 +441,7 @@ class Text:
         return self._lines
 
     def with_lines(self, lines: list[bytes]) -> Text:
-        return Text(b"".join(lines), self.encoding, self.bom, lines, self._irregular)
+        return Text(b"".join(lines), self.encoding, self.bom, lines, self._irregular, self.unsure)
 
     def encode(self) -> bytes:
         """The bytes to save. Refuses what could not be read back as this same text."""
@@ -382,13 +452,18 @@ class Text:
         if b"\0" in data and not is_wide(self.encoding):
             problem = "the new text holds a NUL, which would make the file binary"
             raise Refusal(Fault.BINARY, f"{problem}; escape it")
-        if not self.bom and data.startswith(tuple(_BOMS.values())):
+        if not self.bom and data.startswith(BYTE_ORDER_MARKS):
             problem = "the file has no BOM and would gain one"
             raise Refusal(Fault.INVALID, f"{problem}; take U+FEFF off the new text")
         return data
 
     def _transcoded(self) -> bytes:
         text = self.body.decode()
+        if self.unsure:
+            known = set(self.unsure.decode(self.encoding))
+            if new := sorted(char for char in set(text) - known if not char.isascii()):
+                problem = f"it may be GBK or Western text, which spell {new[0]!r} differently"
+                raise Refusal(Fault.INVALID, f"{problem}; read it once with encoding gbk or cp1252")
         encoded = text.encode(self.encoding, "replace")
         if self._irregular:
             encoded = _spelled_as_before(self.lines, self._irregular, self.encoding)
@@ -433,7 +508,7 @@ def codec_name(encoding: str) -> str:
 
 
 def decode(data: bytes, encoding: str = "") -> Text:
-    """``encoding`` decides, else a BOM, else the first of UTF-8, GBK, Latin-1 that round-trips."""
+    """``encoding`` decides, else a BOM. Other text is UTF-8 if it can be, else GBK or Latin-1."""
     for name, bom in _BOMS.items():
         if data.startswith(bom) and name.startswith(encoding):
             return _decode_as(data[len(bom) :], name, bom)
@@ -444,10 +519,31 @@ def decode(data: bytes, encoding: str = "") -> Text:
     if b"\0" not in data and len(data.translate(None, _CONTROL_BYTES)) < 0.95 * len(data):
         problem = "binary file (not UTF-8, and thick with control bytes)"
         raise Refusal(Fault.BINARY, f"{problem}; use another tool")
-    with suppress(UnicodeError):
-        if data.decode("gbk").encode("gbk") == data:
-            return _decode_as(data, "gbk")
-    return _decode_as(data, "latin-1")
+    encoding, is_sure = _guess_legacy_encoding(data)
+    text = _decode_as(data, encoding)
+    text.unsure = b"" if is_sure else data
+    return text
+
+
+def _guess_legacy_encoding(data: bytes) -> tuple[str, bool]:
+    """GBK or Latin-1, and whether that is sure.
+
+    Western text is often valid GBK, but as rare characters in the middle of Latin words. Chinese
+    text is mostly common characters, next to each other.
+    """
+    if data.decode("gbk", "replace").encode("gbk", "replace") != data:
+        return "latin-1", True
+    pairs = islice(re.finditer(rb"[\x81-\xfe].", data), _GUESS_SAMPLE)
+    letters = {}  # by each character's position: the Latin letters that it holds or touches
+    common = set()
+    for pair in pairs:
+        at = pair.start()
+        letters[at] = len(re.findall(rb"[A-Za-z]", data[max(at - 1, 0) : at + 3]))
+        if letters[at] < 2 and re.match(_COMMON_IN_GBK, pair[0]):
+            common.add(at)
+    if 3 * len(common) >= len(letters):
+        return "gbk", any(at + 2 in common or not letters[at] for at in common)
+    return "latin-1", not common and all(letters.values())
 
 
 def _decode_as(data: bytes, encoding: str, bom: bytes = b"") -> Text:
@@ -490,6 +586,56 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def missing_folders(path: str) -> list[str]:
+    """The folders to make before this file can be, innermost first."""
+    return list(takewhile(lambda up: not os.path.isdir(up), folders_up(os.path.dirname(path))))
+
+
+def remove_empty_folders(folders: Iterable[str]) -> None:
+    for folder in sorted(set(folders), reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def hold(fd: int) -> None:
+    """Mark a file as in use until this descriptor closes, as it does when the process dies."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            fcntl.flock(fd, fcntl.LOCK_EX)
+
+
+def is_held(path: str) -> bool:
+    try:
+        if sys.platform == "win32":
+            os.rename(path, path)  # which fails for an open file
+        else:
+            with open(os.open(path, os.O_RDONLY | RAW | NO_FOLLOW), "rb", buffering=0) as stream:
+                fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, (BlockingIOError, PermissionError))
+    return False
+
+
+@contextmanager
+def signals_deferred() -> Iterator[list[int]]:
+    """List the signals that ask us to stop, and deliver them only when the block ends."""
+    import signal  # only a save needs it, and it slows the start
+
+    caught: list[int] = []
+    handlers = {}
+    with suppress(ValueError):  # not the main thread, which no handler can interrupt
+        for number in filter(None, (getattr(signal, name, None) for name in _STOP_SIGNALS)):
+            if signal.getsignal(number) not in (None, signal.SIG_IGN):
+                handlers[number] = signal.signal(number, lambda which, _: caught.append(which))
+    try:
+        yield caught
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in dict.fromkeys(caught):
+            signal.raise_signal(number)
+
+
 def allow_open_files(count: int) -> None:
     """Make room to lock and stage this many files at once, or refuse."""
     if sys.platform != "win32":
@@ -523,9 +669,9 @@ class Source:
         is_vacant: bool = False,
     ) -> None:
         """``while_waiting`` may raise to give up on the lock. For ``is_vacant``, see DiskPath."""
-        self._is_vacant = is_vacant
         self.path = path
         self.name = name
+        self.is_vacant = is_vacant
         self.data: bytes | None = None  # None while there is no file
         self._status: os.stat_result | None = None
         self._held: list[int] = []
@@ -547,8 +693,9 @@ class Source:
         return stat.S_IMODE(self._status.st_mode) if self._status else None
 
     @property
-    def folders_made(self) -> int:
-        return len(self._new_folders)
+    def is_hard_linked(self) -> bool:
+        """Then it is saved in place, as a rename would part it from its other names."""
+        return bool(self._status and self._status.st_nlink > 1)
 
     def _lock(self, writing: bool, while_waiting: Callable[[], None]) -> None:
         deadline = time.monotonic() + (EDIT_WAIT_SECONDS if writing else READ_WAIT_SECONDS)
@@ -564,7 +711,8 @@ class Source:
             time.sleep(pause)
             pause = min(pause * 1.5, 0.005)
         if writing:
-            problem = f"{self.name} is locked by another process"
+            holder = f" ({os.path.basename(self._sibling('lock'))})" if WINDOWS else ""
+            problem = f"{self.name} is locked by another process{holder}"
             raise Refusal(Fault.IO, f"{problem}; retry when it is done")
 
     def _check_kind(self, writing: bool) -> None:
@@ -586,13 +734,20 @@ class Source:
             except OSError:  # NFS locks only what is open for writing
                 if writing:
                     self._held.append(os.open(self.path, os.O_RDWR | RAW | NO_FOLLOW))
-                    fcntl.flock(self._held[1], fcntl.LOCK_EX)
+                    try:
+                        fcntl.flock(self._held[1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        return False
             return os.path.samestat(os.fstat(self._held[0]), os.stat(self.path))
         # An open file can't be replaced, so the lock is a sibling that goes with its handle.
         flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
         try:
             self._held.append(os.open(self._sibling("lock"), flags))
         except FileExistsError:
+            # A plain open fails while the lock has a holder. One that opens was left by a crash.
+            with suppress(OSError):
+                os.close(os.open(self._sibling("lock"), os.O_RDONLY))
+                os.unlink(self._sibling("lock"))
             return False
         except PermissionError:  # the last lock is being deleted, or the folder is read-only
             return not writing
@@ -604,8 +759,14 @@ class Source:
         digest = sha1(os.fsencode(os.path.normcase(base)))[:12]
         return os.path.join(folder, f".fstate-{digest}.{suffix}")
 
+    def remove_leftovers(self, batch: str) -> None:
+        """Remove what a killed save had staged."""
+        remove(self._sibling(f"{batch}.tmp"))
+        if self._held:  # or it may be another process's, which is saving now
+            remove(self._sibling("tmp"))
+
     def read(self) -> bytes | None:
-        if self._is_vacant:
+        if self.is_vacant:
             return None
         try:
             fd = _patiently(lambda: os.open(self.path, os.O_RDONLY | RAW | NO_FOLLOW))
@@ -625,17 +786,18 @@ class Source:
         self.data = data
         return data
 
-    def stage(self, data: bytes | None, mode: int | None) -> None:
+    def stage(self, data: bytes | None, mode: int | None, batch: str) -> None:
         """Put the new bytes, synced, beside the file. Raises OSError with the file untouched."""
         self._staged = data
-        if data is None or (self._status and self._status.st_nlink > 1):
+        if data is None or self.is_hard_linked:
             return
         if self._status:
             self._temp = self._sibling("tmp")
             remove(self._temp)
         else:  # no lock guards the name
-            self._make_folder(os.path.dirname(self.path))
-            self._temp = self._sibling(os.urandom(4).hex() + ".tmp")
+            self._new_folders = missing_folders(self.path)
+            os.makedirs(os.path.dirname(self.path), exist_ok=True)
+            self._temp = self._sibling(f"{batch}.tmp")
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | RAW
         fd = os.open(self._temp, flags, 0o666 if mode is None else 0o600)
         self._held.append(fd)
@@ -649,12 +811,6 @@ class Source:
         os.fsync(fd)
         if WINDOWS:
             os.close(self._held.pop())
-
-    def _make_folder(self, folder: str) -> None:
-        if not os.path.isdir(folder):
-            self._make_folder(os.path.dirname(folder))
-            os.makedirs(folder, exist_ok=True)
-            self._new_folders.append(folder)
 
     def commit(self, mode: int | None) -> None:
         """Make the staged bytes the file's. Raises OSError with the file as it was."""
@@ -677,7 +833,6 @@ class Source:
         self._status = None if self.data is None else os.stat(self.path)
 
     def _overwrite(self, new: bytes, old: bytes) -> None:
-        """A rename would part a hard-linked file from its other names."""
         fd = os.open(self.path, os.O_WRONLY | RAW | NO_FOLLOW)
         try:
             write_all(fd, new)
@@ -705,9 +860,8 @@ class Source:
             self._temp = ""
         while self._held:
             os.close(self._held.pop())
-        while self._new_folders and self.data is None:
-            with suppress(OSError):
-                os.rmdir(self._new_folders.pop())
+        if self.data is None:
+            remove_empty_folders(self._new_folders)
         replaced = self._replaced
         self._replaced = []
         return replaced
@@ -753,29 +907,35 @@ class Save(NamedTuple):
     mode: int | None  # None gives a new file the usual mode
 
 
-def save_all(saves: Sequence[Save]) -> None:
-    """Save every file or none: a failure puts back those already saved."""
+def save_all(saves: Sequence[Save], batch: str, go_on: Callable[[], None]) -> None:
+    """Save every file or none: a failure puts back those already saved.
+
+    ``batch`` names the save. ``go_on`` may raise to stop it, and is last asked before the first
+    file changes.
+    """
     way_back: list[Save] = []
     try:
         for source, data, mode in saves:
-            source.stage(data, mode)
+            source.stage(data, mode, batch)
+            go_on()
         for source, _, mode in _in_safe_order(saves):
             before = Save(source, source.data, source.mode)
             source.commit(mode)
             way_back.append(before)
     except OSError as error:
         problem = f"cannot save {source.name}: {error.strerror or error}"
-        raise Refusal(Fault.IO, f"{problem}; {_put_back(way_back)}. Fix that and retry") from None
+        outcome = _put_back(way_back, batch)
+        raise Refusal(Fault.IO, f"{problem}; {outcome}. Fix that and retry") from None
     except BaseException:
-        _put_back(way_back)
+        _put_back(way_back, batch)
         raise
 
 
 def _in_safe_order(saves: Sequence[Save]) -> Sequence[Save]:
     """A kill in the middle of a move must leave a copy, not a hole.
 
-    So a file goes after those that gain its lines, and removals go last. Where files trade lines no
-    order is safe, and only the staged bytes keep them.
+    So a file goes after those that gain its lines, and removals go last. Where files trade lines,
+    or a name changes only its case, no order is safe, and the cache's copy keeps the text.
     """
     if len(saves) < 2:
         return saves
@@ -787,7 +947,10 @@ def _in_safe_order(saves: Sequence[Save]) -> Sequence[Save]:
         for at in ready or [min(waits_for)]:
             ordered.append(writes[at])
             del waits_for[at]
-    return ordered + [save for save in saves if save.data is None]
+    wanted = {save.source.path.lower() for save in writes if save.source.is_vacant}
+    removals = [save for save in saves if save.data is None]
+    in_the_way = [save for save in removals if save.source.path.lower() in wanted]
+    return in_the_way + ordered + [save for save in removals if save not in in_the_way]
 
 
 def _takers(saves: Sequence[Save]) -> list[set[int]]:
@@ -802,82 +965,61 @@ def _takers(saves: Sequence[Save]) -> list[set[int]]:
     return [{gainers[line] for line in lost if line in gainers} for lost in losses]
 
 
-def _put_back(saves: list[Save]) -> str:
+def _put_back(saves: list[Save], batch: str) -> str:
     outcome = "nothing was written"
-    for source, data, mode in saves:
+    for source, data, mode in reversed(saves):
         try:
-            source.stage(data, mode)
+            source.stage(data, mode, batch)
             source.commit(mode)
         except OSError:
             outcome = f"{source.name} was saved and could not be put back"
     return outcome
 
 
-# Walking a tree: the one walker behind every command, and the record of what it skipped.
-#
-# 1. Git's ignore rules hold: ``.gitignore`` files, ``info/exclude`` and the global excludes. A
-#    nested repository starts afresh with its own. As in ripgrep, ``.ignore`` and ``.rgignore``
-#    outrank them, and the caller's globs outrank all.
-# 2. Linked worktrees, ``node_modules``, virtual environments and caches are skipped too.
-# 3. What the caller names is walked, whatever the rules say of it.
-# 4. A link is followed only on request, only to somewhere new, and only where ``allows`` agrees.
-# 5. Nothing is skipped in silence but version control's own folders and our cache. All else is
-#    counted in a ``Skipped``, which also words it.
-#
-# Rules are matched against a *place*: an absolute path with forward slashes, which ends in a slash
-# if it is a folder.
+# Walking a tree
 
 
-VENDOR_FOLDERS = frozenset(
-    ["vendor", "_vendor", "bower_components", "site-packages", "dist-packages"]
-)
-_NEVER_WALKED = frozenset([".git", ".hg", ".svn", ".bzr", ".jj", ".fstate-cache", "fstate-cache"])
-_OUR_SIBLING = r"\.fstate-[0-9a-f.]+\.(?:tmp|lock)"  # another process is saving, or was killed
-_INSTALLED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")  # held by an environment or a cache
-_SEARCH_IGNORE_FILES = (".ignore", ".rgignore")  # weakest first
-_LOCK_FILE = r"""(?x)
-    .+\.lock(?:b|file|\.json|\.hcl)? | .+-lock\.(?:json|ya?ml) | pylock\.(?:.+\.)?toml
-  | go\.(?:work\.)?sum | npm-shrinkwrap\.json | Package\.resolved
-"""
-_MINIFIED_FILE = r".+(?:[.-]min\.(?:[cm]?js|css)|\.(?:[cm]?[jt]s|css)\.map)"
-_MINIFIABLE = (".js", ".mjs", ".cjs", ".css")
-_MINIFIED_LINE = 500  # bytes, on average
-_HEAD_BYTES = 8192  # enough to tell what kind of file it is
-_OPENING_COMMENTS = rb"""(?xs)
-    (?: \xef\xbb\xbf | \s+ | /\*.*?\*/ | <!--.*?--> | \"{3}.*?\"{3} | (?://|\#|--|;|<\?)[^\n]* )*
-"""
-_GENERATED_MARK = rb"""(?xis)
-    @generated\b | <auto-?generated
-  | generated\b.{0,200}do\ not\ (?:edit|modify) | do\ not\ (?:edit|modify).{0,200}generated\b
-"""
-_EXAMPLES = 2  # paths named for each reason
-_MAX_INCLUDE_DEPTH = 5  # git configuration files may include each other
-BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
-_NOTHING = "(?!)"
-POSIX_CLASSES = {
-    "alnum": "A-Za-z0-9",
-    "alpha": "A-Za-z",
-    "blank": r" \t",
-    "cntrl": r"\x00-\x1f\x7f",
-    "digit": "0-9",
-    "graph": "!-~",
-    "lower": "a-z",
-    "print": " -~",
-    "punct": r"!-/:-@\[-`{-~",
-    "space": r" \t\n\r",
-    "upper": "A-Z",
-    "xdigit": "0-9A-Fa-f",
-}
-# A comma outside braces and brackets, in front of what has a wildcard of its own.
-_GLOB_SEPARATOR = r",\ ?(?=[^,]*\*)(?![^{]*})(?![^[]*])"
-_GLOB_TOKEN = r"""(?xs)
-    \\.
-  | \[ (?P<negated>[!^])? (?P<members> (?(negated)|(?![!^]))
-        (?:\[:\w+:]|\\.|[^\\]) (?:\[:\w+:]|\\.|[^]\\])* ) ]
-  | (?<![^/]) (?P<deep>\*\*+) (?:/|$)
-  | \*+
-  | .
-"""
+def walk(
+    roots: Sequence[str],
+    allows: Callable[[str], bool],
+    skipped: Skipped,
+    *,
+    no_ignore: bool = False,
+    skip_vendor: bool = False,
+    sweeping: bool = False,
+    follow_links: bool = False,
+    globs: Globs | None = None,
+    limit: int = 0,
+) -> Iterator[str]:
+    """The regular files under ``roots``, each once, by name, a folder's own before its subfolders'.
+
+    ``roots`` are real paths of files or folders. ``no_ignore`` takes in all that rules 1 and 2
+    leave out, and ``skip_vendor`` leaves out ``VENDOR_FOLDERS`` as well. ``sweeping`` is for an
+    edit of every file: it leaves out those, nested repositories, and lock, minified and generated
+    files. A ``limit`` other than 0 ends the walk after that many files. ``skipped`` is complete
+    once the walk has ended.
+    """
+    walker = _Walker(roots, allows, skipped, no_ignore, skip_vendor, sweeping, follow_links, globs)
+    count = 0
+    for root in dict.fromkeys(roots):
+        for path in walker.files(root):
+            if limit and count == limit:
+                skipped.stop(limit)
+                return
+            count += 1
+            yield path
+
+
+def tracked_but_ignored(roots: Sequence[str], allows: Callable[[str], bool]) -> list[str]:
+    """The files under ``roots`` that git tracks, but a walk skips as an ignore rule matches."""
+    skipped = Skipped()
+    for _ in walk(roots, allows, skipped, skip_vendor=True):
+        pass
+    tops = set(map(checkout_top, set(map(os.path.dirname, skipped.ignored)))) - {""}
+    tracked = {path for top in tops for path in _tracked(_checkout_at(top))}
+    ignored = [path for path in sorted(tracked) if not skipped.ignored.isdisjoint(folders_up(path))]
+    # The index may be out of date, so a path may now be gone, or lead through a link.
+    return [path for path in ignored if os.path.isfile(path) and os.path.realpath(path) == path]
 
 
 class Skip(Enum):
@@ -906,7 +1048,7 @@ class Skipped:
     def __init__(self) -> None:
         self.counts: dict[Skip, int] = {}
         self.stopped_at = 0  # the limit on files, if the walk met it
-        self.ignored: list[str] = []  # each file or folder that an ignore rule matched
+        self.ignored: set[str] = set()  # each file or folder that an ignore rule matched
         self._examples: dict[Skip, list[tuple[str, str]]] = {}  # a path, and "/" for a folder
 
     def add(self, reason: Skip, path: str, is_folder: bool = False) -> None:
@@ -955,382 +1097,6 @@ def _is_clutter(folder: str) -> bool:
     """Whether a folder is a tool's cache, which nobody would search."""
     name = os.path.basename(folder)
     return name == "__pycache__" or name.endswith("_cache")
-
-
-# Reading what a walk finds
-
-
-def read_bytes(path: str, skipped: Skipped) -> bytes | None:
-    """A file's bytes, read without a lock. None if it is unreadable or too large, and counted."""
-    try:
-        handle = os.open(path, os.O_RDONLY | RAW)
-        try:
-            size = os.fstat(handle).st_size
-            if size <= MAX_BYTES:
-                return os.read(handle, size)
-            head = os.read(handle, _HEAD_BYTES)
-        finally:
-            os.close(handle)
-    except OSError:
-        skipped.add(Skip.UNREADABLE, path)
-        return None
-    is_binary = b"\0" in head and not head.startswith(BYTE_ORDER_MARKS)
-    skipped.add(Skip.BINARY if is_binary else Skip.TOO_LARGE, path)
-    return None
-
-
-def as_utf8(data: bytes) -> bytes | None:
-    """A file's text as UTF-8 without a BOM, decoded as a read would. None if it is binary."""
-    if data.isascii():
-        return None if b"\0" in data else data
-    try:
-        return decode(data).body
-    except Refusal:
-        return None
-
-
-def texts_holding(
-    paths: Iterable[str], needle: bytes, skipped: Skipped
-) -> Iterator[tuple[str, bytes]]:
-    """Each text file that holds ``needle``, and its text. Both are UTF-8.
-
-    ASCII is spelled alike in every encoding that has no BOM, so most files are never decoded.
-    """
-    is_ascii = needle.isascii()
-    for path in paths:
-        data = read_bytes(path, skipped)
-        if data is None:
-            continue
-        if is_ascii and needle not in data and not data.startswith(BYTE_ORDER_MARKS):
-            if b"\0" in data:
-                skipped.add(Skip.BINARY, path)
-            continue
-        body = as_utf8(data)
-        if body is None:
-            skipped.add(Skip.BINARY_MATCH if needle and needle in data else Skip.BINARY, path)
-        elif needle in body:
-            yield path, body
-
-
-def read_setting(path: str) -> str:
-    """The text of an ignore or configuration file; "" if there is none."""
-    data = read_bytes(path, Skipped()) or b""
-    text = data.decode(sys.getfilesystemencoding(), "surrogateescape")
-    return text.lstrip("\ufeff").replace("\r\n", "\n")
-
-
-# Ignore rules
-
-
-class IgnoreRule(NamedTuple):
-    """Neighbouring patterns of one sign, from one ignore file."""
-
-    offset: int  # the length of the place that the patterns are relative to
-    by_name: re.Pattern[str]  # those without a slash, which match a name at any depth
-    by_path: re.Pattern[str]
-    ignores: bool
-
-
-def _bracket_member(found: re.Match[str]) -> str:
-    named, low, high = found.groups("")
-    if named:
-        return POSIX_CLASSES.get(named, r"\x00")
-    return f"{re.escape(low)}-{re.escape(max(low, high))}"
-
-
-def _token_regex(found: re.Match[str]) -> str:
-    token = found[0]
-    if found["members"]:
-        members = re.sub(r"\[:(\w+):]|\\?(.)(?:-\\?(.))?", _bracket_member, found["members"])
-        return f"[^/{members}]" if found["negated"] else f"(?!/)[{members}]"
-    if found["deep"]:
-        return "(?:.*/)?" if token.endswith("/") else ".*"
-    if token.startswith("*"):
-        return "[^/]*"
-    if token == "?":
-        return "[^/]"
-    if token in ("[", "\\"):  # left open, so git matches nothing
-        return _NOTHING
-    return re.escape(token[-1])
-
-
-def _compile_rule(patterns: Iterable[str], folder_place: str, ignores: bool) -> IgnoreRule:
-    by_name: list[str] = []
-    by_path: list[str] = []
-    for pattern in patterns:
-        only_folders = pattern.endswith("/")
-        body = pattern[:-1] if only_folders else pattern
-        group = by_path if "/" in body else by_name
-        if body.startswith("/"):
-            body = body[1:]
-        regex = re.sub(_GLOB_TOKEN, _token_regex, body)
-        group.append(regex + ("(?<!/)/" if only_folders else "(?<!/)/?"))
-    return IgnoreRule(
-        offset=len(folder_place),
-        by_name=re.compile("|".join(by_name) or _NOTHING, re.DOTALL),
-        by_path=re.compile("|".join(by_path) or _NOTHING, re.DOTALL),
-        ignores=ignores,
-    )
-
-
-def _compile_rules(patterns: Sequence[str], folder_place: str) -> tuple[IgnoreRule, ...]:
-    """The last pattern comes first, since it is the one that decides."""
-    rules = []
-    for negated, run in groupby(reversed(patterns), lambda pattern: pattern.startswith("!")):
-        bodies = [pattern[1:] if negated else pattern for pattern in run]
-        rules.append(_compile_rule(bodies, folder_place, ignores=not negated))
-    return tuple(rules)
-
-
-def _without_trailing_spaces(line: str) -> str:
-    trimmed = line.rstrip(" ")
-    backslashes = len(trimmed) - len(trimmed.rstrip("\\"))
-    return line[: len(trimmed) + backslashes % 2]  # an escaped space stays
-
-
-def _file_rules(path: str, folder_place: str) -> tuple[IgnoreRule, ...]:
-    lines = map(_without_trailing_spaces, read_setting(path).split("\n"))
-    patterns = [line for line in lines if line and not line.startswith("#")]
-    return _compile_rules(patterns, folder_place)
-
-
-def _verdict(rules: Sequence[IgnoreRule], place: str, name: str) -> bool | None:
-    """Whether the rules ignore a place; None if none speaks of it. ``name`` is its last part."""
-    for offset, by_name, by_path, ignores in rules:
-        if by_name.fullmatch(name) or by_path.fullmatch(place, offset):
-            return ignores
-    return None
-
-
-def _is_never_walked(name: str) -> bool:
-    if name in _NEVER_WALKED:
-        return True
-    return name.startswith(".fstate-") and bool(re.fullmatch(_OUR_SIBLING, name))
-
-
-def _folder_place(folder: str) -> str:
-    return os.path.join(folder, "").replace(os.sep, "/")
-
-
-def _expand_braces(glob: str) -> list[str]:
-    """``*.{c,h}`` as ``*.c`` and ``*.h``."""
-    globs = [""]
-    for at, part in enumerate(re.split(r"(?<!\\)\{([^{}]*)}", glob)):
-        choices = part.split(",") if at % 2 else [part]
-        globs = [head + choice for head in globs for choice in choices][:1000]
-    return globs
-
-
-class Globs:
-    """As rg's ``-g``: the last glob that matches decides; one that starts with ``!`` excludes.
-
-    A glob with a slash is relative to ``folder``, or to the root of a walk that lies outside it.
-    Unlike rg, it takes ``*.ts,*.tsx`` for two globs, and on Windows ``\\`` separates folders.
-    """
-
-    def __init__(self, globs: Sequence[str], folder: str) -> None:
-        self._folder = folder
-        self.left_out = 0  # files and folders, so that a reply can blame the globs
-        self.lists = [glob for glob in globs if re.search(_GLOB_SEPARATOR, glob)]  # were split
-        globs = [
-            part.replace(os.sep, "/") for glob in globs for part in re.split(_GLOB_SEPARATOR, glob)
-        ]
-        self._selects = any(not glob.startswith("!") for glob in globs)
-        # A glob says the opposite of the same line in an ignore file.
-        self._patterns = [
-            glob[1:] if glob.startswith("!") else "!" + glob
-            for given in globs
-            for glob in _expand_braces(re.sub(r"^(!?)\./", r"\1/", given))
-        ]
-        self._rules: tuple[IgnoreRule, ...] = ()
-
-    def start_at(self, root: str) -> None:
-        base = self._folder if is_inside(root, self._folder) else root
-        self._rules = _compile_rules(self._patterns, _folder_place(base))
-
-    def exclude(self, place: str, name: str) -> bool | None:
-        """None leaves it to the ignore rules."""
-        verdict = _verdict(self._rules, place, name)
-        if verdict is None and self._selects and not place.endswith("/"):
-            verdict = True
-        self.left_out += bool(verdict)
-        return verdict
-
-
-# Repositories
-
-
-class Checkout(NamedTuple):
-    """A folder with a ``.git``: a clone, a submodule or a linked worktree."""
-
-    top: str
-    git_folder: str  # its ``.git``, or the folder that a ``.git`` file points to
-    repository: str  # the git folder that all its worktrees share
-
-    @property
-    def is_linked_worktree(self) -> bool:
-        return self.git_folder != self.repository
-
-
-def checkouts(folder: str) -> Iterator[Checkout]:
-    """The checkouts that hold a folder, innermost first."""
-    return (_checkout_at(top) for top in folders_up(folder) if _holder_test(top)(".git"))
-
-
-def _checkout_at(top: str) -> Checkout:
-    git_folder = os.path.join(top, ".git")
-    key, _, target = read_setting(git_folder).partition(":")
-    if key == "gitdir" and "\0" not in target:
-        git_folder = os.path.join(top, target.strip())
-    git_folder = os.path.realpath(git_folder)
-    parts = git_folder.split(os.sep)
-    is_submodule = parts[-3:-2] == ["modules"]
-    if parts[-2:-1] == ["worktrees"] and parts[-1] != ".git" and not is_submodule:
-        return Checkout(top, git_folder, os.sep.join(parts[:-2]))
-    return Checkout(top, git_folder, git_folder)
-
-
-def tracked_but_ignored(roots: Sequence[str], allows: Callable[[str], bool]) -> list[str]:
-    """The files under ``roots`` that git tracks, but a walk skips as an ignore rule matches."""
-    skipped = Skipped()
-    for _ in walk(roots, allows, skipped, skip_vendor=True):
-        pass
-    holders = {next(checkouts(os.path.dirname(path)), None) for path in skipped.ignored}
-    prefixes = tuple(os.path.join(path, "") for path in skipped.ignored)
-    tracked = {path for checkout in holders if checkout for path in _tracked(checkout)}
-    ignored = [path for path in sorted(tracked) if (path + os.sep).startswith(prefixes)]
-    # The index may be out of date, so a path may now be gone, or lead through a link.
-    return [path for path in ignored if os.path.isfile(path) and os.path.realpath(path) == path]
-
-
-def _tracked(checkout: Checkout) -> Iterator[str]:
-    """The paths in git's index, of version 2, 3 or 4. See gitformat-index(5)."""
-    try:
-        with open(os.open(os.path.join(checkout.git_folder, "index"), RAW), "rb") as stream:
-            index = stream.read()
-    except OSError:
-        return
-    config = read_setting(os.path.join(checkout.repository, "config"))
-    flags_at = 72 if re.search(r"(?i)objectformat\s*=\s*sha256", config) else 60
-    is_compressed = index[4:8] == b"\0\0\0\4"
-    start = 12
-    name = b""
-    with suppress(IndexError, ValueError):  # a damaged index lists no more
-        for _ in range(int.from_bytes(index[8:12], "big")):
-            has_more_flags = index[start + flags_at] & 0x40
-            at = start + flags_at + (4 if has_more_flags else 2)
-            dropped = len(name)
-            if is_compressed:  # a name replaces only the end of the one before
-                dropped, at = _read_varint(index, at)
-            end = index.index(b"\0", at)
-            name = name[: len(name) - dropped] + index[at:end]
-            start = end + 1 if is_compressed else end + 8 - (end - start) % 8
-            yield os.path.normpath(os.path.join(checkout.top, os.fsdecode(name)))
-
-
-def _read_varint(data: bytes, at: int) -> tuple[int, int]:
-    """A number in git's offset encoding, and where it ends."""
-    number = data[at] & 0x7F
-    while data[at] & 0x80:
-        at += 1
-        number = (number + 1) << 7 | data[at] & 0x7F
-    return number, at + 1
-
-
-def _configured_excludes(config: str, depth: int = 0) -> str | None:
-    """The last ``core.excludesFile`` in a git configuration file and those that it includes."""
-    excludes = None
-    section = ""
-    for line in read_setting(config).replace("\0", "").split("\n"):
-        header = re.match(r"\s*\[([^]]*)]", line)
-        if header:
-            section = header[1].strip().lower()
-            line = line[header.end() :]
-        setting = re.match(r'\s*(\w+)\s*=((?:"[^"]*"|[^"#;])*)', line)
-        if not setting:
-            continue
-        key = f"{section}.{setting[1].lower()}"
-        value = os.path.expanduser(setting[2].strip().replace('"', "").replace("\\\\", "\\"))
-        if key == "core.excludesfile":
-            excludes = value
-        elif key == "include.path" and depth < _MAX_INCLUDE_DEPTH:
-            included = _configured_excludes(os.path.join(os.path.dirname(config), value), depth + 1)
-            excludes = excludes if included is None else included
-    return excludes
-
-
-def _global_excludes(git_folder: str) -> str:
-    home = os.path.expanduser("~")
-    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")
-    configs = [os.path.join(git_folder, "config")]  # strongest first
-    if "GIT_CONFIG_GLOBAL" in os.environ:
-        configs.append(os.environ["GIT_CONFIG_GLOBAL"])
-    else:
-        configs += [os.path.join(home, ".gitconfig"), os.path.join(settings, "git", "config")]
-    if not os.environ.get("GIT_CONFIG_NOSYSTEM"):
-        configs.append(os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig"))
-    for config in configs:
-        excludes = _configured_excludes(config)
-        if excludes is not None:
-            return excludes
-    return os.path.join(settings, "git", "ignore")
-
-
-def _repository_rules(top: str) -> tuple[IgnoreRule, ...]:
-    """The rules that hold throughout a repository, beside its ``.gitignore`` files."""
-    git_folder = _checkout_at(top).repository
-    place = _folder_place(top)
-    local = _file_rules(os.path.join(git_folder, "info", "exclude"), place)
-    return local + _file_rules(os.path.join(top, _global_excludes(git_folder)), place)
-
-
-class Rules(NamedTuple):
-    """The ignore rules that hold in one folder, strongest first."""
-
-    search: tuple[IgnoreRule, ...] = ()  # from .ignore and .rgignore
-    git: tuple[IgnoreRule, ...] = ()
-
-    def entering(self, folder: str, holds: Callable[[str], bool]) -> Rules:
-        """These rules and a folder's own. ``holds`` says whether it has an entry of some name."""
-
-        def own(name: str) -> tuple[IgnoreRule, ...]:
-            if not holds(name) or os.path.islink(os.path.join(folder, name)):  # as git does
-                return ()
-            return _file_rules(os.path.join(folder, name), _folder_place(folder))
-
-        search = self.search
-        for name in _SEARCH_IGNORE_FILES:
-            search = own(name) + search
-        inherited = _repository_rules(folder) if holds(".git") else self.git
-        return Rules(search, own(".gitignore") + inherited)
-
-
-def _holder_test(folder: str) -> Callable[[str], bool]:
-    return lambda name: os.path.exists(os.path.join(folder, name))
-
-
-def _chain_to(root: str) -> list[str]:
-    """The folders from the top of root's repository, or else of the disk, down to root."""
-    checkout = next(checkouts(root), None)
-    return [up for up in folders_up(root) if not checkout or is_inside(up, checkout.top)][::-1]
-
-
-def _is_installed(folder: str, holds: Callable[[str], bool]) -> bool:
-    return os.path.basename(folder) == "node_modules" or any(map(holds, _INSTALLED_MARKS))
-
-
-def _inherited_rules(chain: list[str]) -> Rules:
-    """The rules that reach the last folder of a chain from above."""
-    rules = Rules()
-    for parent, folder in zip(chain, chain[1:]):
-        rules = rules.entering(parent, _holder_test(parent))
-        name = os.path.basename(folder) + "/"
-        if _verdict(rules.search + rules.git, _folder_place(folder), name):
-            rules = Rules()  # the caller asked for an ignored folder by name
-    return rules
-
-
-# The walk
 
 
 class _Walker:
@@ -1413,13 +1179,13 @@ class _Walker:
         """The files and the subfolders to take from one folder, by name."""
         files = []
         folders = []
-        place = _folder_place(folder)
+        slashed = _slashed(folder)
         in_force = rules.search + rules.git
         for name in sorted(entries):
             entry = entries[name]
             if _is_never_walked(name) or entry.path in self._left_alone:
                 continue
-            if (in_force or self._globs) and self._is_excluded(entry, place, in_force):
+            if (in_force or self._globs) and self._is_excluded(entry, slashed, in_force):
                 continue
             if _is_link(entry) and not self._follows(entry.path):
                 continue
@@ -1442,7 +1208,7 @@ class _Walker:
             return by_glob
         if _verdict(rules, parent + name, name):
             self._skipped.add(Skip.IGNORED, entry.path, is_folder)
-            self._skipped.ignored.append(entry.path)
+            self._skipped.ignored.add(entry.path)
             return True
         return False
 
@@ -1483,32 +1249,370 @@ def _made_by_a_tool(entry: os.DirEntry[str]) -> Skip | None:
     return Skip.GENERATED if comments and re.search(_GENERATED_MARK, comments[0]) else None
 
 
-def walk(
-    roots: Sequence[str],
-    allows: Callable[[str], bool],
-    skipped: Skipped,
-    *,
-    no_ignore: bool = False,
-    skip_vendor: bool = False,
-    sweeping: bool = False,
-    follow_links: bool = False,
-    globs: Globs | None = None,
-    limit: int = 0,
-) -> Iterator[str]:
-    """The regular files under ``roots``, each once, by name, a folder's own before its subfolders'.
+# Reading what a walk finds
 
-    ``roots`` are real paths of files or folders. ``no_ignore`` takes in all that rules 1 and 2
-    leave out, and ``skip_vendor`` leaves out ``VENDOR_FOLDERS`` as well. ``sweeping`` is for an
-    edit of every file: it leaves out those, nested repositories, and lock, minified and generated
-    files. A ``limit`` other than 0 ends the walk after that many files. ``skipped`` is complete
-    once the walk has ended.
+
+def read_bytes(path: str, skipped: Skipped) -> bytes | None:
+    """A file's bytes, read without a lock. None if it is unreadable or too large, and counted."""
+    try:
+        handle = os.open(path, os.O_RDONLY | RAW)
+        try:
+            size = os.fstat(handle).st_size
+            if size <= MAX_BYTES:
+                return os.read(handle, size)
+            head = os.read(handle, _HEAD_BYTES)
+        finally:
+            os.close(handle)
+    except OSError:
+        skipped.add(Skip.UNREADABLE, path)
+        return None
+    is_binary = b"\0" in head and not head.startswith(BYTE_ORDER_MARKS)
+    skipped.add(Skip.BINARY if is_binary else Skip.TOO_LARGE, path)
+    return None
+
+
+def as_utf8(data: bytes) -> bytes | None:
+    """A file's text as UTF-8 without a BOM, decoded as a read would. None if it is binary."""
+    if data.isascii():
+        return None if b"\0" in data else data
+    try:
+        return decode(data).body
+    except Refusal:
+        return None
+
+
+def texts_holding(
+    paths: Iterable[str], needle: bytes, skipped: Skipped
+) -> Iterator[tuple[str, bytes]]:
+    """Each text file that holds ``needle``, and its text. Both are UTF-8.
+
+    ASCII is spelled alike in every encoding that has no BOM, so most files are never decoded.
     """
-    walker = _Walker(roots, allows, skipped, no_ignore, skip_vendor, sweeping, follow_links, globs)
-    count = 0
-    for root in dict.fromkeys(roots):
-        for path in walker.files(root):
-            if limit and count == limit:
-                skipped.stop(limit)
-                return
-            count += 1
-            yield path
+    is_ascii = needle.isascii()
+    for path in paths:
+        data = read_bytes(path, skipped)
+        if data is None:
+            continue
+        if is_ascii and needle not in data and not data.startswith(BYTE_ORDER_MARKS):
+            if b"\0" in data:
+                skipped.add(Skip.BINARY, path)
+            continue
+        body = as_utf8(data)
+        if body is None:
+            skipped.add(Skip.BINARY_MATCH if needle and needle in data else Skip.BINARY, path)
+        elif needle in body:
+            yield path, body
+
+
+def read_setting(path: str) -> str:
+    """The text of an ignore or configuration file; "" if there is none."""
+    data = read_bytes(path, Skipped()) or b""
+    text = data.decode(sys.getfilesystemencoding(), "surrogateescape")
+    return text.lstrip("\ufeff").replace("\r\n", "\n")
+
+
+# Ignore rules
+
+
+class IgnoreRule(NamedTuple):
+    """Neighbouring patterns of one sign, from one ignore file."""
+
+    offset: int  # the length of the slashed path that the patterns are relative to
+    by_name: re.Pattern[str]  # those without a slash, which match a name at any depth
+    by_path: re.Pattern[str]
+    ignores: bool
+
+
+def _bracket_member(found: re.Match[str]) -> str:
+    named, low, high = found.groups("")
+    if named:
+        return POSIX_CLASSES.get(named, r"\x00")
+    return f"{re.escape(low)}-{re.escape(max(low, high))}"
+
+
+def _token_regex(found: re.Match[str]) -> str:
+    token = found[0]
+    if found["members"]:
+        members = re.sub(r"\[:(\w+):]|\\?(.)(?:-\\?(.))?", _bracket_member, found["members"])
+        return f"[^/{members}]" if found["negated"] else f"(?!/)[{members}]"
+    if found["deep"]:
+        return "(?:.*/)?" if token.endswith("/") else ".*"
+    if token.startswith("*"):
+        return "[^/]*"
+    if token == "?":
+        return "[^/]"
+    if token in ("[", "\\"):  # left open, so git matches nothing
+        return _NOTHING
+    return re.escape(token[-1])
+
+
+def _compile_rule(patterns: Iterable[str], base: str, ignores: bool) -> IgnoreRule:
+    by_name: list[str] = []
+    by_path: list[str] = []
+    for pattern in patterns:
+        only_folders = pattern.endswith("/")
+        body = pattern[:-1] if only_folders else pattern
+        group = by_path if "/" in body else by_name
+        if body.startswith("/"):
+            body = body[1:]
+        regex = re.sub(_GLOB_TOKEN, _token_regex, body)
+        group.append(regex + ("(?<!/)/" if only_folders else "(?<!/)/?"))
+    return IgnoreRule(
+        offset=len(base),
+        by_name=re.compile("|".join(by_name) or _NOTHING, re.DOTALL),
+        by_path=re.compile("|".join(by_path) or _NOTHING, re.DOTALL),
+        ignores=ignores,
+    )
+
+
+def _compile_rules(patterns: Sequence[str], base: str) -> tuple[IgnoreRule, ...]:
+    """The last pattern comes first, since it is the one that decides."""
+    rules = []
+    for negated, run in groupby(reversed(patterns), lambda pattern: pattern.startswith("!")):
+        bodies = [pattern[1:] if negated else pattern for pattern in run]
+        rules.append(_compile_rule(bodies, base, ignores=not negated))
+    return tuple(rules)
+
+
+def _without_trailing_spaces(line: str) -> str:
+    trimmed = line.rstrip(" ")
+    backslashes = len(trimmed) - len(trimmed.rstrip("\\"))
+    return line[: len(trimmed) + backslashes % 2]  # an escaped space stays
+
+
+def _file_rules(path: str, base: str) -> tuple[IgnoreRule, ...]:
+    lines = map(_without_trailing_spaces, read_setting(path).split("\n"))
+    patterns = [line for line in lines if line and not line.startswith("#")]
+    return _compile_rules(patterns, base)
+
+
+def _verdict(rules: Sequence[IgnoreRule], slashed: str, name: str) -> bool | None:
+    """Whether the rules ignore a path; None if none speaks of it. ``name`` is its last part."""
+    for offset, by_name, by_path, ignores in rules:
+        if by_name.fullmatch(name) or by_path.fullmatch(slashed, offset):
+            return ignores
+    return None
+
+
+def _is_never_walked(name: str) -> bool:
+    if name in _NEVER_WALKED:
+        return True
+    return name.startswith(".fstate-") and bool(re.fullmatch(_OUR_SIBLING, name))
+
+
+def _slashed(folder: str) -> str:
+    return os.path.join(folder, "").replace(os.sep, "/")
+
+
+def _expand_braces(glob: str) -> list[str]:
+    """``*.{c,h}`` as ``*.c`` and ``*.h``."""
+    globs = [""]
+    for at, part in enumerate(re.split(r"(?<!\\)\{([^{}]*)}", glob)):
+        choices = part.split(",") if at % 2 else [part]
+        globs = [head + choice for head in globs for choice in choices][:1000]
+    return globs
+
+
+class Globs:
+    """As rg's ``-g``: the last glob that matches decides; one that starts with ``!`` excludes.
+
+    A glob with a slash is relative to ``folder``, or to the root of a walk that lies outside it.
+    Unlike rg, it takes ``*.ts,*.tsx`` for two globs, and on Windows ``\\`` separates folders.
+    """
+
+    def __init__(self, globs: Sequence[str], folder: str) -> None:
+        self._folder = folder
+        self.left_out = 0  # files and folders, so that a reply can blame the globs
+        self.lists = [glob for glob in globs if re.search(_GLOB_SEPARATOR, glob)]  # were split
+        globs = [
+            part.replace(os.sep, "/") for glob in globs for part in re.split(_GLOB_SEPARATOR, glob)
+        ]
+        self._selects = any(not glob.startswith("!") for glob in globs)
+        # A glob says the opposite of the same line in an ignore file.
+        self._patterns = [
+            glob[1:] if glob.startswith("!") else "!" + glob
+            for given in globs
+            for glob in _expand_braces(re.sub(r"^(!?)\./", r"\1/", given))
+        ]
+        self._rules: tuple[IgnoreRule, ...] = ()
+
+    def start_at(self, root: str) -> None:
+        base = self._folder if is_inside(root, self._folder) else root
+        self._rules = _compile_rules(self._patterns, _slashed(base))
+
+    def exclude(self, slashed: str, name: str) -> bool | None:
+        """None leaves it to the ignore rules."""
+        verdict = _verdict(self._rules, slashed, name)
+        if verdict is None and self._selects and not slashed.endswith("/"):
+            verdict = True
+        self.left_out += bool(verdict)
+        return verdict
+
+
+# Repositories
+
+
+class Checkout(NamedTuple):
+    """A folder with a ``.git``: a clone, a submodule or a linked worktree."""
+
+    top: str
+    git_folder: str  # its ``.git``, or the folder that a ``.git`` file points to
+    repository: str  # the git folder that all its worktrees share
+
+    @property
+    def is_linked_worktree(self) -> bool:
+        return self.git_folder != self.repository
+
+
+def checkouts(folder: str) -> Iterator[Checkout]:
+    """The checkouts that hold a folder, innermost first."""
+    return map(_checkout_at, _checkout_tops(folder))
+
+
+def checkout_top(folder: str) -> str:
+    """The top of the innermost checkout that holds a folder, or "" outside git."""
+    return next(_checkout_tops(folder), "")
+
+
+def _checkout_tops(folder: str) -> Iterator[str]:
+    return (up for up in folders_up(folder) if os.path.exists(os.path.join(up, ".git")))
+
+
+def _checkout_at(top: str) -> Checkout:
+    git_folder = os.path.join(top, ".git")
+    key, _, target = read_setting(git_folder).partition(":")
+    if key == "gitdir" and "\0" not in target:
+        git_folder = os.path.join(top, target.strip())
+    git_folder = os.path.realpath(git_folder)
+    parts = git_folder.split(os.sep)
+    is_submodule = parts[-3:-2] == ["modules"]
+    if parts[-2:-1] == ["worktrees"] and parts[-1] != ".git" and not is_submodule:
+        return Checkout(top, git_folder, os.sep.join(parts[:-2]))
+    return Checkout(top, git_folder, git_folder)
+
+
+def _tracked(checkout: Checkout) -> Iterator[str]:
+    """The paths in git's index, of version 2, 3 or 4. See gitformat-index(5)."""
+    try:
+        with open(os.open(os.path.join(checkout.git_folder, "index"), RAW), "rb") as stream:
+            index = stream.read()
+    except OSError:
+        return
+    config = read_setting(os.path.join(checkout.repository, "config"))
+    flags_at = 72 if re.search(r"(?i)objectformat\s*=\s*sha256", config) else 60
+    is_compressed = index[4:8] == b"\0\0\0\4"
+    start = 12
+    name = b""
+    with suppress(IndexError, ValueError):  # a damaged index lists no more
+        for _ in range(int.from_bytes(index[8:12], "big")):
+            has_more_flags = index[start + flags_at] & 0x40
+            at = start + flags_at + (4 if has_more_flags else 2)
+            dropped = len(name)
+            if is_compressed:  # a name replaces only the end of the one before
+                dropped, at = _read_varint(index, at)
+            end = index.index(b"\0", at)
+            name = name[: len(name) - dropped] + index[at:end]
+            start = end + 1 if is_compressed else end + 8 - (end - start) % 8
+            yield os.path.normpath(os.path.join(checkout.top, os.fsdecode(name)))
+
+
+def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """A number in git's offset encoding, and where it ends."""
+    number = data[at] & 0x7F
+    while data[at] & 0x80:
+        at += 1
+        number = (number + 1) << 7 | data[at] & 0x7F
+    return number, at + 1
+
+
+def _configured_excludes(config: str, depth: int = 0) -> str | None:
+    """The last ``core.excludesFile`` in a git configuration file and those that it includes."""
+    excludes = None
+    section = ""
+    for line in read_setting(config).replace("\0", "").split("\n"):
+        header = re.match(r"\s*\[([^]]*)]", line)
+        if header:
+            section = header[1].strip().lower()
+            line = line[header.end() :]
+        setting = re.match(r'\s*(\w+)\s*=((?:"[^"]*"|[^"#;])*)', line)
+        if not setting:
+            continue
+        key = f"{section}.{setting[1].lower()}"
+        value = os.path.expanduser(setting[2].strip().replace('"', "").replace("\\\\", "\\"))
+        if key == "core.excludesfile":
+            excludes = value
+        elif key == "include.path" and depth < _MAX_INCLUDE_DEPTH:
+            included = _configured_excludes(os.path.join(os.path.dirname(config), value), depth + 1)
+            excludes = excludes if included is None else included
+    return excludes
+
+
+def _global_excludes(git_folder: str) -> str:
+    home = os.path.expanduser("~")
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")
+    configs = [os.path.join(git_folder, "config")]  # strongest first
+    if "GIT_CONFIG_GLOBAL" in os.environ:
+        configs.append(os.environ["GIT_CONFIG_GLOBAL"])
+    else:
+        configs += [os.path.join(home, ".gitconfig"), os.path.join(settings, "git", "config")]
+    if not os.environ.get("GIT_CONFIG_NOSYSTEM"):
+        configs.append(os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig"))
+    for config in configs:
+        excludes = _configured_excludes(config)
+        if excludes is not None:
+            return excludes
+    return os.path.join(settings, "git", "ignore")
+
+
+def _repository_rules(top: str) -> tuple[IgnoreRule, ...]:
+    """The rules that hold throughout a repository, beside its ``.gitignore`` files."""
+    git_folder = _checkout_at(top).repository
+    slashed = _slashed(top)
+    local = _file_rules(os.path.join(git_folder, "info", "exclude"), slashed)
+    return local + _file_rules(os.path.join(top, _global_excludes(git_folder)), slashed)
+
+
+class Rules(NamedTuple):
+    """The ignore rules that hold in one folder, strongest first."""
+
+    search: tuple[IgnoreRule, ...] = ()  # from .ignore and .rgignore
+    git: tuple[IgnoreRule, ...] = ()
+
+    def entering(self, folder: str, holds: Callable[[str], bool]) -> Rules:
+        """These rules and a folder's own. ``holds`` says whether it has an entry of some name."""
+
+        def own(name: str) -> tuple[IgnoreRule, ...]:
+            if not holds(name) or os.path.islink(os.path.join(folder, name)):  # as git does
+                return ()
+            return _file_rules(os.path.join(folder, name), _slashed(folder))
+
+        search = self.search
+        for name in _SEARCH_IGNORE_FILES:
+            search = own(name) + search
+        inherited = _repository_rules(folder) if holds(".git") else self.git
+        return Rules(search, own(".gitignore") + inherited)
+
+
+def _holder_test(folder: str) -> Callable[[str], bool]:
+    return lambda name: os.path.exists(os.path.join(folder, name))
+
+
+def _chain_to(root: str) -> list[str]:
+    """The folders from the top of root's repository, or else of the disk, down to root."""
+    top = checkout_top(root)
+    return [up for up in folders_up(root) if len(up) >= len(top)][::-1]
+
+
+def _is_installed(folder: str, holds: Callable[[str], bool]) -> bool:
+    return os.path.basename(folder) == "node_modules" or any(map(holds, _INSTALLED_MARKS))
+
+
+def _inherited_rules(chain: list[str]) -> Rules:
+    """The rules that reach the last folder of a chain from above."""
+    rules = Rules()
+    for parent, folder in zip(chain, chain[1:]):
+        rules = rules.entering(parent, _holder_test(parent))
+        name = os.path.basename(folder) + "/"
+        if _verdict(rules.search + rules.git, _slashed(folder), name):
+            rules = Rules()  # the caller asked for an ignored folder by name
+    return rules

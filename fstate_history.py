@@ -31,6 +31,7 @@ from fstate_files import (
     Save,
     Text,
     is_inside,
+    missing_folders,
     printable,
     save_all,
     split_lines,
@@ -124,6 +125,7 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
     described = list(map(_describe, changes))
     real = [change for change in changes if not change.is_empty]
     logged = [_logged(call, change) for change in real]
+    folders = {change.file: len(missing_folders(change.file.path)) for change in real}
     old_modes = [change.file.source.mode for change in real]
     call.door.stop_if_cancelled()
     _save(real, author)
@@ -138,7 +140,7 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
             batch,
             tuple(each.file.path for each in companions),
             None if old_mode == file.source.mode else old_mode,
-            file.source.folders_made if author is Author.EDIT else 0,  # write was asked to mkdir
+            folders[file] if author is Author.EDIT else 0,  # write was asked to mkdir
         )
         file.view.history.saved(step, change.inserts)
     if real:
@@ -157,7 +159,11 @@ def _encoded(change: FileChange) -> bytes | None:
 def _save(changes: Sequence[FileChange], author: Author) -> None:
     unread = [_unread_after_rename(change) for change in changes]
     splices = [_splices_of_file(change) for change in changes]
-    save_all([Save(each.file.source, _encoded(each), each.new_mode) for each in changes])
+    save_all(
+        [Save(each.file.source, _encoded(each), each.new_mode) for each in changes],
+        os.urandom(4).hex(),
+        lambda: None,
+    )
     for change, steps, ranges in zip(changes, splices, unread):
         change.file.saved(change.text, steps, author)
         for start, stop in ranges:
@@ -347,7 +353,9 @@ def report_edits(
     """``named`` is the file that the caller gave for the whole call."""
     for line in call.door.success(call.op, edits):
         call.say(line)
-    if verb is EditResult.WOULD_CHANGE and call.door.receipts:  # that door's header has no verb
+    if (
+        verb is EditResult.WOULD_CHANGE and call.door.is_hledit_tool
+    ):  # that door's header has no verb
         call.say(notice("check only: nothing was written"))
     for at, saved in enumerate(results):
         file = saved.change.file
@@ -430,16 +438,16 @@ def _add_diff(call: Call, page: Page, saved: Saved, hunks: list[Opcode]) -> None
     new = saved.change.lines
     is_preview = page.purpose is Purpose.PREVIEW
     # As in a rename, the caller knows the old text.
-    is_terse = door.receipts or (len(saved.hunks) > _MANY_HUNKS and not is_preview)
+    is_terse = door.is_hledit_tool or (len(saved.hunks) > _MANY_HUNKS and not is_preview)
     is_long = any(hunk.removed > _MOST_REMOVED for hunk in hunks)
-    if (is_terse or is_long) and not is_preview and not door.receipts:
+    if (is_terse or is_long) and not is_preview and not door.is_hledit_tool:
         page.add(notice(f"the old lines: {call.suggest('diff', page.doc.name)}"))
     block = door.diff_block(old, new, saved.hunks, page.room // 2)
     page.reserve(sum(map(door.cost, block)))
     rows = diff_rows(
         new,
         [passage for hunk in hunks for passage in _passages(saved, hunk)],
-        mark="" if door.receipts else "+",
+        mark="" if door.is_hledit_tool else "+",
         most_removed=None if is_preview else _MOST_REMOVED,
         with_removed=not is_terse,
     )
