@@ -1,29 +1,39 @@
-r"""What we know of each language, as a table of patterns. Pure.
+r"""How each language is scanned. Pure.
 
-1. In every pattern here a space stands for any run of whitespace and comments; a real space is
-   `\x20`. A dot matches a line break too.
-2. Most patterns are meant for a mask (see `fstate_mask`), in which a literal is a run of quotes.
-3. A `Rule` sees one masked statement with its brackets folded shut, as in `func () Name() {}`.
-4. Work is linear: a pattern that can run far either cannot fail or has a bound.
+The module has four parts, and each builds on those before it.
+
+1. The table: one `Language` of patterns for each. `language_of` picks it by a file's name.
+2. Masks: `masked_source` hides a text's comments and literals, so that they fool no scanner.
+3. Scanners: `find_spans` gives the definitions, headings or keys of a masked text, in offsets.
+4. Words: `find_words` gives a word's whole occurrences, but not the `n` of `\n` or the `s` of `%s`.
+
+In every pattern here a space stands for any run of whitespace and comments, and a real space is
+`\x20`. A dot matches a line break too. Work is linear: a pattern that can run far either cannot
+fail or has a bound, and nothing recurses.
 """
 
 from __future__ import annotations
 
-import ast
 import bisect
+import collections
 import enum
 import functools
-import itertools
+import json
 import os
 import re
 import unicodedata
-import warnings
-from typing import Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 __all__: list[str] = []
 
-
 REMARK = "\x1f"  # whitespace to patterns and to `str.strip`, yet still recognisable as a comment
+MAX_DEPTH = 40  # deeper definitions are dropped, since each level costs another pass over the text
+MAX_LABEL = 200  # characters of a title, or of the line that stands for a value
+_MAX_WRAPPERS = 4  # calls around a function, as in `memo(forwardRef(() => {}))`
+_NEVER = "(?!)"
+
+
+# 1. The table
 
 
 class Scanner(enum.Enum):
@@ -37,6 +47,7 @@ class Scanner(enum.Enum):
     JSON = enum.auto()
     YAML = enum.auto()
     TOML = enum.auto()
+    NONE = enum.auto()
 
 
 class Scope(enum.Flag):
@@ -52,12 +63,14 @@ class Scope(enum.Flag):
 class Rule(NamedTuple):
     """One form of definition. Of the rules for a statement's scope, the first that matches wins.
 
-    The pattern may capture these groups. With no name it defines nothing, but still opens a scope.
+    The pattern sees one masked statement with its brackets folded shut, as in `func () Name() {}`.
+    It may capture these groups. With no name it defines nothing, but still opens a scope.
 
     name, owner   the name, and the type or namespace written before it
     body          where the signature ends, if not at the statement's last braces
     arguments     the `(` of a call, which must be given a function
     title         empty: that call's first argument is the name
+    prototype     empty: it declares a function that is defined elsewhere
     impl          the trait and type of a Rust `impl`
     test          the `(` of a C++ test macro, whose arguments are another name for it
     tag           the `struct tag` of a typedef, which is another name for it
@@ -72,17 +85,58 @@ class Rule(NamedTuple):
     opens: Scope = Scope.CODE  # the scope of its body
 
 
+class Setting(enum.Flag):
+    """What surrounds a letter."""
+
+    CODE = enum.auto()
+    AFTER_A_LITERAL = enum.auto()  # code that touches a literal's end
+    STRING = enum.auto()
+    RAW_STRING = enum.auto()
+    REGEX = enum.auto()
+    PROSE = enum.auto()  # a comment, or text that needs no quotes
+
+
+class Notation(NamedTuple):
+    """A pattern whose group `letters` is no word in these settings, as the `n` of `\\n` is none."""
+
+    settings: Setting
+    pattern: str
+    may_start_a_word: bool = False  # `\\data` may be a folder, or a digit and then "ata"
+    is_code_in_a_hole: bool = False  # `%s` is an operator and a variable in `f"{a %s}"`
+
+
 class Language(NamedTuple):
+    """One language's patterns. Most are meant for its mask, in which a literal is a run of quotes.
+
+    `noise` may capture these groups, to say what an indent does to a literal of several lines.
+
+    tag       the word that ends a heredoc, whose body starts on the next line
+    indented  empty: that word may be indented
+    margin    empty: the lines' common indentation is no part of the value
+    scalar    empty: a YAML block scalar starts on the next line
+    markup    empty: its indentation does not matter
+    """
+
     scanner: Scanner
     noise: str  # a comment, a literal or a directive
-    private: str = "(?!)"  # sought in two lines: the parent's signature, then "name signature"
+    after_tag: str = r"(?=[\n)])"  # what follows the word that ends a heredoc
+    raw: str = _NEVER  # matches where a literal without escapes opens
+    has_holes: str = ""  # matches where a literal that may hold code opens
+    hole: str = _NEVER  # the start of such code, up to the end of what is searched
+    notations: tuple[Notation, ...] = ()  # beside `_COMMON_NOTATIONS`
+    template: str = r"\{%[-+]?\s|<%"  # starts a line that a template engine replaces
+    binding_comment: str = _NEVER  # belongs to the next definition, even across blank lines
+    parameter: str = r"(?P<name>[^:]+):(?P<type>.+)"
+    private: str = _NEVER  # sought in two lines: the parent's signature, then "name signature"
     statement_end: str = ""
-    decorator: str = "(?!)"
+    decorator: str = _NEVER
     rules: tuple[Rule, ...] = ()
-    variables: tuple[Rule, ...] = ()  # tried after the rules, when variables are wanted
+    variables: tuple[Rule, ...] = ()  # tried after the rules
     needs_semicolon: bool = False  # a variable's value runs on to one, past any braces
     brackets: str = "()[]{}"  # those that always come in pairs
     is_outlined: bool = True  # if not, it only has places to be named
+    is_prose: bool = False  # a line of `=======` may underline a title
+    has_bare_text: bool = False  # text needs no quotes
     has_generics: bool = False  # `<` and `>` can be brackets
     has_directives: bool = False  # `#if` and `#define`
     has_access_labels: bool = False  # `private` holds for the members below it
@@ -131,11 +185,11 @@ INDENT = r"[\t\x20]*"
 
 _DOUBLE = _quoted('"')
 _SINGLE = _quoted("'")
-_LONG_DOUBLE = _quoted('"', stop="")
-_LONG_SINGLE = _quoted("'", stop="")
+_LONG_DOUBLE = _quoted('"', stop="") + "?"  # unclosed, it runs to the end
+_LONG_SINGLE = _quoted("'", stop="") + "?"
 _TRIPLE = either(_triple_quoted('"'), _triple_quoted("'"))
 _CHARACTER = r"'(?:[^'\\\n]|\\.[\w{}]{0,9})'"  # not a Rust lifetime, nor the quote in 1'000
-_HEREDOC = until(r"""['"\\]?(?P<tag>[A-Za-z_]\w{0,80})\b""", rf"\n{INDENT}(?P=tag)\b")
+_TAG = r"""(?:(?P<quote>['"])|\\)?(?P<tag>[A-Za-z_](?(quote)[^'"\n]|\w){0,80})(?(quote)['"])"""
 
 _HASH_COMMENT = r"#[^\n]*"
 _STAR_COMMENT = until(r"/\*", r"\*/")
@@ -144,9 +198,97 @@ COMMENT_MARKER = either(
     rf"\n{INDENT}(?:#![^\n]*|//[/!]*|#+|/\*(?:[*!](?!/))*|\*+(?![*/]))",
     r"(?<!\*)\*+/",
 )
-# A comment that speaks for the whole file, and so belongs to no definition below it.
-FILE_COMMENT = r"#!|//!|///\x20?<reference|#\x20?frozen_string_literal:|#:schema|#\x20yaml-language"
-ENCODING_COMMENT = r"#[^\n]*coding[:=]"
+
+# Comments that are more than prose. Each pattern is matched at a comment's start, in the text.
+
+_COMMENT_START = r"(?://[/!]?|/\*[*!]?|#+)[\s*]*"
+_COMMENT_ROW = r"(?:.{0,9999}?\n)??[^\w\n@©]{0,80}"  # the start of any of its lines
+_FILE_DIRECTIVE = either(
+    r"go:(?:build|debug)\b|\+build\b|#?(?:end)?region\b(?!\x20[a-z]+\x20)|%%|-\*-|vim?:",
+    r"eslint-(?:disable(?!-)|enable|env)|(?:biome-ignore-all|deno-lint-ignore-file|@ts-(?:no)?check)\b",
+    r"(?:fmt:|clang-format|yapf:|isort:|rubocop:|@formatter:)\x20?(?:off|on|enable|disable)\b",
+    r"(?:ruff|flake8):\x20?noqa|frozen_string_literal:|yaml-language|SPDX-|NOLINT(?:BEGIN|END)",
+)
+# It speaks for the whole file or a region of it, wherever it stands.
+FILE_COMMENT = either(
+    r"#!|//!|///\x20?<reference|#:schema|#\x20///|/\*\x20?(?:globals?|eslint|jshint)\x20",
+    rf"{_COMMENT_START}(?:{_FILE_DIRECTIVE})",
+)
+# A tool applies it to the definition below.
+DIRECTIVE_COMMENT = _COMMENT_START + "(?:%s)" % either(
+    r"(?<=//)(?:go:\w|export\x20|nolint\b|lint:)|\+[a-z][\w-]*:|\+optional|#nosec|nosemgrep|NOLINT",
+    r"[\w:-]+-(?:disable-next-line|ignore|suppress)\b|@(?:ts-expect-error|[\w-]+-(?:ignore|suppress))",
+    r"(?:istanbul|c8|v8)\x20ignore|[@#]__(?:PURE|NO_SIDE_EFFECTS)__|\$Flow[A-Z]|phpcs:ignore",
+    r"type:\x20?ignore|noqa\b|(?:pylint|pyright|pragma|renovate):|noinspection\x20|cppcheck-suppress",
+    r"shellcheck\x20(?:disable|source)=|yamllint\x20disable-line|ReSharper\x20disable\x20once",
+)
+# The rest hold only above a file's first definition. A licence may run on over several comments.
+LICENCE_TEXT = r"(?i).{0,9999}?\b(?:%s)" % either(
+    r"licen[sc]ed\s(?:under|to)\b|permission\sis\shereby|redistribution\sand\suse|free\ssoftware",
+    r"use\sof\sthis\ssource|subject\sto\sthe\sterms|without\s(?:any\s)?warrant|licen[sc]e\sfile",
+    r"(?:MIT|BSD|ISC|Apache|L?GPL|Public)(?:-style)?\slicen[sc]e|this\sfile\sis\spart\sof",
+)
+HEADER_COMMENT = _COMMENT_ROW + "(?:%s)" % either(
+    r"(?i:copyright\b[^\n]{0,40}?(?:\(c\)|©|\d{4})|all\srights\sreserved|licen[sc]e:|c\)\x20\d{4})|©",
+    r"Copyright:?\x20(?:[A-Z]|the\x20)|COPYRIGHT\b|SPDX-|(?:Code\sg|Auto-?g|G)enerated\sby\b",
+    r"@(?:license|copyright|preserve|file\w*|module|packageDocumentation|generated|format|(?:no)?flow)\b",
+    r"@(?:jsx\w*|\w+-environment)\b|pylint:\x20?skip-file|mypy:|typed:|shellcheck\x20shell=",
+    r"yamllint\x20(?:disable|enable)(?!-)|pyright:\x20?(?:strict|basic|standard)",
+)
+HEADER_DETAIL = (
+    r"(?i)\W*(?:\Z|(?:authors?|maintainer|see\slicen[sc]e|https?)\b)"  # after one of those
+)
+# On one of the first two lines: `#cloud-config`, `# syntax=docker/dockerfile:1`, `# coding: gbk`.
+PRAGMA_COMMENT = either(
+    r"#[a-z]+[-_:][\w:-]+\s*\Z|#(?:compdef|autoload|include|SBATCH|PBS)\b|#[%@]|#[^\n]*coding[:=]",
+    r"(?:#|//|/\*\*?)\x20?(?:@[\w-]+(?:\x20\S+)?|[a-z][\w.-]*(?:\x20?=\x20?|:\x20?)\S+)\s*(?:\*/)?\Z",
+    r"#\x20?(?:pylint|pyright|type):|#\x20?shellcheck\x20",
+)
+
+# Letters that are no words
+
+_LITERAL = Setting.STRING | Setting.RAW_STRING | Setting.REGEX
+_TEXT = _LITERAL | Setting.PROSE
+_NUMBERED_ESCAPE = r"x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|[upPN]\{[^}\n]{1,80}\}|[0-7]{1,3}"
+_PERCENT = r"%(?:\(\w*\)|<\w+>|\[\d+\]|\d+\$)?[-+#^:,']{0,3}(?:\d+|\*)?(?:\.(?:\d*|\*))?"
+_COMMON_NOTATIONS = (
+    # Escapes. A doubled backslash is matched too, so that its second half starts none.
+    Notation(Setting.STRING | Setting.REGEX, r"\\(?:\\|(?P<letters>[abefnrtv]))"),
+    Notation(_LITERAL, rf"\\(?:\\|(?P<letters>{_NUMBERED_ESCAPE}))"),
+    Notation(_TEXT, r"\\(?P<letters>[a-zA-Z])(?!\w)"),
+    Notation(_LITERAL, r"\\(?P<letters>[bdsw]|(?<!\\\\)[nrt]|(?<!\w\\)(?<!\\\\)[ABDSW])", True),
+    # printf and strftime
+    Notation(
+        _TEXT,
+        rf"%%|{_PERCENT}(?P<letters>[a-zA-Z]{{1,2}}|(?:ll|hh)[a-zA-Z])(?![a-zA-Z])",
+        is_code_in_a_hole=True,
+    ),
+    Notation(_LITERAL, r"%(?<![\w)]%)(?<![\w)]\x20%)\x20(?P<letters>[dif])\b"),
+    # The end of "don't"
+    Notation(_TEXT, r"['’](?<=[a-zA-Z].)(?<!\b[rbfu].)(?P<letters>[stdm]|re|ve|ll)(?![\w'])"),
+    # Regexes
+    Notation(_TEXT, r"(?P<letters>a-[fz]|A-[FZ])(?=[^\[\]\s]{0,40}\])"),
+    Notation(_LITERAL, r"\(\?(?P<letters>[a-zA-Z]{1,4})(?=[):<=])"),
+    Notation(Setting.REGEX, r"\[(?<!\\\[)(?P<letters>[^\]\n]{1,40})\]"),
+)
+# The `r` and `d` of `{x!r}` and `{0:d}`, and the `x` that fills `{:x>8}`.
+_FIELD_SPECIFIER = r":(?:[^{}\n]?[<>^=])?[-+#\d,_.*]*(?:(?:\{\w*\}|\w+\$)[.,]?){0,2}"
+_FIELDS = (
+    Notation(_TEXT, r"!(?P<letters>[rsa])(?=[:}])"),
+    Notation(_TEXT, rf"{_FIELD_SPECIFIER}(?P<letters>[a-zA-Z]\d{{0,2}})\??\}}"),
+    Notation(_TEXT, r":(?P<letters>[a-zA-Z])[<>^=][^\s:]{0,20}\}"),
+)
+_CHARACTER_LETTER = Notation(Setting.STRING, r"'(?P<letters>\w)'")
+_FLOAT_LETTERS = Notation(
+    Setting.CODE, r"\.(?<=\d\.)(?<![a-zA-Z_]\d\.)(?P<letters>[eE]\d*|[fFdDjJL])\b"
+)
+_HOLE_CODE = r"""(?:[^{}'":\n]|'[^'\n]*'|"[^"\n]*")*\Z"""
+_BRACED_HOLE = rf"(?<!\{{)\{{(?!\{{){_HOLE_CODE}"
+
+
+def _prefix(letters: str) -> Notation:
+    return Notation(Setting.CODE, rf"""\b(?P<letters>{letters})(?=#*["'])""")
+
 
 # Tried just after a slash: it opens a regex only where no value stands before it.
 _NOT_DIVISION = either(
@@ -189,7 +331,7 @@ _PYTHON_KEYWORD = r"(?:def|class|async[\t\x20]+def)[\t\x20]+"
 PYTHON_HEAD = _line_starting_with(rf"@|{_PYTHON_KEYWORD}{_NAME}")
 PYTHON_NEXT_DEFINITION = rf"\n{INDENT}(?:{_PYTHON_KEYWORD}|@[\w.]+[\n(])"
 PYTHON_SIGNATURE_END = either(":", PYTHON_NEXT_DEFINITION)
-PYTHON_DOCSTRING = r': (?:(?P<raw>[rR])|[uU])?(?P<literal>"+)[^\S\n]*[\n;]'
+PYTHON_DOCSTRING = r' (?:(?P<raw>[rR])|[uU])?(?P<literal>"+)(?=[^\S\n]*[\n;])'
 PYTHON_OVERLOAD = r"@(?:\w+\.)?overload\b"
 _PYTHON_TARGETS = rf"[(\[]? \*?{WORD}(?: , \*?{WORD}){{0,99}} ,? [)\]]?"  # `a` or `(a, *b)`
 PYTHON_ASSIGNMENT = either(
@@ -200,6 +342,11 @@ PYTHON_ASSIGNMENT = either(
 _PYTHON = Language(
     Scanner.PYTHON,
     noise=either(_HASH_COMMENT, _TRIPLE, _DOUBLE, _SINGLE, r"\\\n"),
+    raw=r"(?<=\b[rR])|(?<=\b[rR][bBfF]|\b[bBfF][rR])",
+    has_holes=r"(?<=[fFt])|(?<=[fFt][rR])",
+    hole=_BRACED_HOLE,
+    notations=(*_FIELDS, _FLOAT_LETTERS, _prefix("[rRbBfFuUt]|[rR][bBfFt]|[bBfFt][rR]")),
+    template=r"\{%|<%|(?<=\n)\{\{",
     private=_UNDERSCORED,
 )
 
@@ -260,6 +407,7 @@ DESTRUCTURED_VARIABLE = rf"[{{\[,:.] {_NAME}(?= [=,}}\]])"
 _TYPESCRIPT = Language(
     Scanner.BRACES,
     noise=_JS_NOISE,
+    notations=(Notation(Setting.AFTER_A_LITERAL, r"/(?P<letters>[dgimsuvy]+)\b"), _FLOAT_LETTERS),
     private=rf"\n[#_]|{_SAYS_PRIVATE}",
     statement_end=_JS_END,
     decorator=_ANNOTATION,
@@ -304,9 +452,14 @@ _COMPONENT = _JAVASCRIPT._replace(has_markup=True)
 # Go
 
 _GO_NAMES = rf"{_NAME}(?P<others>(?: , {WORD})*)"
+# In a `const (...)`: `iota`, or a member that repeats the value of the one before.
+GO_IMPLIED_VALUE = rf"\biota\b|[(;\n]{INDENT}{WORD}(?:,{INDENT}{WORD})*[^\S\n]*[;\n)]"
 _GO = Language(
     Scanner.BRACES,
     noise=either(SLASH_COMMENT, _DOUBLE, _SINGLE, "`[^`]*`?"),
+    raw="`",
+    notations=(_CHARACTER_LETTER, _FLOAT_LETTERS),
+    binding_comment=r"//go:(?:embed|no[a-z]+)\b",
     private=r"\n[a-z_]",
     statement_end=either(";", _LINE_END),
     rules=(
@@ -334,6 +487,9 @@ _RUST_OUTSIDE_A_TRAIT = r"\A(?![^\n]*\b(?:trait|for)\s)[^\n]*"
 _RUST = Language(
     Scanner.BRACES,
     noise=either(_RUST_COMMENT, _RUST_RAW_STRING, _LONG_DOUBLE, _CHARACTER),
+    raw="r",
+    notations=(*_FIELDS, _CHARACTER_LETTER, _prefix("[bc]?r|[bc]")),
+    binding_comment=r"///(?!/)|/\*\*(?![*/])",
     private=rf"{_RUST_OUTSIDE_A_TRAIT}\n(?!impl\s)\S+\s(?!pub\b|macro_rules)",
     statement_end=either(_BLOCK_END, r"(?<=#!\[\])"),
     decorator=r"#\[\]",
@@ -357,9 +513,18 @@ _JAVA_CONTROL = (
     r"if|for|foreach|while|switch|catch|using|lock|return|throw|yield|await|new|else|case"
 )
 _CSHARP_INTERFACE = rf"(?:(?P<interface>{WORD})(?:<>)?\.)?"
+_JAVA_TEXT_BLOCK = _triple_quoted('"') + "(?P<margin>)"
+# A type and then a name. A prototype may leave the name out, as in `unsigned int` or `const T`.
+_TYPED_PARAMETER = (
+    r"(?!(?:const|struct|enum)\x20\w+\Z)(?P<type>.*[\x20*&>\].?])"
+    r"(?!(?:int|char|short|long|double|const)\b)(?P<name>\w+)(?P<size>(?:\[\w*\])*)"
+)
 _JAVA = Language(
     Scanner.BRACES,
-    noise=either(SLASH_COMMENT, _TRIPLE, _DOUBLE, _SINGLE),
+    noise=either(SLASH_COMMENT, _JAVA_TEXT_BLOCK, _DOUBLE, _SINGLE),
+    notations=(_CHARACTER_LETTER, _FLOAT_LETTERS),
+    binding_comment=r"/\*\*(?![*/])",
+    parameter=_TYPED_PARAMETER,
     private=_SAYS_PRIVATE,
     statement_end=rf"{_BLOCK_END}(?! [,;=.?+|&])",
     decorator=_ANNOTATION,
@@ -387,9 +552,15 @@ _JAVA = Language(
     has_generics=True,
 )
 _CSHARP_VERBATIM = r'@\$?(?:"[^"]*"?)+'
-_CSHARP_RAW = until('"""', '"{3,}')
+_CSHARP_RAW = until('"""(?P<quotes>"*)', '"""(?P=quotes)') + "(?P<margin>)"
+_CSHARP_DIRECTIVE = either(_HASH_COMMENT, r"\[(?:assembly|module):[^\n]*\](?=[^\n\]]*\n)")
 _CSHARP = _JAVA._replace(
-    noise=either(SLASH_COMMENT, _HASH_COMMENT, _CSHARP_VERBATIM, _CSHARP_RAW, _DOUBLE, _SINGLE),
+    noise=either(SLASH_COMMENT, _CSHARP_DIRECTIVE, _CSHARP_VERBATIM, _CSHARP_RAW, _DOUBLE, _SINGLE),
+    raw='@|"""',
+    has_holes=r"(?<=\$)|@\$",
+    hole=_BRACED_HOLE,
+    notations=(*_FIELDS, _CHARACTER_LETTER),
+    binding_comment=r"///\x20?</?[a-z]",
     decorator=r"\[\]",
     has_directives=True,
 )
@@ -420,6 +591,10 @@ _C_ONLY_DECLARES = either(
     rf"{_C_TYPE_WORD}{WORD} ;",
     r"[^=]{0,999}\(\) (?:\w+ ){0,9}(?:;|= (?:0|default|delete) ;)",  # a prototype
 )
+_C_PROTOTYPE = (
+    rf"(?!(?:typedef|using|friend|return|static_assert)\b){_C_LEAD}{_C_OWNER}(?![A-Z\d_]+ \(|__)"
+    rf"{_CALLABLE}{_C_QUALIFIERS}(?:->[^;={{]{{1,300}})?(?:= (?:0|default|delete) )?;(?P<prototype>)"
+)
 _C_TEST_MACRO = r"(?P<name>(?:TYPED_)?TEST(?:_F|_P|_CASE)?|BOOST_AUTO_TEST_CASE|SCENARIO)"
 _C_INLINE_TYPE = r"[\w\s]{1,200}\{\} "
 _C = Language(
@@ -427,6 +602,15 @@ _C = Language(
     noise=either(
         SLASH_COMMENT, _C_DEAD_CODE, f"#{_C_DIRECTIVE_TEXT}", _DOUBLE, _CHARACTER, _C_RAW_STRING
     ),
+    raw="R",
+    notations=(
+        *_FIELDS,
+        _CHARACTER_LETTER,
+        _FLOAT_LETTERS,
+        _prefix("(?:u8|[uUL])R?|R"),
+        Notation(Setting.AFTER_A_LITERAL, r'"(?P<letters>sv?)\b'),
+    ),
+    parameter=_TYPED_PARAMETER,
     private=r"\A(?:private|(?:template[^\n]*>\s)?class|\n\S+\sstatic)\b",
     statement_end=_C_END,
     decorator=r"\[\]",
@@ -451,6 +635,7 @@ _C = Language(
             rf"typedef\s {_C_LEAD}(?P<name>\(\)(?= \()|{WORD}(?! \(\) \()) (?:\[\] |\(\) )*[;,]",
         ),
         Rule(Scope.TOP, rf"(?:template <> )?using\s {_NAME} ="),
+        Rule(Scope.TOP, _C_PROTOTYPE),
     ),
     variables=(
         Rule(Scope.TOP, rf"(?!{_C_ONLY_DECLARES}){_TYPE_PARTS}(?!operator\b){_DECLARATORS}"),
@@ -464,13 +649,16 @@ _C = Language(
 
 # PHP
 
-_PHP_HTML = until(r"(?:\A|\?>)", r"<\?(?:php)?")
+_PHP_HTML = until(r"(?:\A|\?>)", r"<\?(?:php)?") + "(?P<markup>)"
 _PHP_COMMENT = rf"{SLASH_COMMENT}|#(?!\[)[^\n]*"  # `#[` opens an attribute
+_PHP_HEREDOC = rf"<<<{INDENT}{_TAG}(?=\n)(?P<indented>)(?P<margin>)"
 _PHP_LEAD = r"(?!use\b)(?:[a-z]+\s ){0,4}"
 _PHP_VARIABLE = r"(?P<sigil>\$)(?P<name>\w{1,300})"
 _PHP = Language(
     Scanner.BRACES,
-    noise=either(_PHP_HTML, _PHP_COMMENT, _LONG_DOUBLE, _LONG_SINGLE, f"<<< {_HEREDOC}"),
+    noise=either(_PHP_HTML, _PHP_COMMENT, _LONG_DOUBLE, _LONG_SINGLE, _PHP_HEREDOC),
+    after_tag=r"\b",
+    raw="'",
     private=_SAYS_PRIVATE,
     statement_end=either(_BLOCK_END, '"+'),  # HTML, which is masked like a string, ends one too
     decorator=r"#\[\]",
@@ -493,12 +681,17 @@ _PHP = Language(
 _SHELL_COMMENT = r"#(?<![^\s;]#)[^\n]*"  # but not in `$#`
 _SHELL_SUBSTITUTION = r"""\$\((?:[^()"'\\]+|\\.|"[^"]*"|'[^']*'|\([^()]*\))*"""
 _SHELL_STRING = rf""""(?:[^"\\$]+|\\.|{_SHELL_SUBSTITUTION}|\$)*"?|'[^']*'?"""
-_SHELL_HEREDOC = rf"<<(?<!<<<)-? (?![^\n]{{0,80}}\)\)){_HEREDOC}"  # but not in `$((1<<n))`
+# But not the shift in `$((1<<n))`.
+_SHELL_HEREDOC = rf"<<(?<!<<<)(?P<indented>-)?{INDENT}(?![^\n(]{{0,80}}\)\)){_TAG}"
 _SHELL_DECLARES = r"(?:export|readonly|declare|typeset)\s (?:-\w+\s ){0,3}"
 _SHELL_VALUE = r"(?:`[^`]*`|[^\s`]|\x20\x20(?=\"))*"  # one word: `A=1 make` defines nothing
 _SHELL = Language(
     Scanner.BRACES,
     noise=either(_SHELL_COMMENT, r"\\.", rf"\${_SINGLE}", _SHELL_STRING, _SHELL_HEREDOC),
+    raw="",
+    hole=r"\(\((?:(?!\)\))[^\n])*\Z",
+    notations=(Notation(_TEXT, r"\x20-(?P<letters>[a-zA-Z]{1,2})\b", is_code_in_a_hole=True),),
+    has_bare_text=True,
     private=_UNDERSCORED,
     statement_end=either(";", r"(?<=\S)(?=[^\S\n]*\n)(?! [{(])", r"(?<=\})(?=\s)"),
     rules=(
@@ -530,7 +723,8 @@ _RUBY_NOISE = either(
     _ruby_list("(", ")"),
     _ruby_list("{", "}"),
     _ruby_list("[", "]"),
-    rf"""<<(?:[-~]|(?=['"A-Z])){_HEREDOC}""",
+    rf"""<<(?<![\w)]<<)(?:(?P<indented>-|~(?P<margin>))|(?=['"A-Z])){_TAG}""",
+    until(r"_(?<=\n_)_END__\n", _NEVER) + "(?P<markup>)",
     until(r"=(?<=\n=)begin", r"\n=end"),
 )
 _RUBY_KEYWORD = r"(?:\w+\x20)?(?:def|module|class(?! <<))\x20+(?:self\.|::|@)?"
@@ -546,8 +740,18 @@ RUBY_ASSIGNMENT = _line_starting_with(r"(?P<name>[A-Z]\w*|(?<=\n)\$?\w+)\x20*(?:
 # These stand at a definition's own indentation, and yet inside it.
 RUBY_CLAUSE = r"(?:rescue|ensure|else|private|protected|public)\b(?!\x20(?:def|class|module))"
 RUBY_VALUE_CLAUSE = r"(?:rescue|ensure|else|elsif|when|in)\b|\.\w"
+_RUBY_SIG = _line_starting_with(r"sig\b(?=\x20(?:\{|do\b))")  # Sorbet's, above a method
+_RUBY_NEEDS_NO_END = (
+    r"[^\n]*(?:\bend|\})[^\S\n]*\Z|(?:\w+\x20)?def\x20[^\s(]+(?:\([^)]*\)\x20?|\x20)="
+)
 _RUBY = Language(
-    Scanner.RUBY, noise=_RUBY_NOISE, private=r"\Aprivate|\sprivate\s", has_access_labels=True
+    Scanner.RUBY,
+    noise=_RUBY_NOISE,
+    raw="'|%[qwi]",
+    hole=rf"#\{{{_HOLE_CODE}",
+    notations=(Notation(Setting.AFTER_A_LITERAL, r"[/}](?P<letters>[imxounes]+)\b"),),
+    private=r"\Aprivate|\sprivate\s",
+    has_access_labels=True,
 )
 
 # Markdown and reStructuredText
@@ -562,8 +766,12 @@ _UNDERLINED_HEADING = rf'[^\s>|*"-][^\n]*\n(?P<rule>=+|--+){INDENT}(?=\n)'
 MARKDOWN_HEADING = rf"\n\x20{{0,3}}(?:{_HASH_HEADING}|{_UNDERLINED_HEADING})"
 _MARKDOWN = Language(
     Scanner.MARKDOWN,
-    noise=either(_FRONT_MATTER, _FENCED_CODE, until(r"\n<!--", "-->")),
+    noise="(?:%s)(?P<markup>)" % either(_FRONT_MATTER, _FENCED_CODE, until(r"\n<!--", "-->")),
+    raw="",
+    template=_NEVER,
     brackets="",
+    is_prose=True,
+    has_bare_text=True,
 )
 
 _ADORNMENT = r"""[-=~^"'`#*+.:_]"""
@@ -571,9 +779,12 @@ RESTRUCTURED_HEADING = (
     rf"(?<![^\n]\n)(?<=\n)(?:(?P<overline>{_ADORNMENT}{{2,}})\n{INDENT})?"
     rf"(?P<title>\S[^\n]*)\n(?P<rule>(?P<sign>{_ADORNMENT})(?P=sign)+){INDENT}(?=\n)"
 )
-_RESTRUCTURED = Language(Scanner.RESTRUCTURED, noise="(?!)", brackets="", is_outlined=False)
+_RESTRUCTURED = _MARKDOWN._replace(scanner=Scanner.RESTRUCTURED, noise=_NEVER, is_outlined=False)
 
 # JSON, YAML and TOML. Their scanners read the text itself, not its mask.
+
+_DATA_TEMPLATE = r"\{[{%]|<%"
+OPEN_ENTRY = r"""(?:[:-]|\s[&!]\S*|\A \[.*)\Z"""  # a key, item or table whose value is to follow
 
 
 def _flow_token(key: str, separator: str, comment: str, scalar: str) -> str:
@@ -594,10 +805,15 @@ JSON_TOKEN = _flow_token(
     comment=SLASH_COMMENT,
     scalar=either(_DOUBLE, _SINGLE, r"[\w.+-]+"),
 )
-_JSON = Language(Scanner.JSON, noise=either(SLASH_COMMENT, _DOUBLE, _SINGLE), is_outlined=False)
+_JSON = Language(
+    Scanner.JSON,
+    noise=either(SLASH_COMMENT, _DOUBLE, _SINGLE),
+    template=_DATA_TEMPLATE,
+    is_outlined=False,
+)
 
 _YAML_COMMENT = r"#(?<!\S#)[^\n]*"
-YAML_STRING = either(_LONG_DOUBLE, "'[^']*(?:''[^']*)*'")
+YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
 YAML_TOKEN = _flow_token(
     key=either(YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
     separator=":",
@@ -611,8 +827,24 @@ YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
 YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
 YAML_VALUE_START = _YAML_PROPERTIES
 YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
+_YAML_TEMPLATE = either(until(r"\{\{", r"\}\}"), until(r"\{%", r"%\}"), until("<%", "%>"))
 YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
-_YAML = Language(Scanner.YAML, noise=_YAML_COMMENT, brackets="", is_outlined=False)
+_BEFORE_A_YAML_VALUE = r"(?:(?<=[-:,\[{\s]\s.)|(?<=[,\[{\n].))"  # tried after its first sign
+_YAML_SCALAR_HEADER = rf"[|>](?<=\s.)[-+\d]{{0,2}}(?={INDENT}(?:\x20#[^\n]*)?\n)(?P<scalar>)"
+_YAML = Language(
+    Scanner.YAML,
+    noise=either(
+        _YAML_COMMENT,
+        rf'"{_BEFORE_A_YAML_VALUE}(?:[^"\\\n]|\\.)*"',
+        rf"'{_BEFORE_A_YAML_VALUE}(?:[^'\n]|'')*'",
+        _YAML_SCALAR_HEADER,
+    ),
+    raw='[^"]',
+    template=_DATA_TEMPLATE,
+    brackets="",
+    is_outlined=False,
+    has_bare_text=True,
+)
 
 _TOML_STRING = either(_triple_quoted('"') + '"{0,2}', until("'''", "'{3,5}"), _DOUBLE, r"'[^'\n]*'")
 TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
@@ -629,7 +861,32 @@ TOML_TOKEN = _flow_token(
     scalar=either(_TOML_STRING, r"[\w.:+-]+"),
 )
 TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
-_TOML = Language(Scanner.TOML, noise=either(_HASH_COMMENT, _TOML_STRING), is_outlined=False)
+_TOML = Language(
+    Scanner.TOML,
+    noise=either(_HASH_COMMENT, _TOML_STRING),
+    raw="'",
+    template=_DATA_TEMPLATE,
+    is_outlined=False,
+)
+
+# Files that have no names. We still need to know their literals.
+
+_PLAIN_TEXT = Language(
+    Scanner.NONE, noise=_DOUBLE, notations=_FIELDS, brackets="", is_prose=True, has_bare_text=True
+)
+_OTHER_HEREDOC = rf"""<<(?P<indented>[-~])?(?=['"]?[A-Z]+['"]?[;)]*\n){_TAG}"""
+_OTHER_CODE = Language(
+    Scanner.NONE,
+    noise=either(SLASH_COMMENT, _TRIPLE, _DOUBLE, _SINGLE, _OTHER_HEREDOC),
+    hole=rf"(?:[$#]\{{|\\\((?![^)]*\))){_HOLE_CODE}",
+    brackets="",
+)
+_OTHER_CODE_SUFFIXES = frozenset(
+    ".kt .kts .scala .sc .groovy .gradle .swift .dart .m .mm .cu .zig .nim .d .v .sol .lua .pl .pm "
+    ".r .jl .ex .exs .erl .hs .ml .fs .clj .elm .cr .tf .hcl .pyx .bzl .gd .astro .proto".split()
+)
+_INTERPRETER = r"#![^\n]{0,200}?\b(python|node|ruby|(?:ba|z|da|k)?sh)[\d.]*(?!\S)"
+_INTERPRETED = {"python": _PYTHON, "node": _JAVASCRIPT, "ruby": _RUBY}
 
 _SUFFIXES = {
     ".py .pyi .pyw": _PYTHON,
@@ -660,22 +917,32 @@ def language_of(path: str) -> Language | None:
     return _LANGUAGES.get(path[path.rfind(".") :].lower())
 
 
-# Hiding a text's comments and literals, so that they fool no scanner. Pure.
-#
-# 1. A mask is as long as its text, so an offset means the same in both.
-# 2. A literal becomes quotes, a comment becomes `REMARK` and a directive becomes spaces, line
-#    breaks included. JSX markup is a literal; the code in its braces is kept.
-# 3. Of `#if` branches that each open or close the same brace, only one is kept.
+def lexicon_of(path: str, text: str) -> Language:
+    """The language by which to tell a file's literals, even if it has no names."""
+    if language := language_of(path):
+        return language
+    if _suffix(path) in _OTHER_CODE_SUFFIXES:
+        return _OTHER_CODE
+    script = regex(_INTERPRETER).match(text)
+    return _INTERPRETED.get(script[1], _SHELL) if script else _PLAIN_TEXT
 
+
+# 2. Masks
+#
+# A mask is as long as its text, so an offset means the same in both. A literal becomes quotes, a
+# comment becomes `REMARK` and a directive becomes spaces, line breaks included. JSX markup is a
+# literal; the code in its braces is kept. Of `#if` branches that each open or close the same
+# bracket, only one is kept.
 
 _FILLERS = {"//": REMARK, "/*": REMARK, "#": REMARK, "\\": " "}  # by how a token starts
-_DIRECTIVE_FILLERS = {**_FILLERS, "#": " "}
+_DIRECTIVE_FILLERS = {**_FILLERS, "#": " ", "[": " "}
 
 _JSX_NAME = r"[\w$.:-]*"
 _JSX_OPENING = r"<(?:(?<![\w$)\]<]<)|(?<=return<))(?=[^\W\d]|[$>])"
 _JSX_TAG = rf"<(?P<name>{_JSX_NAME})(?:<[^<>]{{0,200}}(?:<[^<>]{{0,200}}>[^<>]{{0,200}}){{0,9}}>)?"
 _JSX_CLOSING_TAG = rf"</ (?P<name>{_JSX_NAME}) >"
-_JSX_ATTRIBUTES = rf"""(?:[\w$\s.:=-]+|"[^"]*"|'[^']*'|{SLASH_COMMENT})*"""
+_JSX_ATTRIBUTE_PART = rf"""[\w$\s.:=-]+|(?P<value>"[^"]*"|'[^']*')|{SLASH_COMMENT}"""
+_JSX_ATTRIBUTES = f"(?:{_JSX_ATTRIBUTE_PART})*"
 _JSX_TEXT = r"[^<{}]*"
 _BEFORE_A_VALUE = (*"(,=:?[{&|;", "=>", "return", "default", "yield", "await")
 _SCRIPT_TAG = r"""<script\b(?:[^<>"']|"[^"]{0,999}"|'[^']{0,999}'){0,999}(?<!/)>"""
@@ -690,33 +957,127 @@ class Masked(NamedTuple):
     text: str
     code: str  # the mask of `text`
     language: Language
+    # The offsets of literals that an indent leaves alone: always, or if all their lines shift.
+    shiftable: list[tuple[int, int]]
+    text_blocks: list[tuple[int, int]]
+
+    @property
+    def unclosed(self) -> int | None:
+        """The offset of a literal or a comment that the text ends in."""
+        filler = self.code[-1]
+        ends_in_markup = self.shiftable and self.shiftable[-1][1] == len(self.code)
+        if filler not in ('"', REMARK) or (ends_in_markup and not self.language.is_prose):
+            return None
+        return len(self.code.rstrip(filler))
+
+
+def masked_source(text: str, language: Language) -> Masked:
+    """`text`, which starts and ends with a line break, without its comments and literals."""
+    masker = _JavaScriptMasker if language.is_javascript else _Masker
+    source = masker(text, language).masked()
+    if language.has_directives:
+        return source._replace(code=_without_rival_branches(text, source.code))
+    return source
 
 
 def mask(text: str, language: Language) -> str:
-    """`text`, which starts and ends with a line break, without its comments and literals."""
-    if language.has_markup:
-        text = regex(_MARKUP).sub(_as_one_statement, text)
-    if language.is_javascript:
-        return _JavaScriptMasker(text, language).mask()
-    if language.scanner is Scanner.PYTHON:
-        return _mask_python(text, language)
-    fillers = _DIRECTIVE_FILLERS if language.has_directives else _FILLERS
-
-    def fill(found: re.Match[str]) -> str:
-        token = found[0]
-        return (fillers.get(token[:1]) or fillers.get(token[:2], '"')) * len(token)
-
-    code = regex(language.noise).sub(fill, text)
-    if language.has_directives:
-        return _without_rival_branches(text, code)
-    return code
+    return masked_source(text, language).code
 
 
-def _mask_python(text: str, language: Language) -> str:
-    """The fast path of `mask`: it makes no match object for each token."""
-    parts = regex(f"({language.noise})").split(text)
-    parts[1::2] = [_FILLERS.get(token[0], '"') * len(token) for token in parts[1::2]]
-    return "".join(parts)
+class _Masker:
+    """Masks each match of a language's `noise`, and the lines that a heredoc's opening claims."""
+
+    def __init__(self, text: str, language: Language) -> None:
+        self._text = text
+        self._language = language
+        self._at = 0
+        self._pieces: list[str] = []
+        self._shiftable: list[tuple[int, int]] = []
+        self._text_blocks: list[tuple[int, int]] = []
+
+    def masked(self) -> Masked:
+        text = self._text
+        while opening := self._next_opening(len(text)):
+            # The rest of its line is still code, and may open more.
+            line_end = text.index("\n", self._at)
+            openings = [opening]
+            while opening := self._next_opening(line_end):
+                openings.append(opening)
+            for opening in openings:
+                self._fill_body(opening)
+        code = "".join(self._pieces)
+        return Masked(text, code, self._language, self._shiftable, self._text_blocks)
+
+    def _keep(self, end: int) -> None:
+        self._pieces.append(self._text[self._at : end])
+        self._at = end
+
+    def _fill(self, end: int) -> None:
+        self._pieces.append('"' * (end - self._at))
+        self._at = end
+
+    def _next_opening(self, stop: int) -> re.Match[str] | None:
+        """Mask up to `stop`, or only as far as a token whose body starts on the next line."""
+        text, pieces, at = self._text, self._pieces, self._at
+        fillers = _DIRECTIVE_FILLERS if self._language.has_directives else _FILLERS
+        for found in regex(self._language.noise).finditer(text, at, stop):
+            start, end = found.span()
+            filler = fillers.get(text[start]) or fillers.get(text[start : start + 2], '"')
+            pieces += (text[at:start], filler * (end - start))
+            at = end
+            if not found.lastindex:
+                continue
+            if _took_part(found, "tag") or _took_part(found, "scalar"):
+                self._at = at
+                return found
+            if _took_part(found, "margin"):
+                self._text_blocks.append(found.span())
+            elif _took_part(found, "markup"):
+                self._shiftable.append(found.span())
+        self._at = at
+        self._keep(stop)
+        return None
+
+    def _fill_body(self, opening: re.Match[str]) -> None:
+        start = self._at
+        if _took_part(opening, "scalar"):
+            end = _block_scalar_end(self._text, opening.start(), start)
+        else:
+            indent = INDENT if _took_part(opening, "indented") else ""
+            terminator = re.compile(
+                rf"\n{indent}{re.escape(opening['tag'])}{self._language.after_tag}"
+            )
+            found = terminator.search(self._text, start)
+            end = found.end() if found else len(self._text)
+        if _took_part(opening, "scalar") or _took_part(opening, "margin"):
+            self._text_blocks.append((start, end))
+        self._fill(end)
+
+
+def _took_part(found: re.Match[str], group: str) -> bool:
+    return group in found.re.groupindex and found[group] is not None
+
+
+def _block_scalar_end(text: str, header: int, line_end: int) -> int:
+    """A YAML block scalar has the lines that are deeper than its key or dash."""
+    at = line_start = text.rfind("\n", 0, header) + 1
+    column = -1
+    while found := regex(YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
+        column, at = found.start() - line_start, found.end()
+        if found["key"]:
+            break
+    if not regex(rf"(?:---)?{INDENT}{_YAML_PROPERTIES}").fullmatch(text, at, header):
+        return line_end  # the sign only ends a plain value, as in `run: ls |`
+    if column < 0:  # its key is on an earlier line
+        column = max(skip(INDENT, text, line_start) - line_start - 1, 0)
+    # The first line sets the margin. A comment that is less deep is no part of the text.
+    first = regex(r"(?:\n[\t\x20]*(?=\n))*\n(\x20*)").match(text, line_end)
+    margin = len(first[1]) if first else 0
+    if margin <= column:
+        return line_end
+    if any(sign.isdigit() for sign in text[header : header + 3]):  # unless the header does
+        margin = column + 1
+    return skip(rf"(?:(?:\n[\t\x20]*(?=\n))*\n\x20{{{margin}}}[\t\x20]*\S[^\n]*)*", text, line_end)
 
 
 def _as_one_statement(markup: re.Match[str]) -> str:
@@ -734,13 +1095,14 @@ class _Inside(enum.Enum):
     JSX_CHILDREN = enum.auto()
 
 
-class _JavaScriptMasker:
+class _JavaScriptMasker(_Masker):
     """Masks a language whose literals hold code: template strings and JSX elements."""
 
     def __init__(self, text: str, language: Language) -> None:
-        self._text = text
-        self._at = 0
-        self._pieces: list[str] = []
+        self._written = text
+        if language.has_markup:
+            text = regex(_MARKUP).sub(_as_one_statement, text)
+        super().__init__(text, language)
         self._nesting: list[_Inside] = []
         self._noise = language.noise
         self._closed_tags: set[str] = set()
@@ -748,7 +1110,7 @@ class _JavaScriptMasker:
             self._noise = either(language.noise, _JSX_OPENING)
             self._closed_tags = set(regex(_JSX_CLOSING_TAG).findall(text))
 
-    def mask(self) -> str:
+    def masked(self) -> Masked:
         while self._at < len(self._text):
             inside = self._nesting[-1] if self._nesting else None
             if inside is _Inside.JSX_TAG:
@@ -757,15 +1119,12 @@ class _JavaScriptMasker:
                 self._children()
             else:
                 self._code()
-        return "".join(self._pieces)
+        return Masked(self._written, "".join(self._pieces), self._language, self._shiftable, [])
 
-    def _keep(self, end: int) -> None:
-        self._pieces.append(self._text[self._at : end])
-        self._at = end
-
-    def _fill(self, end: int, filler: str = '"') -> None:
-        self._pieces.append(filler * (end - self._at))
-        self._at = end
+    def _fill_markup(self, end: int) -> None:
+        if self._text.find("\n", self._at, end) >= 0:
+            self._shiftable.append((self._at, end))
+        self._fill(end)
 
     def _code(self) -> None:
         """Go on to the next token that changes the nesting. Braces matter only inside a literal."""
@@ -814,10 +1173,15 @@ class _JavaScriptMasker:
 
     def _open_tag(self) -> None:
         self._nesting.append(_Inside.JSX_TAG)
-        self._fill(skip(_JSX_TAG, self._text, self._at))
+        self._fill_markup(skip(_JSX_TAG, self._text, self._at))
 
     def _attributes(self) -> None:
-        self._fill(skip(_JSX_ATTRIBUTES, self._text, self._at))
+        end = skip(_JSX_ATTRIBUTES, self._text, self._at)
+        for found in regex(_JSX_ATTRIBUTE_PART).finditer(self._text, self._at, end):
+            if found["value"] and "\n" in found[0]:
+                self._fill_markup(found.start())
+                self._fill(found.end())
+        self._fill_markup(end)
         if self._text.startswith("{", self._at):
             self._open_braces()
             return
@@ -832,7 +1196,7 @@ class _JavaScriptMasker:
             self._fill(self._at + len(">"))
 
     def _children(self) -> None:
-        self._fill(skip(_JSX_TEXT, self._text, self._at))
+        self._fill_markup(skip(_JSX_TEXT, self._text, self._at))
         after_closing_tag = skip(_JSX_CLOSING_TAG, self._text, self._at)
         if self._text.startswith("{", self._at):
             self._open_braces()
@@ -840,7 +1204,7 @@ class _JavaScriptMasker:
             self._open_tag()
         else:  # its closing tag; or a `}`, which shows that it was never closed
             self._nesting.pop()
-            self._fill(after_closing_tag)
+            self._fill_markup(after_closing_tag)
 
 
 class _Branch(NamedTuple):
@@ -850,7 +1214,7 @@ class _Branch(NamedTuple):
     end: int
     test: str  # in its positive form; "" for `#else`
     wanted: bool  # the value of the test that chooses this branch
-    opened: int  # the braces that it opens, less those that it closes
+    opened: int  # its `_net_brackets`
 
 
 def _branch(directive: re.Match[str], end: int, opened: int) -> _Branch:
@@ -859,8 +1223,9 @@ def _branch(directive: re.Match[str], end: int, opened: int) -> _Branch:
     return _Branch(directive.end(), end, test.lstrip("!"), not is_negated, opened)
 
 
-def _net_braces(code: str) -> int:
-    return code.count("{") - code.count("}")
+def _net_brackets(code: str) -> int:
+    """The brackets that it leaves open. A parenthesis counts too, but never offsets a brace."""
+    return 1000 * (code.count("{") - code.count("}")) + code.count("(") - code.count(")")
 
 
 def _without_rival_branches(text: str, code: str) -> str:
@@ -873,9 +1238,9 @@ def _without_rival_branches(text: str, code: str) -> str:
                 pieces += [code[done : rival.start], " " * (rival.end - rival.start)]
                 done = rival.end
         chosen = "".join(pieces) + code[done:]
-        if not _net_braces(chosen):
+        if not _net_brackets(chosen):
             return chosen
-    return chosen if _net_braces(code) else code
+    return chosen if _net_brackets(code) else code
 
 
 class _Build:
@@ -920,15 +1285,20 @@ class _OpenIf(NamedTuple):
     directive: re.Match[str]  # that starts the present branch
 
 
+def conditionals(text: str, code: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Each `#if`, `#elif`, `#else` and `#endif` that is in no comment or string."""
+    for found in regex(_C_CONDITIONAL).finditer(text, start, end):
+        if code[found.start("word")] == " ":
+            yield found
+
+
 def _rival_branches(text: str, code: str, build: _Build) -> Iterator[_Branch]:
     """The unbalanced branches that this build leaves out."""
     open_ifs: list[_OpenIf] = []
     depth = 0
     counted = 0
-    for directive in regex(_C_CONDITIONAL).finditer(text):
-        if code[directive.start("word")] != " ":
-            continue  # in a comment or a string
-        depth += _net_braces(code[counted : directive.start()])
+    for directive in conditionals(text, code, 0, len(text)):
+        depth += _net_brackets(code[counted : directive.start()])
         counted = directive.start()
         if directive["word"].startswith("if"):
             open_ifs.append(_OpenIf(depth, [], directive))
@@ -949,24 +1319,19 @@ def _rival_branches(text: str, code: str, build: _Build) -> Iterator[_Branch]:
                 depth += chosen.opened
 
 
-# Finding the definitions and variables in source code, as spans of its mask. Pure.
+# 3. Scanners
 #
-# 1. A language with braces is read block by block, with the inner brackets folded shut. One pattern
-#    cuts a block into statements, and a definition is a statement that starts like one.
-# 2. Ruby, and Python when `ast` is not used, end a definition by indentation, which survives a
-#    syntax error.
-# 3. Work is linear, and nothing recurses.
+# A language with braces is read block by block, with the inner brackets folded shut. One pattern
+# cuts a block into statements, and a definition is a statement that starts like one. Python and
+# Ruby end a definition by indentation, which survives a syntax error. A heading's span is its
+# section. A key's span is the key and its value, and an item of a list is named by its index.
 
-
-MAX_DEPTH = 40  # deeper definitions are dropped, since each level costs another pass over the text
-MAX_LABEL = 200  # characters of a title, or of the line that stands for a value
-_MAX_AST_CHARS = 100_000  # a longer Python file is scanned, with the same result
-_MAX_WRAPPERS = 4  # calls around a function, as in `memo(forwardRef(() => {}))`
 _FILE = -1  # the offset of an imagined bracket that opens the whole file
 
 
 class Kind(enum.Enum):
     CODE = enum.auto()
+    PROTOTYPE = enum.auto()
     VARIABLE = enum.auto()
     HEADING = enum.auto()
     KEY = enum.auto()
@@ -977,6 +1342,8 @@ class Role(enum.Enum):
     ONE_OF_SEVERAL = enum.auto()  # its statement declares other names too
     ACCESS_LABEL = enum.auto()
     IMPL = enum.auto()  # its members belong to its owner
+    GROUP = enum.auto()  # Go's `const (...)`, `var (...)` or `type (...)`
+    DAMAGE = enum.auto()  # marks what the scanner could not make out; `owner` says what
 
 
 class Span(NamedTuple):
@@ -992,31 +1359,24 @@ class Span(NamedTuple):
     kind: Kind = Kind.CODE
     role: Role = Role.PLAIN
     aliases: tuple[str, ...] = ()  # other spellings of `owner.name`
-    doc: str = ""
 
 
 def dotted(owner: str, name: str) -> str:
     return f"{owner}.{name}" if owner and name else owner or name
 
 
-def code_spans(source: Masked, with_variables: bool) -> list[Span]:
-    """The definitions in source code, in no particular order."""
-    language = source.language
-    if language.scanner is Scanner.PYTHON:
-        spans = list(_python_spans(source))
-        if with_variables:
-            spans += list(_python_variables(source, spans))
-    elif language.scanner is Scanner.RUBY:
-        spans = list(_ruby_spans(source))
-        if with_variables:
-            spans += _ruby_variables(source)
-    else:
-        spans = list(_BraceScanner(source, with_variables).spans())
-        if with_variables and language.has_directives:
-            spans += _macros(source)
-    if language.has_access_labels:
+def find_spans(source: Masked) -> list[Span]:
+    """All that a text defines, in no particular order."""
+    spans = list(_SCANNERS[source.language.scanner](source))
+    if source.language.has_directives:
+        spans += _macros(source)
+    if source.language.has_access_labels:
         spans += _access_labels(source)
     return spans
+
+
+def _damage(at: int, what: str) -> Span:
+    return Span(at, at, at, at, at, "", what, role=Role.DAMAGE)
 
 
 def _access_labels(source: Masked) -> Iterator[Span]:
@@ -1115,11 +1475,10 @@ class _CompiledRule(NamedTuple):
 class _BraceScanner:
     """Finds the statements that match a language's rules, from the outer blocks inward."""
 
-    def __init__(self, source: Masked, with_variables: bool) -> None:
+    def __init__(self, source: Masked) -> None:
         self._text = source.text
         self._code = source.code
         self._language = source.language
-        self._with_variables = with_variables
         self._pairs = _pair_brackets(source.code, source.language.has_generics)
         if len(source.code) - 1 in self._pairs.values():  # supply the missing brace
             self._code = source.code[:-1] + "}"
@@ -1141,7 +1500,7 @@ class _BraceScanner:
 
     def _rules_for(self, scope: Scope) -> list[_CompiledRule]:
         if scope not in self._rules:
-            variables = self._language.variables if self._with_variables else ()
+            variables = self._language.variables
             self._rules[scope] = [
                 _CompiledRule(regex(rule.pattern), rule.opens, rule in variables)
                 for rule in self._language.rules + variables
@@ -1187,6 +1546,10 @@ class _BraceScanner:
         )
         if "arguments" in groups:
             return self._around_a_function(span, statement)
+        if "prototype" in groups:
+            return span._replace(kind=Kind.PROTOTYPE)
+        if groups.get("body") == "()":
+            return span._replace(role=Role.GROUP)
         if "impl" in groups:
             return _impl_span(span, statement.written(self._text, "impl"))
         if "test" in groups:
@@ -1366,8 +1729,18 @@ class _Nesting:
         self._ends.append(end)
 
 
-def _python_spans(source: Masked) -> Iterator[Span]:
-    code = source.code
+def _with_deeper_comments(code: str, end: int, column: int) -> int:
+    """The offset after the comment lines at `end` that are deeper than `column`; or else `end`."""
+    row = rf"[^\S\n]*(?:\n[\t\x20]*(?=\n))*\n[\t\x20]{{{column + 1},}}{REMARK}+"
+    return skip(f"(?:{row})*", code, end)
+
+
+def _python_spans(source: Masked) -> list[Span]:
+    definitions = list(_python_definitions(source.code))
+    return [*definitions, *_python_variables(source, definitions)]
+
+
+def _python_definitions(code: str) -> Iterator[Span]:
     nesting = _Nesting()
     first_decorator = 0
     after_decorators = 0
@@ -1383,21 +1756,8 @@ def _python_spans(source: Masked) -> Iterator[Span]:
         body = _unbracketed(PYTHON_SIGNATURE_END, code, head)
         end = _unbracketed(_dedent(len(found["indent"])), code, body)
         nesting.open_until(end)
-        end = trimmed_end(code, head, end)
-        doc = _python_docstring(source, body)
-        yield Span(start, head, found.start("name"), body, end, found["name"], doc=doc)
-
-
-def _python_docstring(source: Masked, body: int) -> str:
-    found = regex(PYTHON_DOCSTRING).match(source.code, body)
-    if not found:
-        return ""
-    literal = source.text[found.start("literal") : found.end("literal")]
-    doc = literal[3:-3] if literal.startswith(('"""', "'''")) else literal[1:-1]
-    if found["raw"] or "\\" not in doc:
-        return doc
-    escapes = {"\n": "", "n": "\n", "t": "\t"}
-    return regex(r"""\\([\n\\'"nt])""").sub(lambda escape: escapes.get(escape[1], escape[1]), doc)
+        end = _with_deeper_comments(code, trimmed_end(code, head, end), len(found["indent"]))
+        yield Span(start, head, found.start("name"), body, end, found["name"])
 
 
 def _python_variables(source: Masked, definitions: list[Span]) -> Iterator[Span]:
@@ -1417,66 +1777,52 @@ def _python_variables(source: Masked, definitions: list[Span]) -> Iterator[Span]
             continue
         names = regex(WORD).findall(found["annotated"] or found["alias"] or found["targets"])
         role = Role.ONE_OF_SEVERAL if len(names) > 1 else Role.PLAIN
-        end = trimmed_end(code, start, at)
+        column = start - code.rfind("\n", 0, start) - 1
+        end = _with_deeper_comments(code, trimmed_end(code, start, at), column)
         for name in names:
             yield value_span(source.text, start, end, name, Kind.VARIABLE)._replace(role=role)
-
-
-def fits_ast(code: str) -> bool:
-    """An older `ast` crashes on a very long chain like a+a+a, and prints about deep brackets."""
-    if len(code) > _MAX_AST_CHARS:
-        return False
-    steps = [1 if bracket in "([{" else -1 for bracket in regex(r"[][(){}]").findall(code)]
-    return max(itertools.accumulate(steps), default=0) < MAX_DEPTH
-
-
-def parsed_python_spans(source: Masked) -> Iterator[Span]:
-    code = source.code
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            nodes: list[ast.AST] = [ast.parse(source.text)]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        yield from _python_spans(source)
-        return
-    # By `ast`'s line numbers, which count the padding and any lone CR.
-    line_starts = [0, 0, *(found.end() for found in regex(r"\n").finditer(source.text))]
-    for node in nodes:
-        nodes += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
-        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            continue
-        start = head = line_starts[node.lineno] + node.col_offset
-        if node.decorator_list:  # the "@" may be lines above its expression
-            first = node.decorator_list[0]
-            start = code.rfind("@", 0, line_starts[first.lineno] + first.col_offset)
-        yield Span(
-            start=start,
-            head=head,
-            name_at=skip(r"(?:async )?\w+ ", code, head),
-            body=_unbracketed(":", code, head),
-            end=line_starts[(node.end_lineno or 0) + 1] - 1,
-            name=node.name,
-            doc=ast.get_docstring(node, clean=False) or "",
-        )
 
 
 def _ruby_spans(source: Masked) -> Iterator[Span]:
     code = source.code
     nesting = _Nesting()
+    starts = dict(_sorbet_signatures(code))
     for found in regex(RUBY_HEAD).finditer(code):
         head = found.end("indent")
         if not nesting.has_room_at(head):
             continue
+        indent = len(found["indent"])
         body = _unbracketed(r"[;\n]", code, head)
-        end = _ruby_end(code, body, len(found["indent"]), RUBY_CLAUSE)
+        end = _ruby_end(code, body, indent, RUBY_CLAUSE)
         nesting.open_until(end)
         end = trimmed_end(code, head, end)
+        if not _ruby_is_closed(code, head, end, indent):
+            yield _damage(head, "the block with no `end` at its own indentation")
         if found["title"]:
             title = _title(source.text[found.start("title") : found.end("title")])
             yield Span(head, head, head, body, end, title)
         else:
             owner = found["owner"].replace("::", ".").rstrip(".")
-            yield Span(head, head, found.start("name"), body, end, found["name"], owner)
+            start = starts.get(head, head)
+            yield Span(start, head, found.start("name"), body, end, found["name"], owner)
+    yield from _ruby_variables(source)
+
+
+def _sorbet_signatures(code: str) -> Iterator[tuple[int, int]]:
+    """For each `sig`, which types the next method: the offset of that code, and its own."""
+    end = 0
+    for found in regex(_RUBY_SIG).finditer(code):
+        start = found.end("indent")
+        if start >= end:
+            end = _ruby_end(code, _unbracketed(r"\n", code, start), len(found["indent"]), _NEVER)
+            yield skip(" ", code, end), start
+
+
+def _ruby_is_closed(code: str, head: int, end: int, indent: int) -> bool:
+    if regex(_RUBY_NEEDS_NO_END).match(code, head, end):
+        return True
+    goes_on = regex(rf"\s*\n[\t\x20]{{{indent + 1},}}\w").match(code, end)
+    return code.endswith("end", 0, end) and code[end - 4 - indent] == "\n" and not goes_on
 
 
 def _ruby_end(code: str, body: int, indent: int, clause: str) -> int:
@@ -1500,6 +1846,295 @@ def _ruby_variables(source: Masked) -> Iterator[Span]:
         yield value_span(source.text, start, end, found["name"], Kind.VARIABLE)
 
 
+# Headings
+
+
+class _Heading(NamedTuple):
+    level: int
+    start: int
+    title_at: int
+    title: str
+
+
+def _sections(text: str, headings: list[_Heading]) -> Iterator[Span]:
+    """Each heading, with the text up to the next one of its level or a higher one."""
+    later: list[_Heading] = []
+    for heading in reversed(headings):
+        while later and later[-1].level > heading.level:
+            later.pop()
+        end = trimmed_end(text, heading.start, later[-1].start if later else len(text))
+        at = heading.title_at
+        body = text.index("\n", at)
+        yield Span(heading.start, at, at, body, end, heading.title, kind=Kind.HEADING)
+        later.append(heading)
+
+
+def _markdown_spans(source: Masked) -> Iterator[Span]:
+    headings = []
+    for found in regex(MARKDOWN_HEADING).finditer(source.code):
+        if found["hashes"]:
+            level = len(found["hashes"])
+        else:
+            level = 1 if "=" in found["rule"] else 2
+        start = found.start() + 1
+        row = source.text[start : source.text.index("\n", start)][:MAX_LABEL].strip()
+        title = regex(r"\A#+\s|\s#+\Z").sub("", row).strip()
+        headings.append(_Heading(level, start, start, title))
+    return _sections(source.text, headings)
+
+
+def _restructured_spans(source: Masked) -> Iterator[Span]:
+    headings = []
+    levels: dict[tuple[str, bool], int] = {}  # a style's level is the order of its first use
+    for found in regex(RESTRUCTURED_HEADING).finditer(source.text):
+        title = found["title"].strip()
+        if len(found["rule"]) < min(len(title), 4):
+            continue
+        level = levels.setdefault((found["sign"], bool(found["overline"])), len(levels))
+        headings.append(_Heading(level, found.start(), found.start("title"), title[:MAX_LABEL]))
+    return _sections(source.text, headings)
+
+
+# Keys
+
+
+def _unquoted(key: str) -> str:
+    if key.startswith('"') and "\\" in key:
+        try:
+            return str(json.loads(key))
+        except ValueError:
+            pass  # an escape that JSON lacks: the key goes by its spelling
+    return key[1:-1] if key.startswith(('"', "'")) else key
+
+
+class _OpenKey(NamedTuple):
+    """A key or an item whose end is still to be found."""
+
+    start: int
+    name: str
+
+    def ending_at(self, text: str, end: int) -> Span:
+        return value_span(text, self.start, end, self.name, Kind.KEY)
+
+
+class _Collection:
+    """An open `{` or `[`, and the entry in it that is being read."""
+
+    def __init__(self, bracket: str) -> None:
+        self._is_list = bracket == "["
+        self._commas = 0
+        self._entry: _OpenKey | None = None
+
+    def open_key(self, start: int, key: str) -> None:
+        if self._entry is None:
+            self._entry = _OpenKey(start, _unquoted(key))
+
+    def open_item(self, start: int) -> None:
+        if self._is_list and self._entry is None:
+            self._entry = _OpenKey(start, str(self._commas))
+
+    def close_entry(self, text: str, end: int) -> list[Span]:
+        spans = [self._entry.ending_at(text, end)] if self._entry else []
+        self._entry = None
+        self._commas += 1
+        return spans
+
+
+def _bracketed_entries(text: str, at: int, token_pattern: str) -> tuple[list[Span], int]:
+    """The entries of the first `{...}` or `[...]` from `at`, at every depth; and where it ends."""
+    spans: list[Span] = []
+    nesting: list[_Collection] = []
+    match = regex(token_pattern).match
+    value_end = at
+    while token := match(text, at):
+        at = token.end()
+        sign = token["sign"]
+        if token["comment"]:
+            continue
+        if sign in ("{", "["):
+            if nesting and sign == "{":
+                nesting[-1].open_item(token.start("token"))
+            nesting.append(_Collection(sign))
+        elif nesting and token["key"]:
+            nesting[-1].open_key(token.start("token"), token["key"])
+        elif nesting and sign:
+            spans += nesting[-1].close_entry(text, value_end)
+            if sign != ",":
+                nesting.pop()
+            if not nesting:
+                break
+        value_end = at
+    return spans, at
+
+
+def _json_spans(source: Masked) -> list[Span]:
+    spans, _ = _bracketed_entries(source.text, 0, JSON_TOKEN)
+    return spans
+
+
+class _YamlEntry(NamedTuple):
+    entry: _OpenKey
+    column: int
+    number: int | None  # of an item; None for a key
+
+
+class _YamlScanner:
+    """Reads entries by their columns. A list's dashes may stand in the column of its key."""
+
+    def __init__(self, source: Masked) -> None:
+        self._text = source.text
+        self._code = source.code
+        self._at = 0
+        self._open: list[_YamlEntry] = []
+        self._spans: list[Span] = []
+        self._end = 0  # of all that has been read, less any comment or template lines
+
+    def spans(self) -> list[Span]:
+        text = self._text
+        while (at := skip(YAML_GAP, text, self._at)) < len(text):
+            if regex(YAML_NEW_DOCUMENT).match(text, at):
+                self._close(column=-1, is_item=False)
+                self._end = self._at = text.index("\n", at)
+            elif self._is_template(at):  # it ends no entry, and is no entry's last line
+                self._at = skip(r"[^\n]*", text, skip(_YAML_TEMPLATE, text, at))
+            else:
+                self._read_line(at)
+        self._close(column=-1, is_item=False)
+        return self._spans
+
+    def _is_template(self, at: int) -> bool:
+        """Whether a line is a template's alone. In `{{ name }}: 1` the template is a key."""
+        if not self._text.startswith(("{{", "{%", "<%"), at):
+            return False
+        return not self._text.startswith(":", skip(_YAML_TEMPLATE, self._text, at))
+
+    def _read_line(self, at: int) -> None:
+        """A line may open several entries, as `- name: x` does, and then hold a value."""
+        text = self._text
+        line_start = text.rfind("\n", 0, at) + 1
+        if not regex(YAML_ENTRY).match(text, at):  # as `? key` is: it is no value of one as deep
+            self._close(at - line_start, is_item=False)
+        while found := regex(YAML_ENTRY).match(text, at):
+            column = at - line_start
+            index = self._close(column, is_item=bool(found["dash"]))
+            if found["dash"]:
+                self._open.append(_YamlEntry(_OpenKey(at, str(index)), column, index))
+            else:
+                self._open.append(_YamlEntry(_OpenKey(at, _unquoted(found["key"])), column, None))
+            at = found.end()
+            if found["key"]:
+                break
+        if not regex(YAML_NO_VALUE).match(text, at):
+            at = self._read_value(skip(YAML_VALUE_START, text, at))
+        self._end = self._at = skip(r"[^\n]*", text, at)
+
+    def _read_value(self, at: int) -> int:
+        """An offset in the last line of the scalar or bracketed value that starts at `at`."""
+        text = self._text
+        if text.startswith(("{", "["), at) and not text.startswith("{{", at):  # not a template
+            spans, end = _bracketed_entries(text, at, YAML_TOKEN)
+            self._spans += spans
+            return self._checked(at, end, "the unclosed bracket", closers=("]", "}"))
+        if text.startswith(('"', "'"), at):
+            return self._checked(at, skip(YAML_STRING, text, at), "the unclosed string", ('"', "'"))
+        line_end = text.index("\n", at)
+        if text.startswith(("|", ">"), at):  # a block of text, which the mask has measured
+            return skip('"*', self._code, line_end)
+        if not self._open:
+            return at
+        deeper = rf"\x20{{{self._open[-1].column + 1}}}[\t\x20]*[^\s#]"
+        return skip(rf"(?:(?:\n[\t\x20]*(?=\n))*\n{deeper}[^\n]*)*", text, line_end)
+
+    def _checked(self, start: int, end: int, problem: str, closers: tuple[str, ...]) -> int:
+        """A value with no closer of its own runs on to another's, and more follows that."""
+        is_closed = end > start and self._text.endswith(closers, 0, end)
+        is_long = self._text.find("\n", start, end) >= 0
+        if not is_closed or (
+            is_long and not regex(YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
+        ):
+            self._spans.append(_damage(start, problem))
+        return end
+
+    def _close(self, column: int, is_item: bool) -> int:
+        """End the entries that a new one in this column ends. Gives the new one's index."""
+        index = 0
+        while self._open and self._open[-1].column >= column:
+            last = self._open[-1]
+            if is_item and last.column == column:
+                if last.number is None:
+                    break
+                index = last.number + 1
+            end = _with_deeper_comments(self._code, self._end, last.column)
+            self._spans.append(self._open.pop().entry.ending_at(self._text, end))
+        return index
+
+
+class _Table(NamedTuple):
+    start: int
+    path: list[str]
+    number: int | None  # in an array of tables
+
+
+def _toml_spans(source: Masked) -> Iterator[Span]:
+    """Keys, and tables. A table takes in the tables under it that follow it directly."""
+    text = source.text
+    tables: list[_Table] = []
+    counts: collections.Counter[tuple[int, str]] = collections.Counter()
+    end = 0
+    while (at := skip(TOML_GAP, text, end)) < len(text):
+        found = regex(TOML_ENTRY).match(text, at)
+        if not found:
+            end = text.index("\n", at)
+            continue
+        path = list(map(_unquoted, regex(TOML_KEY_PART).findall(found[0])))
+        if found["table"]:
+            while tables and not _is_under(path, tables[-1].path):
+                yield _closed_table(text, tables, end)
+            array = (tables[-1].start if tables else 0, ".".join(path))
+            tables.append(_Table(at, path, counts[array] if found["array"] else None))
+            counts[array] += 1
+            end = found.end()
+            continue
+        if text.startswith(("{", "["), found.end()):
+            inner, end = _bracketed_entries(text, found.end(), TOML_TOKEN)
+            yield from inner
+        else:
+            end = skip(TOML_SCALAR, text, found.end())
+        yield _OpenKey(at, path[-1]).ending_at(text, end)._replace(owner=".".join(path[:-1]))
+    while tables:
+        yield _closed_table(text, tables, end)
+
+
+def _is_under(path: list[str], parent: list[str]) -> bool:
+    return len(path) > len(parent) and path[: len(parent)] == parent
+
+
+def _closed_table(text: str, tables: list[_Table], end: int) -> Span:
+    """Take the innermost table off the list. Its name is relative to the one around it."""
+    table = tables.pop()
+    path = table.path[len(tables[-1].path) :] if tables else table.path
+    span = _OpenKey(table.start, path[-1]).ending_at(text, end)._replace(owner=".".join(path[:-1]))
+    if table.number is None:
+        return span
+    return span._replace(aliases=(".".join([*path, str(table.number)]),))
+
+
+_SCANNERS: dict[Scanner, Callable[[Masked], Iterable[Span]]] = {
+    Scanner.BRACES: lambda source: _BraceScanner(source).spans(),
+    Scanner.PYTHON: _python_spans,
+    Scanner.RUBY: _ruby_spans,
+    Scanner.MARKDOWN: _markdown_spans,
+    Scanner.RESTRUCTURED: _restructured_spans,
+    Scanner.JSON: _json_spans,
+    Scanner.YAML: lambda source: _YamlScanner(source).spans(),
+    Scanner.TOML: _toml_spans,
+}
+
+
+# 4. Words
+#
+# A word is a run of letters, digits, marks and underscores, in any script.
+
 # Where `$el` is one name. In PHP, shell or a Kotlin string it is a sigil before the name `el`.
 _DOLLAR_SUFFIXES = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .html .htm .java .sol"
 
@@ -1515,6 +2150,94 @@ _BLOCKS_WITH_MARKS = (
     range(0xE0100, 0xE0200),
 )
 _JOINERS = "\u200c\u200d"  # invisible, inside Persian and Indic words
+
+
+def find_words(path: str, text: str, words: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """The offsets of each whole occurrence of these words. Of two at one offset, the longer wins.
+
+    A letter of an escape, a format specifier or a literal's prefix is no word, so a word may
+    start straight after one.
+    """
+    sought = sorted(set(filter(None, words)), key=lambda word: (-len(word), word))
+    if not any(word in text for word in sought):
+        return
+    pieces = []
+    at = 0
+    for start, end in sorted(_NotationFinder(path, text, sought).letters()):
+        if end > at:
+            start = max(start, at)
+            pieces += (text[at:start], "\0" * (end - start))
+            at = end
+    pattern = re.compile(either(*(word_pattern(path, word) for word in sought)))
+    for found in pattern.finditer("".join(pieces) + text[at:]):
+        yield found.span()
+
+
+class _NotationFinder:
+    """Finds the letters of notation that touch some words. Only those make it mask the text."""
+
+    def __init__(self, path: str, text: str, words: list[str]) -> None:
+        self._text = text
+        self._language = lexicon_of(path, text)
+        self._words = set(words)
+        self._phrases = [word for word in words if not regex(r"\w+").fullmatch(word)]
+        self._any_word = re.compile(either(*map(re.escape, words)))
+        self._longest = len(words[0])
+
+    def letters(self) -> Iterator[tuple[int, int]]:
+        for notation in (*_COMMON_NOTATIONS, *self._language.notations):
+            for found in regex(notation.pattern).finditer(self._text):
+                start, end = found.span("letters")
+                if start >= 0 and self._touches_a_word(start, end) and self._holds(notation, start):
+                    yield start, end
+
+    def _touches_a_word(self, start: int, end: int) -> bool:
+        """One that spells the notation out, as `"%s" % a` does, is matched as it stands."""
+        near = self._any_word.search(self._text, start, end + self._longest)
+        if not near or near.start() > end:
+            return False
+        return not any(
+            self._text.find(phrase, max(end - len(phrase), 0), start + len(phrase)) >= 0
+            for phrase in self._phrases
+        )
+
+    def _holds(self, notation: Notation, at: int) -> bool:
+        text, language = self._text, self._language
+        setting, opening = self._setting(at)
+        if not setting & notation.settings:
+            return False
+        if notation.may_start_a_word and text[at : skip(WORD, text, at)] in self._words:
+            return False
+        if notation.is_code_in_a_hole and regex(language.has_holes).match(text, opening):
+            return not regex(language.hole).search(text, max(opening, at - MAX_LABEL), at)
+        return True
+
+    def _setting(self, at: int) -> tuple[Setting, int]:
+        """What surrounds an offset, and where the literal opens, if it is in one."""
+        code = self._code
+        if code[at] == '"':
+            opening = self._openings[bisect.bisect_right(self._openings, at) - 1]
+            if opening == at:  # a prefix, as in `r"..."`
+                return Setting.CODE, at
+            if self._text.startswith(("/", "%r"), opening):
+                return Setting.REGEX, opening
+            is_raw = regex(self._language.raw).match(self._text, opening)
+            return Setting.RAW_STRING if is_raw else Setting.STRING, opening
+        # A directive is masked as spaces, with any strings in it.
+        if code[at].isspace() or self._language.has_bare_text:
+            return Setting.PROSE, 0
+        is_suffix = code[at - 1 : at] == '"'
+        return Setting.CODE | Setting.AFTER_A_LITERAL if is_suffix else Setting.CODE, at
+
+    @functools.cached_property
+    def _code(self) -> str:
+        """The mask, at the text's own offsets. A CR counts as a line break."""
+        text = self._text.replace("\\\r\n", " \\\n").replace("\r", "\n")
+        return masked_source(f"\n{text}\n", self._language).code[1:]
+
+    @functools.cached_property
+    def _openings(self) -> list[int]:
+        return [found.start() for found in regex('"+').finditer(self._code)]
 
 
 def _suffix(path: str) -> str:

@@ -1,9 +1,12 @@
-r"""The named places in a file, with their lines: definitions, variables, headings and keys. Pure.
+r"""What a text defines: its definitions, variables, headings and keys, with their lines. Pure.
 
-1. A scanner (`fstate_scan`, `fstate_keys`) gives spans, in offsets. Only offsets become line
-   numbers, so a line ends at "\n" whatever the language thinks.
-2. A span inside another is its member, and is named after it: `Class.method`.
-3. The comment directly above a span belongs to it, unless it speaks for the whole file.
+1. `scan` is the one way in. A version is scanned once, and each fact is worked out when asked for.
+2. A scanner in `fstate_languages` gives spans, in offsets. Only offsets become line numbers, so a
+   line ends at "\n" whatever the language thinks.
+3. A span inside another is its member, and is named after it: `Class.method`.
+4. The comment directly above a span belongs to it, unless it speaks for the whole file.
+5. A text with conflict markers is scanned twice, once with each side.
+6. A damaged text still has definitions. `Scan.doubt` says whose bounds can't be trusted.
 """
 
 from __future__ import annotations
@@ -14,63 +17,48 @@ import difflib
 import enum
 import functools
 import itertools
-import json
 import operator
-from typing import Callable, Iterable, Iterator, NamedTuple
+import re
+from functools import cached_property
+from typing import Container, Iterable, Iterator, NamedTuple, Sequence
 
-import fstate_languages as patterns
+import fstate_languages as languages
 from fstate_languages import (
     MAX_DEPTH,
     MAX_LABEL,
     REMARK,
     Kind,
     Language,
-    Masked,
     Role,
     Scanner,
     Span,
-    code_spans,
     dotted,
-    fits_ast,
+    find_spans,
     language_of,
-    mask,
-    parsed_python_spans,
+    masked_source,
     regex,
     skip,
-    trimmed_end,
-    value_span,
 )
 
 __all__: list[str] = []
 
-
 MAX_CHARS = 3_000_000  # dense generated code beyond this takes many seconds
 _MAX_SUGGESTIONS = 5
+_CONFLICT_MARKER = r"\n(?P<sign>[<|=>])(?P=sign){6,}(?P<label>\x20[^\n]*)?(?=\n)"
 
 
-class Definition(NamedTuple):
-    """A named place. Lines count from 1, and `end` is inclusive."""
+def scan(path: str, text: str) -> Scan:
+    """The scan of a file's text, in the language that its name implies."""
+    return _cached_scan(language_of(path), languages.lexicon_of(path, text), text)
 
-    name: str
-    qualified: str  # with its owners, as in `Class.method`
-    aliases: tuple[str, ...]  # other qualified names, such as a Rust method's by its trait
-    kind: Kind
-    signature: str
-    doc: str  # its docstring, or else the comment directly above
-    top: int  # the first line of that comment, or else `start`
-    start: int  # the first line, with decorators
-    line: int  # the line that holds the name
-    body: int  # the first line after the signature; beyond `end` if there is none
-    end: int
-    docstring: tuple[int, int] | None  # the first and last line of a docstring in the body
-    depth: int
-    private: bool
-    shares_lines: bool  # its lines or its statement hold something else too, as in `a, b = 1, 2`
-    whole: Definition | None = None  # for an overload: all the function's signatures, and its body
+
+@functools.lru_cache(maxsize=4)  # a patch asks about a file and its draft many times over
+def _cached_scan(language: Language | None, lexicon: Language, text: str) -> Scan:
+    return Scan(language, lexicon, text)
 
 
 def supports(path: str) -> bool:
-    """Whether a file of this name has an outline."""
+    """Whether a file of this name is code or Markdown, whose outline a folder's digest lists."""
     language = language_of(path)
     return language is not None and language.is_outlined
 
@@ -80,46 +68,339 @@ def has_places(path: str) -> bool:
     return language_of(path) is not None
 
 
-def outline(path: str, text: str, quick: bool = False) -> list[Definition]:
-    """Definitions and headings, in source order. `quick` scans Python instead of parsing it."""
-    language = language_of(path)
-    if language is None or not language.is_outlined or len(text) > MAX_CHARS:
-        return []
-    source = _MaskedLines(text, language)
-    if language.scanner is Scanner.PYTHON and not quick and fits_ast(source.code):
-        return _definitions(source, parsed_python_spans(source.masked))
-    return _definitions(source, _scanned_spans(source.masked, with_variables=False))
+class Conflict(NamedTuple):
+    """The lines of one merge conflict's markers. Without a `|||||||`, `base` is `divider`."""
+
+    start: int
+    base: int
+    divider: int
+    end: int
 
 
-def named_places(path: str, text: str) -> list[Definition]:
-    """All that `::name` can name, in source order, with overloads joined into one."""
-    language = language_of(path)
-    if language is None or len(text) > MAX_CHARS:
-        return []
-    return list(_places(text, language))
+class Group(NamedTuple):
+    """The lines of a Go `const (...)`, `var (...)` or `type (...)`."""
+
+    keyword: str
+    top: int  # with its comment
+    opening: int
+    end: int
+    is_ordered: bool  # its values depend on the order of its members, as with `iota`
 
 
-@functools.lru_cache(maxsize=2)  # a patch asks about a file and its draft many times over
-def _places(text: str, language: Language) -> tuple[Definition, ...]:
-    source = _MaskedLines(text, language)
-    places: list[Definition] = []
-    for each in _definitions(source, _scanned_spans(source.masked, with_variables=True)):
-        if each.whole is None:
-            places.append(each)
-        elif each.line == each.whole.line and each.whole not in places[-1:]:
-            places.append(each.whole)
-    return tuple(places)
+class Scan:
+    """One version of a text. Line numbers count from 1, and line indexes from 0."""
+
+    def __init__(self, language: Language | None, lexicon: Language, text: str) -> None:
+        self.language = language
+        self._lexicon = lexicon
+        self.too_large = len(text) > MAX_CHARS
+        self._text = text
+
+    @property
+    def why_no_names(self) -> str:
+        """What keeps this text from having any names, for a refusal; or ""."""
+        if self.language is None:
+            return "names aren't known in this kind of file"
+        return f"it has over {MAX_CHARS:,} characters, the limit for names" * self.too_large
+
+    # Definitions
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        """All that `::name` can name, in source order, with overloaded signatures joined."""
+        return list(dict.fromkeys(each.whole or each for each in self._found))
+
+    @cached_property
+    def outline(self) -> list[Definition]:
+        """What a digest lists: no variables or prototypes, and each overloaded signature."""
+        return [each for each in self._found if each.kind not in (Kind.VARIABLE, Kind.PROTOTYPE)]
+
+    @cached_property
+    def _found(self) -> list[Definition]:
+        if self.why_no_names:
+            return []
+        if len(self._sides) == 1:
+            return self._sides[0].definitions
+        return _merged(self._sides, self.conflicts)
+
+    def enclosing(self, number: int) -> Definition | None:
+        """The innermost definition that holds a line, in its comment or below."""
+        after = bisect.bisect_right(self._starts, number)
+        if after < len(self.definitions) and self.definitions[after].top <= number:
+            return self.definitions[after]
+        around = self.definitions[after - 1] if after else None
+        while around and around.end < number:
+            around = around.parent
+        return around and (around.whole or around)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [each.start for each in self.definitions]
+
+    # Names
+
+    def find(self, name: str, with_prototypes: bool = False) -> list[Definition]:
+        """The definitions that fit `name` best, in source order.
+
+        `add(String)` picks among overloads. A prototype counts only if no definition fits as
+        well, if the name ends in ";", or if `with_prototypes` asks for both.
+        """
+        bare, overload = split_overload(name)
+        found = self._best_fits(name)
+        if overload and not found:
+            found = _with_signature(self._best_fits(bare), overload)
+        elif overload and len(found) > 1:  # `add()` is any `add`, unless one has no parameters
+            found = _with_signature(found, overload) or found
+        defined = [each for each in found if each.kind is not Kind.PROTOTYPE]
+        if with_prototypes:  # but not a constructor's, beside its class
+            types = set(defined)
+            return [each for each in found if each in types or each.parent not in types]
+        return defined or found
+
+    def _best_fits(self, name: str) -> list[Definition]:
+        parts = name_parts(name)
+        by_fit = collections.defaultdict(list)
+        for each in self._by_last_part.get(_last_part(name), ()):
+            by_fit[_fit(each, name, parts)].append(each)
+        by_fit[_Fit.NONE] = []
+        return by_fit[max(by_fit)]
+
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[Definition]]:
+        index = collections.defaultdict(list)
+        for each in self.definitions:
+            if each.name.isidentifier() and not each.aliases and each.kind is not Kind.HEADING:
+                index[each.name].append(each)
+                continue
+            names = [each.qualified, *each.aliases]
+            if each.kind is Kind.HEADING:
+                names.append(each.signature)
+            for part in set(map(_last_part, names)):
+                index[part].append(each)
+        return index
+
+    def unique_name(self, definition: Definition) -> str:
+        """A name for which `find` gives just this definition; or "" if it has a true twin."""
+        name = definition.qualified
+        names = [name]
+        if definition.kind in (Kind.CODE, Kind.PROTOTYPE) and definition.parameters is not None:
+            call = f"{name}({','.join(each.type for each in definition.parameters)})"
+            names += [call, call + "const"]
+        if definition.kind is Kind.PROTOTYPE:
+            names = [each + ";" for each in names]
+        return next((each for each in names if self.find(each) == [definition]), "")
+
+    def nearest(self, name: str) -> list[Definition]:
+        """A few definitions to suggest for a name that names none, best first."""
+        bare, overload = split_overload(name)
+        if overload and (overloads := self.find(bare)):
+            return overloads[:_MAX_SUGGESTIONS]
+
+        # 1. Those whose names are spelled nearly alike.
+        by_name = collections.defaultdict(list)
+        for each in self.definitions:
+            by_name[each.name.lower()].append(each)
+        whole = name[:80].lower()
+        last = _last_part(whole)
+        close = difflib.get_close_matches(last, by_name, _MAX_SUGGESTIONS)
+        if whole != last:  # a title may have dots of its own
+            close += difflib.get_close_matches(whole, by_name, _MAX_SUGGESTIONS)
+        found = [each for spelling in close for each in by_name[spelling]]
+        found.sort(key=lambda each: -_likeness(whole, each))
+
+        # 2. Those that hold it: a longer title, or the tables under TOML's unwritten `[tool]`.
+        every = self.definitions
+        if len(whole) > 2:
+            found += [each for each in every if whole in each.name.lower()]
+            found += [each for each in every if each.qualified.lower().startswith(whole + ".")]
+        if len(last) > 2:
+            found += [each for each in every if last in each.name.lower()]
+        return list(dict.fromkeys(found))[:_MAX_SUGGESTIONS]
+
+    # Literals
+
+    @cached_property
+    def masked(self) -> list[str]:
+        """Each line without its ending, with literals as quotes and comments as `REMARK`."""
+        rows = [side.masked_rows for side in self._sides]
+        return rows[0] if len(rows) == 1 else [ours or theirs for ours, theirs in zip(*rows)]
+
+    @cached_property
+    def string_lines(self) -> frozenset[int]:
+        """The indexes of lines that begin inside a literal whose value an indent would change."""
+        return frozenset(index for side in self._sides for index in side.string_lines())
+
+    @cached_property
+    def text_blocks(self) -> list[range]:
+        """The line indexes of each literal that keeps its value if all its lines shift alike."""
+        blocks = (side.later_lines(*block) for side in self._sides for block in side.text_blocks)
+        return list(dict.fromkeys(filter(None, blocks)))
+
+    # Damage
+
+    def doubt(self, definition: Definition) -> str:
+        """Why a definition's bounds are unsure, with a line number; or "" if they are sure."""
+        if definition.conflict:
+            return f"the conflict marker on line {definition.conflict} leaves its bounds unsure"
+        return definition.source.doubt(definition)
+
+    @cached_property
+    def bracket_fault(self) -> str:
+        """The first bracket of the text that has no partner, as "line 3: ..."; or ""."""
+        faults = (side.file_bracket_fault for side in self._sides)
+        return next((f"line {fault.line}: {fault.problem}" for fault in faults if fault), "")
+
+    @property
+    def conflicts(self) -> list[Conflict]:
+        return self._markers[0]
+
+    @property
+    def stray_markers(self) -> list[int]:
+        """The lines of conflict markers that are no part of a whole conflict."""
+        return self._markers[1]
+
+    @cached_property
+    def _markers(self) -> tuple[list[Conflict], list[int]]:
+        return _conflict_markers(self._whole)
+
+    @cached_property
+    def _whole(self) -> _Source:
+        return _Source(self._text, self._lexicon)
+
+    @cached_property
+    def _sides(self) -> list[_Source]:
+        """The text itself; or, if it has conflict markers, the text with each side taken."""
+        if not self.conflicts and not self.stray_markers:
+            return [self._whole]
+        theirs = set(self.stray_markers)
+        ours = set(self.stray_markers)
+        for start, base, divider, end in self.conflicts:
+            theirs.update([start, *range(base, end + 1)])
+            ours.update([*range(start, divider + 1), end])
+        return [
+            _Source(self._text, self._lexicon, left_out, self.stray_markers)
+            for left_out in (theirs, ours)
+        ]
 
 
-def _scanned_spans(source: Masked, with_variables: bool) -> Iterable[Span]:
-    if source.language.scanner in SCANNERS:
-        return SCANNERS[source.language.scanner](source)
-    return code_spans(source, with_variables)
+class Definition:
+    """A named place. Its lines count from 1, and come in this order.
+
+    top     the first line of the comment directly above it, or else `start`
+    start   the first line, with decorators and attributes
+    head    the first line of the signature
+    line    the line that holds the name
+    body    the first line after the signature; beyond `end` if there is none
+    end     the last line
+    """
+
+    whole: Definition | None = None  # for an overloaded signature: all of them, and the body
+    conflict = 0  # the line of a conflict marker that makes its bounds unsure
+
+    def __init__(self, source: _Source, span: Span, scope: _Scope, own: _Scope) -> None:
+        self.source = source
+        self.span = span
+        self.name = span.name
+        self.kind = span.kind
+        self.path = own.qualified  # with its owners, as in `Class.method`
+        self.aliases = own.aliases  # other qualified names, such as a Rust method's by its trait
+        if span.role is Role.IMPL:  # the type's name is the type's, so an `impl` goes by its header
+            self.path = dotted(scope.qualified, span.name)
+            self.aliases = tuple(alias for alias in own.aliases if " for " in alias)
+        self.qualified = self.path  # or an alias, where that tells it from a namesake
+        self.parent = scope.definition  # the one that lexically holds it
+        self.depth = scope.depth
+        self.start = source.line_of(span.start)
+        self.head = source.line_of(span.head)
+        self.line = source.line_of(span.name_at)
+        self.end = source.line_of(span.end - 1)
+        self.scope = scope
+        self.last_span = span  # of overloaded signatures, the one with the body
+
+    def __repr__(self) -> str:
+        return f"<{self.qualified} {self.start}-{self.end}>"
+
+    @property
+    def owner(self) -> str:
+        return self.parent.qualified if self.parent else ""
+
+    @cached_property
+    def _comments(self) -> list[_Extent]:
+        return self.source.comments_above(self.span)
+
+    @property
+    def top(self) -> int:
+        return self.source.line_of(self._comments[0].start) if self._comments else self.start
+
+    @property
+    def directives(self) -> tuple[int, ...]:
+        """The lines of its comment that a tool acts on, such as `//go:embed`."""
+        is_directive = regex(languages.DIRECTIVE_COMMENT).match
+        text = self.source.text
+        return tuple(
+            self.source.line_of(start)
+            for start, end in self._comments
+            if is_directive(text, start, end) and "\n" not in text[start:end]
+        )
+
+    @cached_property
+    def signature(self) -> str:
+        return self.source.signature(self.span)
+
+    @cached_property
+    def parameters(self) -> list[_Parameter] | None:
+        return _parameters_of(self.source.code[self.span.name_at : self.span.body], self.source)
+
+    @property
+    def body(self) -> int:
+        return self.source.first_body_line(self.last_span)
+
+    @cached_property
+    def doc(self) -> str:
+        """Its docstring, or else the comment directly above."""
+        doc = self.source.docstring_text(self.span)
+        if not doc and self._comments:
+            comment = self.source.text[self._comments[0].start : self._comments[-1].end]
+            doc = regex(languages.COMMENT_MARKER).sub("\n", "\n" + comment)
+        return "\n".join(map(str.strip, doc.strip().split("\n")))
+
+    @property
+    def docstring(self) -> tuple[int, int] | None:
+        """The first and last line of a docstring in the body."""
+        found = self.source.docstring(self.last_span)
+        if not found or self.source.line_of(found.start("literal")) < self.body:
+            return None
+        return self.source.line_of(found.start("literal")), self.source.line_of(found.end() - 1)
+
+    @cached_property
+    def private(self) -> bool:
+        access = self.source.signature(self.scope.access)[:MAX_LABEL] if self.scope.access else ""
+        subject = f"{access}\n{self.name} {self.signature}"
+        return regex(self.source.language.private).search(subject) is not None
+
+    @property
+    def shares_lines(self) -> bool:
+        """Whether its lines or its statement hold something else too, as in `a, b = 1, 2`."""
+        if self.kind is Kind.HEADING:
+            return False
+        return (
+            self.span.role is Role.ONE_OF_SEVERAL
+            or self.source.own_line_start(self.span.start) is None
+            or not self.source.ends_its_line(self.last_span.end)
+        )
+
+    @property
+    def group(self) -> Group | None:
+        around = self.scope.access
+        return self.source.group(around) if around and around.role is Role.GROUP else None
+
+
+# Names
 
 
 def name_parts(name: str) -> list[str]:
     """The one normaliser: `A::b`, `A.b`, `A#b` and `A.b()` all give ["A", "b"]."""
-    name = _unadorned(name)
+    name = name.replace("()", "").replace("`", "").replace('"', "")
     if name.startswith("<"):  # Rust's `<Type as Trait>::method`
         name = regex(r"<(.{1,200}?)\sas\s(.{1,200})>(?=::)").sub(r"\1.\2", name)
     if "[" in name:  # `steps[0]` is `steps.0`
@@ -128,12 +409,18 @@ def name_parts(name: str) -> list[str]:
     return list(filter(None, map(str.strip, parts)))
 
 
-def _unadorned(name: str) -> str:
-    return name.replace("()", "").replace("`", "").replace('"', "")
+def _last_part(name: str) -> str:
+    return "".join(name_parts(name)[-1:])
+
+
+def split_overload(name: str) -> tuple[str, str]:
+    """A name, and what picks among its overloads: `add(String);` gives "add" and "(String);"."""
+    found = regex(r"(?<!operator)\(.*\) (?:const )?;?\Z|;\Z").search(name[:1000])
+    return (name[: found.start()], found[0]) if found and found.start() else (name, "")
 
 
 class _Fit(enum.IntEnum):
-    """How well a name fits a place. Only the best fit in a file counts."""
+    """How well a name fits a definition. Only the best fit in a file counts."""
 
     NONE = enum.auto()
     VARIABLE_SUFFIX = enum.auto()  # a field does not make another class's method ambiguous
@@ -142,93 +429,216 @@ class _Fit(enum.IntEnum):
     AS_TYPED = enum.auto()
 
 
-def lookup(path: str, text: str, name: str) -> list[Definition]:
-    """The places that `name` names. An exact qualified name wins over a suffix."""
-    return lookup_among(named_places(path, text), name)
-
-
-def lookup_among(places: list[Definition], name: str) -> list[Definition]:
-    """As `lookup`, for a caller that has a file's `named_places` already."""
-    parts = name_parts(name)
-    by_fit = collections.defaultdict(list)
-    for place in places:
-        by_fit[_fit(place, name, parts)].append(place)
-    by_fit[_Fit.NONE] = []
-    return by_fit[max(by_fit)]
-
-
-def _fit(place: Definition, name: str, parts: list[str]) -> _Fit:
-    if place.qualified == name:
+def _fit(definition: Definition, name: str, parts: list[str]) -> _Fit:
+    kind = definition.kind
+    if definition.qualified == name:
         return _Fit.AS_TYPED
-    if place.kind is Kind.HEADING and name.startswith("#") and place.signature == name:
+    if kind is Kind.HEADING and name.startswith("#") and definition.signature == name:
         return _Fit.AS_TYPED
-    names = (place.qualified, *place.aliases)
-    if not parts or parts[-1] not in _unadorned("\n".join(names)):  # spares splitting most names
-        return _Fit.NONE
-    return _fit_by_parts(place, list(map(name_parts, names)), parts)
-
-
-def _fit_by_parts(place: Definition, spellings: list[list[str]], parts: list[str]) -> _Fit:
-    if not any(spelling[-len(parts) :] == parts for spelling in spellings):
+    spellings = list(map(name_parts, (definition.qualified, *definition.aliases)))
+    if not parts or not any(spelling[-len(parts) :] == parts for spelling in spellings):
         return _Fit.NONE
     if parts in spellings:
         return _Fit.EXACT
     # The dots in a title separate nothing: `json` does not name the heading "package.json".
-    is_title = place.kind is not Kind.CODE or regex("[\"'`]").search(place.signature)
-    if is_title and len(parts) < len(name_parts(place.name)):
+    if len(parts) < len(name_parts(definition.name)) and (
+        kind is not Kind.CODE or regex("[\"'`]").search(definition.signature)
+    ):
         return _Fit.NONE
-    return _Fit.VARIABLE_SUFFIX if place.kind is Kind.VARIABLE else _Fit.SUFFIX
+    return _Fit.VARIABLE_SUFFIX if kind is Kind.VARIABLE else _Fit.SUFFIX
 
 
-def nearest(path: str, text: str, name: str) -> list[Definition]:
-    """A few places to suggest for a name that names none, best first."""
-    places = named_places(path, text)
-    by_name = collections.defaultdict(list)
-    for place in places:
-        by_name[place.name.lower()].append(place)
-    whole = name[:80].lower()
-    last = "".join(name_parts(whole)[-1:])
-    close = difflib.get_close_matches(last, by_name, _MAX_SUGGESTIONS)
-    if whole != last:  # a title may have dots of its own
-        close += difflib.get_close_matches(whole, by_name, _MAX_SUGGESTIONS)
-    found = [place for each in close for place in by_name[each]]
-    found.sort(key=lambda place: -_likeness(whole, place))
-
-    # Then those that hold it: a longer title, or the tables under TOML's unwritten `[tool]`.
-    if len(whole) > 2:
-        found += [place for place in places if whole in place.name.lower()]
-        found += [place for place in places if place.qualified.lower().startswith(whole + ".")]
-    if len(last) > 2:
-        found += [place for place in places if last in place.name.lower()]
-    return list(dict.fromkeys(found))[:_MAX_SUGGESTIONS]
-
-
-def _likeness(name: str, place: Definition) -> float:
+def _likeness(name: str, definition: Definition) -> float:
     """Compares as many parts as the name has, so that `B.rnu` suggests `B.run` before `A.run`."""
     parts = name_parts(name)
-    tail = name_parts(place.qualified.lower())[-len(parts) :]
+    tail = name_parts(definition.qualified.lower())[-len(parts) :]
     return difflib.SequenceMatcher(None, ".".join(parts), ".".join(tail)[:MAX_LABEL]).ratio()
 
 
-# From spans to definitions
+# Overloads
 
 
-class _MaskedLines:
-    """A file's text and its mask, with the questions that a definition asks of them."""
+class _Parameter(NamedTuple):
+    """One parameter, without its default and with no needless space."""
 
-    def __init__(self, text: str, language: Language) -> None:
-        # With a break before the first line and after the last, no line is special.
-        padded = "\n" + text.lstrip("\ufeff").rstrip().replace("\r\n", "\n") + "\n"
+    written: str
+    type: str  # or else its name
+    name: str
+
+
+def _parameters_of(signature: str, source: _Source) -> list[_Parameter] | None:
+    """The parameters in a signature's first parentheses. None if it has none."""
+    opening = regex(r"(?<!operator)\(").search(signature)
+    if not opening:
+        return None
+    parameters = []
+    for written in _split_parameters(signature[opening.start() :]):
+        name = type_ = written
+        if found := regex(source.language.parameter).fullmatch(written):
+            name = found["name"]
+            type_ = found["type"].strip() + (found.groupdict().get("size") or "")
+        parameters.append(_Parameter(written, type_, name))
+    return parameters
+
+
+def _split_parameters(code: str) -> list[str]:
+    """The entries of the parentheses that `code` starts with."""
+    entries = [""]
+    depth = 0
+    for token in regex(r"[-=]>|[][(){}<>,]|[^][(){}<>,=-]+|.").findall(code):
+        if token in (")", "]", "}", ">"):
+            depth -= 1
+        if depth == 1 and token == ",":
+            entries.append("")
+        elif depth > 0:
+            entries[-1] += token
+        elif token == ")":
+            break
+        if token in ("(", "[", "{", "<"):
+            depth += 1
+    plain = (
+        regex(r"\A (?:\[[^]]*\])|@[\w.]+(?:\([^)]*\))?|\bfinal\b|=(?!>).*").sub("", e)
+        for e in entries
+    )
+    tight = (regex(r"\x20(?!\w)|(?<!\w)\x20").sub("", " ".join(e.split())) for e in plain)
+    return [entry for entry in tight if entry not in ("", "void")]
+
+
+def _erased(type_: str) -> str:
+    """A type as people shorten it: `java.util.List<T>` gives `List`."""
+    extras = r"<.*>|\b(?:const|struct|params)\b|\w+(?:\.(?!\.)|::)|[&?\x20]"
+    return regex(extras).sub("", type_).replace("...", "[]")
+
+
+def _with_signature(found: list[Definition], overload: str) -> list[Definition]:
+    """Those that `(String, int)`, `()const` or `;` picks. Exact types win over shortened ones."""
+    if overload.endswith(";"):
+        found = [each for each in found if each.kind is Kind.PROTOTYPE]
+    if not overload.startswith("("):
+        return found
+    wanted = _split_parameters(overload)
+    exact, loose = [], []
+    for each in found:
+        if each.parameters is None or len(each.parameters) != len(wanted):
+            continue
+        pairs = list(zip(wanted, each.parameters))
+        if all(given in (own.written, own.type) for given, own in pairs):
+            exact.append(each)
+        elif all(_is_short_for(given, own) for given, own in pairs):
+            loose.append(each)
+    is_const = regex(r"\) const\b[^()]*\Z").search
+    found = exact or loose
+    alike = [each for each in found if bool(is_const(each.signature)) == bool(is_const(overload))]
+    return alike or found
+
+
+def _is_short_for(given: str, parameter: _Parameter) -> bool:
+    if "<" in given:  # `List<A>` is no way to write `List<B>`
+        return regex(r"<.*>").findall(given) == regex(r"<.*>").findall(parameter.type) and (
+            _erased(given) in map(_erased, parameter)
+        )
+    return _erased(given) in map(_erased, parameter)
+
+
+# The text and its mask
+
+
+class _Extent(NamedTuple):
+    """Offsets. `end` is exclusive."""
+
+    start: int
+    end: int
+
+
+class _Damage(NamedTuple):
+    line: int
+    problem: str
+
+
+class _Source:
+    """A text and its mask, with the questions that a definition asks of them.
+
+    The lines in `left_out` are the other side of a conflict. They take up no offsets, so every
+    offset still gives a line number of the file.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        language: Language,
+        left_out: Container[int] = (),
+        stray_markers: Sequence[int] = (),
+    ) -> None:
         self.language = language
-        self.text = padded.replace("\r", "\n")  # to a parser, a lone CR ends a line
-        self.code = mask(self.text, language)
-        self.masked = Masked(self.text, self.code, language)
-        self._line_starts = list(itertools.accumulate([len(row) + 1 for row in padded.split("\n")]))
+        self._stray_markers = stray_markers
+        # With a break before the first line and after the last, no line is special.
+        text = text.lstrip("\ufeff").replace("\r\n", "\n")
+        rows = ["", *text.split("\n")]
+        if not rows[-1]:
+            rows.pop()
+        sizes = [len(row) + 1 for row in rows]
+        if left_out:
+            sizes = [0 if number in left_out else size for number, size in enumerate(sizes)]
+        self._line_starts = list(itertools.accumulate(sizes))
         self.line_of = functools.partial(bisect.bisect_right, self._line_starts)  # of an offset
+        # To a parser, a lone CR ends a line.
+        self.text = "\n".join(itertools.compress(rows, sizes)).replace("\r", "\n") + "\n"
+        self._masked = masked_source(self.text, language)
+        self.code = self._masked.code
+        self.text_blocks = self._masked.text_blocks
 
-    def own_line_start(self, offset: int, line: int) -> int | None:
+    @cached_property
+    def _spans(self) -> list[Span]:
+        return sorted(find_spans(self._masked), key=operator.attrgetter("start"))
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return _definitions(self, self._spans)
+
+    def _rows(self, text: str) -> list[str]:
+        starts = self._line_starts
+        return [text[start : max(start, after - 1)] for start, after in zip(starts, starts[1:])]
+
+    @cached_property
+    def masked_rows(self) -> list[str]:
+        return self._rows(self.code)
+
+    @cached_property
+    def rows(self) -> list[str]:
+        return self._rows(self.text)
+
+    def later_lines(self, start: int, end: int) -> range:
+        """The indexes of the lines that begin between two offsets."""
+        return range(self.line_of(start), self.line_of(end - 1))
+
+    def string_lines(self) -> set[int]:
+        code = self.code
+        starts = self._line_starts[:-1]
+        inside = {index for index, start in enumerate(starts) if code[start - 1] == '"'}
+        shiftable = [*self._masked.text_blocks, *self._masked.shiftable]
+        if inside and self.language.scanner is Scanner.PYTHON:
+            shiftable += self._docstrings()
+        return inside.difference(*(self.later_lines(*extent) for extent in shiftable))
+
+    def is_quoted(self, offset: int) -> bool:
+        """Whether an offset is in a comment, a string or fenced code. Markup is not quoted."""
+        if self.code[offset] not in ('"', REMARK):
+            return False
+        markup = [] if self.language.is_prose else self._masked.shiftable
+        after = bisect.bisect_right(markup, (offset + 1,))
+        return not after or markup[after - 1][1] <= offset
+
+    def _docstrings(self) -> Iterator[tuple[int, int]]:
+        of_module = regex(languages.PYTHON_DOCSTRING).match(self.code)
+        for found in (of_module, *map(self.docstring, self._spans)):
+            if found:
+                yield found.span("literal")
+
+    # The parts of a span
+
+    def own_line_start(self, offset: int) -> int | None:
         """Where its line starts, or a comment that runs into that line. None if code precedes."""
-        start = self._line_starts[line - 1]
+        start = self._line_starts[self.line_of(offset) - 1]
         if skip(" ", self.code, start) < offset:
             return None
         if self.code[start - 1] != REMARK:
@@ -236,12 +646,12 @@ class _MaskedLines:
         start = self.code.rfind("\n", 0, start) + 1
         return start if skip(" ", self.code, start) >= offset else None
 
-    def ends_its_line(self, offset: int, line: int) -> bool:
+    def ends_its_line(self, end: int) -> bool:
         """Whether nothing follows on its line, but for a comment that ends there too."""
-        line_break = self._line_starts[line] - 1
+        line_break = self._line_starts[self.line_of(end - 1)] - 1
         if self.code[line_break] == REMARK:
             return False
-        return offset >= line_break or skip(r"[\s;,]{0,999}", self.code, offset) >= line_break
+        return end >= line_break or skip(r"[\s;,]{0,999}", self.code, end) >= line_break
 
     def signature(self, span: Span) -> str:
         """The text from its head to its body, on one line and without comments."""
@@ -261,455 +671,453 @@ class _MaskedLines:
         signature = self.text[span.head : span.body].rstrip()
         return self.line_of(span.head + len(signature)) + 1
 
-    def docstring_lines(self, span: Span, first_body_line: int) -> tuple[int, int] | None:
-        found = regex(patterns.PYTHON_DOCSTRING).match(self.code, span.body)
-        if not found or self.line_of(found.start("literal")) < first_body_line:
+    def docstring(self, span: Span) -> re.Match[str] | None:
+        if self.language.scanner is not Scanner.PYTHON or span.kind is not Kind.CODE:
             return None
-        return self.line_of(found.start("literal")), self.line_of(found.end("literal") - 1)
+        return regex(languages.PYTHON_DOCSTRING).match(self.code, span.body + 1)
 
-    def comment_above(self, line_start: int, start: int, floor: int) -> tuple[int, str]:
-        """The offset and text of the comment lines directly above `start`, and after `floor`."""
-        top = bottom = line_start - 1
-        while top > floor:
-            above = self.code.rfind("\n", 0, top)
-            row = self.code[above + 1 : top]
-            if REMARK not in row or not row.isspace():
-                break
-            indent = row.index(REMARK)
-            if self._speaks_of_other_code(above + 1 + indent, indent > start - line_start):
-                break
-            top = above
-        if top == bottom:
-            return line_start, ""
-        return top + 1, regex(patterns.COMMENT_MARKER).sub("\n", self.text[top:bottom])
+    def docstring_text(self, span: Span) -> str:
+        found = self.docstring(span)
+        if not found:
+            return ""
+        literal = self.text[found.start("literal") : found.end("literal")]
+        doc = literal[3:-3] if literal.startswith(('"""', "'''")) else literal[1:-1]
+        if found["raw"]:
+            return doc
+        escapes = {"\n": "", "n": "\n", "t": "\t"}
+        return regex(r"""\\([\n\\'"nt])""").sub(lambda each: escapes.get(each[1], each[1]), doc)
 
-    def _speaks_of_other_code(self, comment: int, is_indented_further: bool) -> bool:
-        if is_indented_further and self.language.scanner in (Scanner.PYTHON, Scanner.YAML):
+    def group(self, span: Span) -> Group:
+        if span not in self._groups:
+            keyword = self.code[span.head : span.body].strip()
+            comments = self.comments_above(span)
+            top = comments[0].start if comments else span.start
+            counts = regex(languages.GO_IMPLIED_VALUE).search(self.code, span.body, span.end)
+            lines = map(self.line_of, (top, span.body, span.end - 1))
+            self._groups[span] = Group(keyword, *lines, keyword == "const" and bool(counts))
+        return self._groups[span]
+
+    @cached_property
+    def _groups(self) -> dict[Span, Group]:
+        return {}
+
+    # The comment above a span
+
+    def comments_above(self, span: Span) -> list[_Extent]:
+        """The comments that belong to a span, from the top down."""
+        line_start = self.own_line_start(span.start)
+        if line_start is None:
+            return []
+        column = span.start - line_start
+        comments = []
+        if REMARK in self.code[line_start : span.start]:
+            comments.append(_Extent(self.code.index(REMARK, line_start), span.start))
+        for comment, is_apart in self._comment_rows_above(line_start):
+            if is_apart and not self._is(self.language.binding_comment, comment):
+                break
+            if self._speaks_of_other_code(comment, column):
+                break
+            comments.append(comment)
+        comments.reverse()
+        if comments and span.start <= self._first_start:
+            return comments[self._header_size(comments) :]
+        return comments
+
+    def _comment_rows_above(self, line_start: int) -> Iterator[tuple[_Extent, bool]]:
+        """Going up to the next code: each comment, and whether a blank line follows it."""
+        end = line_start - 1
+        is_apart = False
+        while end > 0:
+            start = self.code.rfind("\n", 0, end) + 1
+            row = self.code[start:end]
+            if row.strip() or self.text[start:end].strip() and REMARK not in row:
+                return
+            if REMARK in row:
+                yield _Extent(start + row.index(REMARK), end), is_apart
+            is_apart = REMARK not in row
+            end = start - 1
+
+    def _is(self, pattern: str, comment: _Extent) -> bool:
+        return regex(pattern).match(self.text, *comment) is not None
+
+    def _speaks_of_other_code(self, comment: _Extent, column: int) -> bool:
+        is_deeper = comment.start - self.code.rfind("\n", 0, comment.start) - 1 > column
+        if is_deeper and self.language.scanner in (Scanner.PYTHON, Scanner.YAML):
             return True  # it ends the block above
-        if self.line_of(comment) <= 2 and regex(patterns.ENCODING_COMMENT).match(
-            self.text, comment
-        ):
-            return True
-        return regex(patterns.FILE_COMMENT).match(self.text, comment) is not None
+        return self._is(languages.FILE_COMMENT, comment)
+
+    @cached_property
+    def _first_start(self) -> int:
+        return next((span.start for span in self._spans if span.name), 0)
+
+    def _header_size(self, comments: list[_Extent]) -> int:
+        """How many of the first definition's comments are the file's licence or directives."""
+        size = 0
+        licence_marker = ""  # while the text of a licence runs on, in comments of one style
+        for count, comment in enumerate(comments, 1):
+            written = self.text[comment.start : comment.end]
+            marker = written[: skip(r"//[/!]?|#+", written, 0)]
+            if self._is(languages.LICENCE_TEXT, comment):
+                licence_marker = marker
+            elif marker != licence_marker:
+                licence_marker = ""
+            is_directive = self._is(languages.DIRECTIVE_COMMENT, comment)
+            if (
+                (licence_marker and not is_directive)
+                or self._is(languages.LICENCE_TEXT, comment)
+                or self._is(languages.HEADER_COMMENT, comment)
+                or (size == count - 1 > 0 and self._is(languages.HEADER_DETAIL, comment))
+                or (self._is_first_line_directive(comment) and not is_directive)
+            ):
+                size = count
+        return size
+
+    def _is_first_line_directive(self, comment: _Extent) -> bool:
+        return self.line_of(comment.start) <= 2 and self._is(languages.PRAGMA_COMMENT, comment)
+
+    # Damage
+
+    def doubt(self, definition: Definition) -> str:
+        """The first sign that a definition may not end where the scanner ended it."""
+        start, end = definition.span.start, definition.last_span.end
+        damage = (
+            self._stray_marker(definition)
+            or self._template_line(definition)
+            or self._unclosed_literal(definition)
+            or self._flagged(start, end)
+            or self._bracket_fault(start, end)
+            or self._half_a_conditional(start, end)
+            or self._misled_by_a_bracket(definition)
+        )
+        return f"{damage.problem} on line {damage.line} leaves its bounds unsure" if damage else ""
+
+    def _next_code_line(self, number: int) -> int:
+        """The first line after this one that holds code; or the line after the last."""
+        return self.line_of(skip(" ", self.code, self._line_starts[number]))
+
+    def _stray_marker(self, definition: Definition) -> _Damage | None:
+        """One inside a definition or next to it: half a conflict may still be there."""
+        for number in self._stray_markers:
+            if definition.top - 1 <= number <= self._next_code_line(definition.end):
+                return _Damage(number, "the conflict marker")
+        return None
+
+    def _template_line(self, definition: Definition) -> _Damage | None:
+        """One inside a definition, or directly below, where it could add to the definition."""
+        following = self._next_code_line(definition.end)
+        stop = self._line_starts[min(following, len(self._line_starts) - 1)]
+        pattern = regex(rf"\n[\t\x20]*(?:{self.language.template})")
+        found = pattern.search(self.code, definition.span.start, stop)
+        if not found:
+            return None
+        number = self.line_of(found.end() - 1)
+        is_deeper = _indent(self.rows[number - 1]) > _indent(self.rows[definition.head - 1])
+        if number > definition.end and not is_deeper and self._is_complete_line(definition):
+            return None
+        return _Damage(number, "the template")
+
+    def _is_complete_line(self, definition: Definition) -> bool:
+        row = self.masked_rows[definition.end - 1].rstrip()
+        is_one_line = definition.head == definition.end and definition.kind is not Kind.CODE
+        return is_one_line and not regex(languages.OPEN_ENTRY).search(row)
+
+    def _unclosed_literal(self, definition: Definition) -> _Damage | None:
+        """The quote that is missing may be any earlier one, as each later pair is then inverted."""
+        opening = self._masked.unclosed
+        if opening is None:
+            return None
+        start, end = definition.span.start, definition.last_span.end
+        has_long_literal = self.text.count("\n", start, end) > self.code.count("\n", start, end)
+        is_reached = skip(" ", self.code, end) >= opening and self.code[opening] == REMARK
+        if end > opening or is_reached or has_long_literal:
+            if end > opening or not self._layout_agrees(definition, self.rows):
+                return _Damage(self.line_of(opening), "the unclosed string or comment")
+        return None
+
+    def _flagged(self, start: int, end: int) -> _Damage | None:
+        """What the scanner itself could not make out."""
+        for span in self._flags:
+            if start <= span.start < end:
+                return _Damage(self.line_of(span.start), span.owner)
+        return None
+
+    @cached_property
+    def _flags(self) -> list[Span]:
+        return [span for span in self._spans if span.role is Role.DAMAGE]
+
+    def _bracket_fault(self, start: int, end: int) -> _Damage | None:
+        fault = self._first_unpaired(start, end)
+        return _Damage(fault.line, "the unpaired bracket") if fault else None
+
+    @cached_property
+    def file_bracket_fault(self) -> _Damage | None:
+        return self._first_unpaired(0, len(self.code))
+
+    def _first_unpaired(self, start: int, end: int) -> _Damage | None:
+        """The first bracket, outside comments and literals, that has no partner."""
+        if not self.language.brackets:
+            return None
+        code = self.code
+        openings: list[int] = []
+        for found in regex(f"[{re.escape(self.language.brackets)}]").finditer(code, start, end):
+            bracket = found[0]
+            if bracket in "([{":
+                openings.append(found.start())
+                continue
+            if not openings:
+                return _Damage(self.line_of(found.start()), f"unmatched '{bracket}'")
+            opening = openings.pop()
+            if code[opening] + bracket not in ("()", "[]", "{}"):
+                partner = f"'{code[opening]}' on line {self.line_of(opening)}"
+                return _Damage(self.line_of(found.start()), f"'{bracket}' does not match {partner}")
+        if openings:
+            return _Damage(self.line_of(openings[-1]), f"'{code[openings[-1]]}' was never closed")
+        return None
+
+    def _half_a_conditional(self, start: int, end: int) -> _Damage | None:
+        """An `#if` that opens outside a definition and closes inside it, or the reverse."""
+        if not self.language.has_directives:
+            return None
+        open_ifs = []
+        for found in languages.conditionals(self.text, self.code, start, end):
+            if found["word"].startswith("if"):
+                open_ifs.append(found)
+            elif not open_ifs:
+                return _Damage(self.line_of(found.end() - 1), f"the #{found['word']}")
+            elif found["word"] == "endif":
+                open_ifs.pop()
+        return _Damage(self.line_of(open_ifs[0].end() - 1), "the #if") if open_ifs else None
+
+    def _misled_by_a_bracket(self, definition: Definition) -> _Damage | None:
+        """A definition can pair up by taking a bracket that is not its own, or by losing one."""
+        if self.language.scanner not in (Scanner.BRACES, Scanner.JSON):
+            return None
+        fault = self.file_bracket_fault
+        if not fault or self._layout_agrees(definition, self.masked_rows):
+            return None
+        return _Damage(fault.line, "the unpaired bracket")
+
+    def _layout_agrees(self, definition: Definition, rows: list[str]) -> bool:
+        """Whether its indentation, a second witness, ends a definition where the scanner did."""
+        indent = _indent(self.rows[definition.head - 1])
+
+        def depth_and_closes(number: int) -> tuple[int, bool]:
+            closes = rows[number - 1].lstrip().startswith((")", "]", "}"))
+            return _indent(self.rows[number - 1]) - indent, closes
+
+        for number in range(definition.body, definition.end + 1):
+            depth, closes = depth_and_closes(number)
+            is_closing_line = closes and number == definition.end
+            if rows[number - 1].strip() and (depth != 0 if is_closing_line else depth <= 0):
+                return False
+        following = self._next_code_line(definition.end)
+        return following > len(rows) or depth_and_closes(following) < (0, True)
 
 
-class _Parent(NamedTuple):
+def _indent(row: str) -> int:
+    return len(row[: len(row) - len(row.lstrip())].expandtabs())
+
+
+# From spans to definitions
+
+
+class _Scope(NamedTuple):
     """What the spans up to the offset `end` inherit."""
 
     end: int
     qualified: str
     aliases: tuple[str, ...]
     depth: int
-    access: str  # its signature, or its latest access label
+    access: Span | None  # the span that opened it, or its latest access label
+    definition: Definition | None
 
 
-def _definitions(source: _MaskedLines, spans: Iterable[Span]) -> list[Definition]:
+def _definitions(source: _Source, spans: Iterable[Span]) -> list[Definition]:
     definitions = []
-    named_spans = []
-    parents = [_Parent(len(source.text), "", (), 0, "")]
-    previous_end = 0
-    for span in sorted(spans, key=operator.attrgetter("start")):
-        while parents[-1].end <= span.start:
-            previous_end = parents.pop().end
-        if len(parents) > MAX_DEPTH:
+    scopes = [_Scope(len(source.text), "", (), 0, None, None)]
+    for span in spans:
+        while scopes[-1].end <= span.start:
+            scopes.pop()
+        scope = scopes[-1]
+        if len(scopes) > MAX_DEPTH or span.role is Role.DAMAGE:
             continue
-        parent = parents[-1]
-        signature = source.signature(span)
         if span.role is Role.ACCESS_LABEL:
-            parents[-1] = parent._replace(access=signature)
+            scopes[-1] = scope._replace(access=span)
             continue
-        as_parent = _as_parent(span, parent, signature)
+        own = _scope_of(span, scope)
         if span.name:
-            definitions.append(
-                _definition(source, span, parent, as_parent, signature, previous_end)
-            )
-            named_spans.append(span)
+            definitions.append(Definition(source, span, scope, own))
+            own = _Scope(*own[:-1], definitions[-1])
         if span.kind is not Kind.VARIABLE:
-            parents.append(as_parent)
+            scopes.append(own)
         elif span.role is Role.PLAIN:
             # A method in an object keeps the name that the outline gives it, and gains another.
-            aliases = (*parent.aliases, as_parent.qualified)
-            parents.append(parent._replace(end=span.end, aliases=aliases))
+            aliases = (*scope.aliases, own.qualified)
+            scopes.append(
+                own._replace(qualified=scope.qualified, aliases=aliases, depth=scope.depth)
+            )
 
     if len({each.qualified for each in definitions}) < len(definitions):
-        _join_overloads(source, named_spans, definitions)
+        _join_overloads(definitions)
         _tell_namesakes_apart(definitions)
     return definitions
 
 
-def _as_parent(span: Span, parent: _Parent, signature: str) -> _Parent:
+def _scope_of(span: Span, around: _Scope) -> _Scope:
     path = span.owner if span.role is Role.IMPL else dotted(span.owner, span.name)
-    aliases = []
-    for alias in parent.aliases:
-        aliases.append(dotted(alias, path))
-    for alias in span.aliases:
-        aliases.append(dotted(parent.qualified, alias))
-    depth = parent.depth + 1 if span.name else parent.depth
-    qualified = dotted(parent.qualified, path)
-    return _Parent(span.end, qualified, tuple(aliases), depth, signature[:MAX_LABEL])
+    aliases: tuple[str, ...] = ()
+    if around.aliases or span.aliases:
+        inherited = (dotted(alias, path) for alias in around.aliases)
+        aliases = (*inherited, *(dotted(around.qualified, alias) for alias in span.aliases))
+    depth = around.depth + 1 if span.name else around.depth
+    return _Scope(span.end, dotted(around.qualified, path), aliases, depth, span, around.definition)
 
 
-def _definition(
-    source: _MaskedLines,
-    span: Span,
-    parent: _Parent,
-    own: _Parent,
-    signature: str,
-    previous_end: int,
-) -> Definition:
-    start = source.line_of(span.start)
-    end = source.line_of(span.end - 1)
-    body = source.first_body_line(span)
-
-    top = start
-    comment = ""
-    line_start = source.own_line_start(span.start, start)
-    if line_start is not None:
-        comment_at, comment = source.comment_above(line_start, span.start, previous_end)
-        top = source.line_of(comment_at)
-    doc = (span.doc or comment).strip()
-    is_alone = span.kind is Kind.HEADING or (
-        line_start is not None and source.ends_its_line(span.end, end)
-    )
-
-    qualified = own.qualified
-    aliases = own.aliases
-    if span.role is Role.IMPL:  # the type's name is the type's, so an `impl` goes by its header
-        qualified = dotted(parent.qualified, span.name)
-        aliases = tuple(alias for alias in aliases if " for " in alias)
-
-    privacy = f"{parent.access}\n{span.name} {signature}"
-    return Definition(
-        name=span.name,
-        qualified=qualified,
-        aliases=aliases,
-        kind=span.kind,
-        signature=signature,
-        doc="\n".join(map(str.strip, doc.split("\n"))),
-        top=top,
-        start=start,
-        line=source.line_of(span.name_at),
-        body=body,
-        end=end,
-        docstring=source.docstring_lines(span, body) if span.doc else None,
-        depth=parent.depth,
-        private=regex(source.language.private).search(privacy) is not None,
-        shares_lines=span.role is Role.ONE_OF_SEVERAL or not is_alone,
-    )
-
-
-def _join_overloads(source: _MaskedLines, spans: list[Span], definitions: list[Definition]) -> None:
+def _join_overloads(definitions: list[Definition]) -> None:
     """Give each signature of an overloaded function, and its body, the `whole` that they make."""
-    latest_run: dict[str, list[int]] = {}  # by qualified name, the indexes of adjoining overloads
-    runs = []
-    for index, each in enumerate(definitions):
-        run = latest_run.get(each.qualified)
-        if run and _is_overload_of(source, spans[run[-1]], spans[index]):
-            run.append(index)
-        else:
-            latest_run[each.qualified] = [index]
-            runs.append(latest_run[each.qualified])
-    for run in runs:
-        if len(run) == 1:
+    latest: dict[str, Definition] = {}  # by qualified name
+    for each in definitions:
+        earlier = latest.get(each.qualified)
+        latest[each.qualified] = each
+        if not earlier or not _is_signature_above(earlier, each):
             continue
-        last = definitions[run[-1]]
-        whole = definitions[run[0]]._replace(body=last.body, end=last.end, docstring=last.docstring)
-        for index in run:
-            definitions[index] = definitions[index]._replace(whole=whole)
+        if not earlier.whole:
+            own = _scope_of(earlier.span, earlier.scope)
+            earlier.whole = Definition(earlier.source, earlier.span, earlier.scope, own)
+            earlier.whole.head = earlier.start  # an `@overload` is part of what it defines
+        each.whole = earlier.whole
+        each.whole.last_span = each.span
+        each.whole.end = each.end
 
 
-def _is_overload_of(source: _MaskedLines, earlier: Span, later: Span) -> bool:
-    """Whether `earlier` is only a signature, directly above `later`."""
-    code = source.code
-    if earlier.kind is not Kind.CODE or skip(" ", code, earlier.end) != later.start:
+def _is_signature_above(earlier: Definition, later: Definition) -> bool:
+    code, language, span = earlier.source.code, earlier.source.language, earlier.span
+    if earlier.kind is not Kind.CODE or skip(" ", code, span.end) != later.span.start:
         return False
-    if source.language.scanner is Scanner.PYTHON:
-        return bool(regex(patterns.PYTHON_OVERLOAD).search(code, earlier.start, earlier.head))
-    if not source.language.is_javascript:
+    if language.scanner is Scanner.PYTHON:
+        return bool(regex(languages.PYTHON_OVERLOAD).search(code, span.start, span.head))
+    if not language.is_javascript:
         return False
     # A type literal as the return type has been taken for the body.
-    returns_braces = code[earlier.head : earlier.body].rstrip().endswith((":", "|", "&"))
-    return returns_braces or skip(" [;,]? ", code, earlier.body) >= earlier.end
+    returns_braces = code[span.head : span.body].rstrip().endswith((":", "|", "&"))
+    return returns_braces or skip(" [;,]? ", code, span.body) >= span.end
 
 
 def _tell_namesakes_apart(definitions: list[Definition]) -> None:
     """Where several have one qualified name, each goes by its first alias that is its alone."""
     uses = collections.Counter(each.qualified for each in definitions)
     uses.update(alias for each in definitions for alias in each.aliases)
-    for index, each in enumerate(definitions):
-        if not each.aliases or uses[each.qualified] == 1:
+    for each in definitions:
+        if uses[each.qualified] == 1:
             continue
-        for alias in each.aliases:
-            if uses[alias] == 1:
-                aliases = (each.qualified, *each.aliases)
-                definitions[index] = each._replace(qualified=alias, aliases=aliases)
-                break
+        if alias := next((alias for alias in each.aliases if uses[alias] == 1), ""):
+            each.aliases = (each.qualified, *each.aliases)
+            each.qualified = alias
 
 
-# Finding the headings of a document, and the keys of JSON, YAML and TOML, as spans. Pure.
-#
-# 1. A heading's span is its section. A key's span is the key and its value.
-# 2. An item of a list is named by its index, from 0, if it can hold keys.
-# 3. Nothing is validated: a damaged file still gives the keys that can be made out.
+# Conflicts
 
 
-# Headings
+def _conflict_markers(source: _Source) -> tuple[list[Conflict], list[int]]:
+    """A text's whole conflicts, and the lines of its other conflict markers."""
+    is_prose = source.language.is_prose
+    runs: list[list[re.Match[str]]] = [[]]  # each starts at a `<<<<<<<`, or after a `>>>>>>>`
+    for marker in regex(_CONFLICT_MARKER).finditer(source.text):
+        if marker["sign"] == "=" and (marker["label"] or is_prose and len(marker[0]) != 8):
+            continue
+        if marker["sign"] != "=" and is_prose and not marker["label"]:
+            continue
+        if marker["sign"] == "<":
+            runs.append([])
+        runs[-1].append(marker)
+        if marker["sign"] == ">":
+            runs.append([])
 
-
-class _Heading(NamedTuple):
-    level: int
-    start: int
-    title_at: int
-    title: str
-
-
-def _sections(text: str, headings: list[_Heading]) -> Iterator[Span]:
-    """Each heading, with the text up to the next one of its level or a higher one."""
-    later: list[_Heading] = []
-    for heading in reversed(headings):
-        while later and later[-1].level > heading.level:
-            later.pop()
-        end = trimmed_end(text, heading.start, later[-1].start if later else len(text))
-        at = heading.title_at
-        body = text.index("\n", at)
-        yield Span(heading.start, at, at, body, end, heading.title, kind=Kind.HEADING)
-        later.append(heading)
-
-
-def _markdown_spans(source: Masked) -> Iterator[Span]:
-    headings = []
-    for found in regex(patterns.MARKDOWN_HEADING).finditer(source.code):
-        if found["hashes"]:
-            level = len(found["hashes"])
+    conflicts = []
+    strays = []
+    for run in runs:
+        in_code = [each for each in run if not source.is_quoted(each.start())]
+        signs = "".join(each["sign"] for each in run)
+        numbers = [source.line_of(each.end() - 1) for each in run]
+        if in_code and signs in ("<=>", "<|=>"):
+            conflicts.append(Conflict(numbers[0], numbers[1], numbers[-2], numbers[-1]))
         else:
-            level = 1 if "=" in found["rule"] else 2
-        start = found.start() + 1
-        row = source.text[start : source.text.index("\n", start)][:MAX_LABEL].strip()
-        title = regex(r"\A#+\s|\s#+\Z").sub("", row).strip()
-        headings.append(_Heading(level, start, start, title))
-    return _sections(source.text, headings)
+            in_code = [each for each in in_code if not (is_prose and each["sign"] == "=")]
+            strays += [source.line_of(each.end() - 1) for each in in_code]
+    return conflicts, strays
 
 
-def _restructured_spans(source: Masked) -> Iterator[Span]:
-    headings = []
-    levels: dict[tuple[str, bool], int] = {}  # a style's level is the order of its first use
-    for found in regex(patterns.RESTRUCTURED_HEADING).finditer(source.text):
-        title = found["title"].strip()
-        if len(found["rule"]) < min(len(title), 4):
-            continue
-        level = levels.setdefault((found["sign"], bool(found["overline"])), len(levels))
-        headings.append(_Heading(level, found.start(), found.start("title"), title[:MAX_LABEL]))
-    return _sections(source.text, headings)
+def _merged(sides: list[_Source], conflicts: list[Conflict]) -> list[Definition]:
+    """The definitions of both sides, each once, with `conflict` set on those that are unsure."""
+    # 1. Pair the two versions of each definition, by the line of its name.
+    versions = collections.defaultdict(list)
+    for side in sides:
+        seen: collections.Counter[tuple[int, str]] = collections.Counter()
+        for each in dict.fromkeys(each.whole or each for each in side.definitions):
+            seen[each.line, each.name] += 1
+            versions[each.line, each.name, seen[each.line, each.name]].append(each)
+
+    # 2. Keep the first of each pair.
+    kept = {each: pair[0] for pair in versions.values() for each in pair}
+    for pair in versions.values():
+        first = pair[0]
+        if first.parent:
+            first.parent = kept[first.parent.whole or first.parent]
+        if conflicts:
+            _settle_bounds(pair, conflicts)
+    return sorted((pair[0] for pair in versions.values()), key=operator.attrgetter("start"))
 
 
-# Keys
+def _settle_bounds(versions: list[Definition], conflicts: list[Conflict]) -> None:
+    """A definition is sure if it lies within one side, or if both sides give it the same bounds."""
+    first = versions[0]
+    top, end = min(each.top for each in versions), max(each.end for each in versions)
+    # The conflicts that these lines touch. Neither their starts nor their ends are out of order.
+    stop = bisect.bisect_right(conflicts, (end + 1,))
+    start = bisect.bisect_right(conflicts, (top,))
+    if start and conflicts[start - 1].end > top:
+        start -= 1
+    if start == stop:
+        if len(versions) == 1 or any(each.top != top or each.end != end for each in versions):
+            first.conflict = conflicts[max(start - 1, 0)].start  # it hides or extends this one
+        return
+    opening, closing = conflicts[start], conflicts[stop - 1]
+    if opening.start < top and end < opening.end:
+        return
+    if end < closing.end:  # then it has all of that conflict, if each side holds nothing else
+        if any(any(map(str.strip, each.source.rows[each.end : closing.end])) for each in versions):
+            first.conflict = closing.start
+        first.end = closing.end
+    elif any(each.end != end for each in versions):
+        first.end = end
+        first.conflict = closing.start
+    if len(versions) == 1 or opening.start < first.line:
+        first.conflict = opening.start
 
 
-def _unquoted(key: str) -> str:
-    if key.startswith('"') and "\\" in key:
-        try:
-            return str(json.loads(key))
-        except ValueError:
-            pass  # an escape that JSON lacks: the key goes by its spelling
-    return key[1:-1] if key.startswith(('"', "'")) else key
+# Until their users have moved to `scan`
 
 
-class _OpenKey(NamedTuple):
-    """A key or an item whose end is still to be found."""
-
-    start: int
-    name: str
-
-    def ending_at(self, text: str, end: int) -> Span:
-        return value_span(text, self.start, end, self.name, Kind.KEY)
+def outline(path: str, text: str, quick: bool = False) -> list[Definition]:
+    return scan(path, text).outline if supports(path) else []
 
 
-class _Collection:
-    """An open `{` or `[`, and the entry in it that is being read."""
-
-    def __init__(self, bracket: str) -> None:
-        self._is_list = bracket == "["
-        self._commas = 0
-        self._entry: _OpenKey | None = None
-
-    def open_key(self, start: int, key: str) -> None:
-        if self._entry is None:
-            self._entry = _OpenKey(start, _unquoted(key))
-
-    def open_item(self, start: int) -> None:
-        if self._is_list and self._entry is None:
-            self._entry = _OpenKey(start, str(self._commas))
-
-    def close_entry(self, text: str, end: int) -> list[Span]:
-        spans = [self._entry.ending_at(text, end)] if self._entry else []
-        self._entry = None
-        self._commas += 1
-        return spans
+def named_places(path: str, text: str) -> list[Definition]:
+    return scan(path, text).definitions
 
 
-def _bracketed_entries(text: str, at: int, token_pattern: str) -> tuple[list[Span], int]:
-    """The entries of the first `{...}` or `[...]` from `at`, at every depth; and where it ends."""
-    spans: list[Span] = []
-    nesting: list[_Collection] = []
-    match = regex(token_pattern).match
-    value_end = at
-    while token := match(text, at):
-        at = token.end()
-        sign = token["sign"]
-        if token["comment"]:
-            continue
-        if sign in ("{", "["):
-            if nesting and sign == "{":
-                nesting[-1].open_item(token.start("token"))
-            nesting.append(_Collection(sign))
-        elif nesting and token["key"]:
-            nesting[-1].open_key(token.start("token"), token["key"])
-        elif nesting and sign:
-            spans += nesting[-1].close_entry(text, value_end)
-            if sign != ",":
-                nesting.pop()
-            if not nesting:
-                break
-        value_end = at
-    return spans, at
+def lookup(path: str, text: str, name: str) -> list[Definition]:
+    return scan(path, text).find(name)
 
 
-def _json_spans(source: Masked) -> list[Span]:
-    spans, _ = _bracketed_entries(source.text, 0, patterns.JSON_TOKEN)
-    return spans
+def lookup_among(places: list[Definition], name: str) -> list[Definition]:
+    by_fit = collections.defaultdict(list)
+    for place in places:
+        if place.kind is not Kind.PROTOTYPE:
+            by_fit[_fit(place, name, name_parts(name))].append(place)
+    by_fit[_Fit.NONE] = []
+    return by_fit[max(by_fit)]
 
 
-class _YamlEntry(NamedTuple):
-    entry: _OpenKey
-    column: int
-    number: int | None  # of an item; None for a key
-
-
-class _YamlScanner:
-    """Reads entries by their columns. A list's dashes may stand in the column of its key."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._open: list[_YamlEntry] = []
-        self._spans: list[Span] = []
-        self._end = 0  # of all that has been read, less any comment lines
-
-    def spans(self) -> list[Span]:
-        text = self._text
-        while (at := skip(patterns.YAML_GAP, text, self._end)) < len(text):
-            if regex(patterns.YAML_NEW_DOCUMENT).match(text, at):
-                self._close(column=-1, is_item=False)
-                self._end = text.index("\n", at)
-            else:
-                self._read_line(at)
-        self._close(column=-1, is_item=False)
-        return self._spans
-
-    def _read_line(self, at: int) -> None:
-        """A line may open several entries, as `- name: x` does, and then hold a value."""
-        text = self._text
-        line_start = text.rfind("\n", 0, at) + 1
-        while found := regex(patterns.YAML_ENTRY).match(text, at):
-            column = at - line_start
-            index = self._close(column, is_item=bool(found["dash"]))
-            if found["dash"]:
-                self._open.append(_YamlEntry(_OpenKey(at, str(index)), column, index))
-            else:
-                self._open.append(_YamlEntry(_OpenKey(at, _unquoted(found["key"])), column, None))
-            at = found.end()
-            if found["key"]:
-                break
-        if not regex(patterns.YAML_NO_VALUE).match(text, at):
-            at = self._read_value(skip(patterns.YAML_VALUE_START, text, at))
-        self._end = skip(r"[^\n]*", text, at)
-
-    def _read_value(self, at: int) -> int:
-        """An offset in the last line of the scalar or bracketed value that starts at `at`."""
-        text = self._text
-        if text.startswith(("{", "["), at) and not text.startswith("{{", at):  # not a template
-            spans, end = _bracketed_entries(text, at, patterns.YAML_TOKEN)
-            self._spans += spans
-            return end
-        if text.startswith(('"', "'"), at):
-            return skip(patterns.YAML_STRING, text, at)
-        if not self._open:
-            return at
-        # In a block of text, even a line that starts with "#" is text.
-        first_sign = r"\S" if text.startswith(("|", ">"), at) else r"[^\s#]"
-        deeper = rf"\x20{{{self._open[-1].column + 1}}}[\t\x20]*{first_sign}"
-        return skip(rf"[^\n]*(?:(?:\n[\t\x20]*(?=\n))*\n{deeper}[^\n]*)*", text, at)
-
-    def _close(self, column: int, is_item: bool) -> int:
-        """End the entries that a new one in this column ends. Gives the new one's index."""
-        index = 0
-        while self._open and self._open[-1].column >= column:
-            last = self._open[-1]
-            if is_item and last.column == column:
-                if last.number is None:
-                    break
-                index = last.number + 1
-            self._spans.append(self._open.pop().entry.ending_at(self._text, self._end))
-        return index
-
-
-def _yaml_spans(source: Masked) -> list[Span]:
-    return _YamlScanner(source.text).spans()
-
-
-class _Table(NamedTuple):
-    start: int
-    path: list[str]
-    number: int | None  # in an array of tables
-
-
-def _toml_spans(source: Masked) -> Iterator[Span]:
-    """Keys, and tables. A table takes in the tables under it that follow it directly."""
-    text = source.text
-    tables: list[_Table] = []
-    counts: collections.Counter[tuple[int, str]] = collections.Counter()
-    end = 0
-    while (at := skip(patterns.TOML_GAP, text, end)) < len(text):
-        found = regex(patterns.TOML_ENTRY).match(text, at)
-        if not found:
-            end = text.index("\n", at)
-            continue
-        path = list(map(_unquoted, regex(patterns.TOML_KEY_PART).findall(found[0])))
-        if found["table"]:
-            while tables and not _is_under(path, tables[-1].path):
-                yield _closed_table(text, tables, end)
-            array = (tables[-1].start if tables else 0, ".".join(path))
-            tables.append(_Table(at, path, counts[array] if found["array"] else None))
-            counts[array] += 1
-            end = found.end()
-            continue
-        if text.startswith(("{", "["), found.end()):
-            inner, end = _bracketed_entries(text, found.end(), patterns.TOML_TOKEN)
-            yield from inner
-        else:
-            end = skip(patterns.TOML_SCALAR, text, found.end())
-        yield _OpenKey(at, path[-1]).ending_at(text, end)._replace(owner=".".join(path[:-1]))
-    while tables:
-        yield _closed_table(text, tables, end)
-
-
-def _is_under(path: list[str], parent: list[str]) -> bool:
-    return len(path) > len(parent) and path[: len(parent)] == parent
-
-
-def _closed_table(text: str, tables: list[_Table], end: int) -> Span:
-    """Take the innermost table off the list. Its name is relative to the one around it."""
-    table = tables.pop()
-    path = table.path[len(tables[-1].path) :] if tables else table.path
-    span = _OpenKey(table.start, path[-1]).ending_at(text, end)._replace(owner=".".join(path[:-1]))
-    if table.number is None:
-        return span
-    return span._replace(aliases=(".".join([*path, str(table.number)]),))
-
-
-SCANNERS: dict[Scanner, Callable[[Masked], Iterable[Span]]] = {
-    Scanner.MARKDOWN: _markdown_spans,
-    Scanner.RESTRUCTURED: _restructured_spans,
-    Scanner.JSON: _json_spans,
-    Scanner.YAML: _yaml_spans,
-    Scanner.TOML: _toml_spans,
-}
+def nearest(path: str, text: str, name: str) -> list[Definition]:
+    return scan(path, text).nearest(name)

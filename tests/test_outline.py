@@ -395,7 +395,13 @@ def named(path: str, text: str, name: str) -> list[tuple[int, int]]:
 
 
 def fields(path: str, text: str, quick: bool = False) -> list[list[object]]:
-    return [list(d) for d in outline(path, text, quick)]
+    return [
+        [
+            getattr(d, f)
+            for f in "qualified signature doc top start line body end docstring depth private shares_lines".split()
+        ]
+        for d in named_places(path, text)
+    ]
 
 
 class LanguageTest(unittest.TestCase):
@@ -502,7 +508,7 @@ class LanguageTest(unittest.TestCase):
     def test_java(self) -> None:
         found = self.check(
             "a.java",
-            "Account 1-14, Account.lock 3-3, Account.Account 7-7, Account.load 8-11, "
+            "Account 1-14, Account.lock.lock 3-3, Account.Account 7-7, Account.load 8-11, "
             "Account.Kind 12-12, "
             "Account.Kind.code 12-12, Account.Pair 13-13",
             private="load",
@@ -654,7 +660,11 @@ class PlaceTest(unittest.TestCase):
             ("a.go", "const (\n\t// Doc.\n\tA = iota\n)\nvar b = T{\n}\n", "A 2-3, b 5-6"),
             ("a.rs", "pub const A: T = T {\n};\nstatic mut B: u8 = 1;\n", "A 1-2, B 3-3"),
             ("a.java", "class A {\n  @X\n  static int B = 1;\n}\n", "A 1-4, A.B 2-3"),
-            ("a.c", "#define A \\\n  1\nstatic int b[] = {\n};\nint c(void);\n", "A 1-2, b 3-4"),
+            (
+                "a.c",
+                "#define A \\\n  1\nstatic int b[] = {\n};\nint c(void);\n",
+                "A 1-2, b 3-4, c 5-5",
+            ),
             ("a.rb", "A = [\n].freeze\n", "A 1-2"),
             ("a.php", "<?php\nconst A = 1;\ndefine('B', 2);\n", "A 2-2, B 3-3"),
             ("a.sh", 'export A="a\nb"\nB=1 make\n', "A 1-2"),
@@ -822,7 +832,7 @@ class TextTest(unittest.TestCase):
     def test_crlf_a_bom_and_no_final_newline_move_no_place(self) -> None:
         for path, text in SAMPLES.items():
             odd = "\ufeff" + text.rstrip().replace("\n", "\r\n")
-            self.assertEqual(named_places(path, odd), named_places(path, text), path)
+            self.assertEqual(fields(path, odd), fields(path, text), path)
 
     def test_tabs_indent_as_spaces_do(self) -> None:
         for path in ("a.py", "a.java", "a.cs", "a.rs", "a.php"):
