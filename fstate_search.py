@@ -1,32 +1,33 @@
-"""``grep``: every line that matches, as anchors, and a count of what the reply has no room for.
+"""Searching a tree: ``grep``, finding a name, ``explore`` and ``digest``; then grep's patterns.
 
-1. A scan counts each file's matching lines. It takes no lock and keeps no text.
-2. Each file whose rows go out is then opened, one at a time, and matched again: it may have changed
-   since the scan, and its rows must be those of the version that the tag names.
-3. A first reply stops at about ``_ROWS`` rows. The call that it suggests has ``start``, and is
-   bounded only by the budget.
+1. A search takes no lock and keeps no file's text. Each file whose lines go out is then opened, one
+   at a time, so that those lines are anchors.
+2. What a limit or the budget leaves out is counted, with the call that fetches it.
+3. ``_ranked_definers`` is the one finder of a name, and ``Pattern.matching_lines`` the one way to
+   match a text. Each first looks for text that any result must hold, which only ever rules out.
+4. ``re`` can't be interrupted from every thread. So it gets only work that is sure to be quick, a
+   matcher of our own gets the rest, and both stop when the pattern's time is up.
+5. The outliner is imported where it is used, as a plain ``grep`` does without it.
 
-Lines count from 0.
+grep counts lines from 0. The others count from 1, as a ``Definition`` does.
 """
 
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 import re
-import signal
 import sys
 import time
-import warnings
 from collections import Counter
 from contextlib import contextmanager
-from enum import IntEnum
-from itertools import accumulate, compress
-from typing import Callable, Iterable, Iterator, NamedTuple, Tuple, TypeVar
+from enum import Enum, auto
+from itertools import accumulate, compress, takewhile
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
-from fstate_call import EXCERPT, Call, Page, Purpose, Row, count, notice, spell
+from fstate_call import EXCERPT, Call, Page, Purpose, Row
 from fstate_files import (
-    BYTE_ORDER_MARKS,
     POSIX_CLASSES,
     VENDOR_FOLDERS,
     Fault,
@@ -43,235 +44,106 @@ from fstate_files import (
     texts_holding,
     walk,
 )
-from fstate_languages import Kind, word_character, word_pattern
-from fstate_outline import MAX_CHARS, Definition, has_places, lookup, name_parts, outline, supports
+from hledit_core import count, notice, parse_place, some, spell
+
+if TYPE_CHECKING:
+    from fstate_outline import Definition
 
 __all__: list[str] = []
 
-
-_ROWS = 80
+# grep
+_ROWS = 80  # in a first reply; one that goes on from ``start`` is bounded only by the budget
 _MORE_ROWS = 160  # with context, or of file names: the caller has asked for those
 _SLACK = 1.25  # a reply runs this far over its rows, if that completes it
-_LONG_LINE = 500  # beyond this, a row is an excerpt around the match
+_LONG_LINE = 500  # beyond this a line is data: grep gives an excerpt, and explore doesn't rank it
 _COUNTED_FILES = 40  # named in the count of the rest
 _COUNTS_ROOM = 90  # for that notice, beside its names and its call
 _STRAY_NULS = 8  # with no more, a binary file is damaged text, and a match in it is told of
-_PATIENCE = 3.0  # seconds of matching, beyond what the text's size earns
-_SECONDS_PER_BYTE = 1e-6  # a sound pattern is ten times as fast, or more
 _BY_RULE = (Skip.IGNORED, Skip.INSTALLED, Skip.WORKTREE)  # what no_ignore takes in
 
-_Result = TypeVar("_Result")
+# Finding a name
+_SPELLING_SCAN = 3_000  # files in which to look for a name's right spelling
+_PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
+_TEST_PATH = r"[/_.-](?:tests?|specs?|testdata|fixtures|mocks|conftest)[/_.]|[a-z]Tests?[/.]"
+_GENERATED_PATH = r"/(?:dist|generated)/|[._](?:min|pb|pb2|gen|generated)\.|\.(?:map|lock)$|-lock\."
+
+# explore: the best score for each way to match. A file keeps 85% of it or more (``_worth``), so a
+# test's exact name still beats a loose match in source.
+_NAME = 100
+_RESPELLED = 0.9  # what a name keeps when the query spells it in another style
+_DECLARED = 89  # a constant, attribute, prototype or key
+_DOC_START = 80
+_PHRASE = 70  # inside a name or docstring
+_LITERAL = 64
+_WORDS = 58  # in any order, within a definition's name, signature and docstring
+_LINE_WORDS = 40  # in any order, on one line
+_CLEAR_LEAD = 5  # points ahead of the next hit, for a definition to be shown alone
+
+_RANKED_BYTES = 2_000_000  # of the most promising files, in which loose words are ranked
+_ALL_WORDS = 0.99  # shares of a query's weight, short of 1 for the sake of rounding
+_MOST_WORDS = 0.6
+_SOME_WORDS = 0.3
+_HITS = 3
+_SNIPPET_LINES = 3  # of the first hit; the others get one
+_USES_AS_TEXT = 15  # a rename's worth; more are given by line number
+_USE_FILES = 6
+_LINES_AFTER = 20  # in the suggested read of a hit that is no definition
+_USES_ROOM = 100  # for the notice of what was left out, beside its call
+_BINARY_SUFFIXES = tuple(
+    ".pyc .so .o .a .dll .exe .class .jar .zip .gz .png .jpg .gif .pdf .woff2 .mo .wasm".split()
+)
+_KEYWORD = r"(?:def|class|func|function|fn|type|interface|struct|enum|trait|namespace|#define)"
+_DECLARATION = (  # of a NAME that no outline has
+    rf"\s*(?:\w+ )?(?:{_KEYWORD}|const|let|var) +NAME\b"
+    r"|(?:\s*(?:self\.|this\.|@))?NAME *(?::[^=]+)?=(?!=)"
+)
+_FILLER = frozenset(
+    "a an and are by do does for from how in is it of on or that the this to what where which"
+    " with".split()
+)
+_PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_FIRST_CJK = "\u2e80"  # scripts from here up put no space between words
+
+# Patterns
+_PATIENCE = 3.0  # seconds of matching, beyond what the text's size earns
+_SECONDS_PER_BYTE = 1e-6  # a sound pattern is ten times as fast, or more
+_SECONDS_PER_MATCH = 2e-5  # what a replacement earns
+_QUICK_STEPS = 1e8  # what ``re`` may be given between two looks at the clock: about a second
+_BATCH = 128  # lines that it is given at once
+_STEPS_PER_LOOK = 16  # in our own matcher, where one step may pass over a whole line
+_MOST_OPEN_CHOICES = 300_000  # there too, which bounds its memory
+_TOKEN = r"""(?xs)
+    \\ (?: [xuU]\{\w*} | b\{[a-z-]+} | . )
+  | \[ \^? ]? (?: \[:\^?\w+:] | \\. | [^]\\] )*? ]
+  | \(\? (?: <\w+> | [a-zA-Z]+\) )?
+  | (?: [*+?] | \{ \s*\d+\s* (?:,\s*\d*\s*)? } | \{,\d*} ) [?+]?
+  | .
+"""
+_NAMED_CLASSES = {**POSIX_CLASSES, "ascii": r"\x00-\x7f", "space": r"\t-\r ", "word": "0-9A-Za-z_"}
+_WORD_EDGES = {  # W stands for a character of a word
+    r"\b": "(?=(?<=W)(?!W)|(?<!W)(?=W))",
+    r"\B": "(?!(?<=W)(?!W)|(?<!W)(?=W))",
+    r"\<": "(?<!W)(?=W)",
+    r"\>": "(?<=W)(?!W)",
+    r"\b{start}": "(?<!W)(?=W)",
+    r"\b{end}": "(?<=W)(?!W)",
+    r"\b{start-half}": "(?<!W)",
+    r"\b{end-half}": "(?!W)",
+}
+_ASCII = frozenset(map(chr, range(128))) - {"\n"}
+_ANY_UNICODE = b"\xff"  # as required text: some character outside ASCII. No UTF-8 holds this byte.
+_FOLDS_TO_ASCII = "\u212a\u017f"  # the Kelvin sign and the long s
+_TURKISH_AS_CASELESS = {0x130: 0x1C0, 0x131: 0x1C1}  # to letters that have no other case
+# Only ``re``'s own parser is sure to read a pattern as ``re`` does.
+_IS_RE_A_PACKAGE = sys.version_info >= (3, 11)
+_RE_PARSER = importlib.import_module("re._parser" if _IS_RE_A_PACKAGE else "sre_parse")
+_RE_COMPILER = importlib.import_module("re._compiler" if _IS_RE_A_PACKAGE else "sre_compile")
+
+Choice = Tuple[bytes, ...]  # texts, of which a matching line holds at least one
+Marks = Tuple[int, ...]  # where a match starts and ends, then each group; -1 for one that is unset
 
 
-class _Runaway(Exception):
-    """A pattern has used up its time."""
-
-
-def _stop(number: int, frame: object) -> None:
-    raise _Runaway
-
-
-@contextmanager
-def _alarm_handled() -> Iterator[None]:
-    if sys.platform == "win32":
-        yield
-        return
-    previous = signal.signal(signal.SIGALRM, _stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGALRM, previous)
-
-
-def _set_alarm(seconds: float) -> None:
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-
-
-class _Matcher:
-    """A call's patterns, of which a line must match one, and the time that they have left."""
-
-    def __init__(
-        self, call: Call, sources: list[str], *, fixed: bool, ignore_case: bool, word: bool
-    ) -> None:
-        option = call.door.option("grep", "fixed")
-        self._call = call
-        self._patterns = [
-            Pattern(source, fixed=fixed, ignore_case=ignore_case, word=word, fixed_option=option)
-            for source in sources
-        ]
-        self._patience = _PATIENCE
-        self._has_line_end = any(pattern.has_line_end for pattern in self._patterns)
-        self.met_crlf = False  # in a file that held the text of a pattern with a "$"
-
-    def rules_out(self, data: bytes) -> bool:
-        if data.startswith(BYTE_ORDER_MARKS):
-            return False
-        return all(pattern.rules_out(data) for pattern in self._patterns)
-
-    def count(self, path: str, body: bytes) -> int:
-        if self._has_line_end and b"\r\n" in body:
-            self.met_crlf = True
-        if len(self._patterns) > 1:
-            return len(self.lines(path, body))
-        return self._timed(self._patterns[0].count_lines, path, body)
-
-    def lines(self, path: str, body: bytes) -> list[int]:
-        found = (self._timed(pattern.matching_lines, path, body) for pattern in self._patterns)
-        return sorted(set().union(*found))
-
-    def _timed(self, work: Callable[[bytes], _Result], path: str, body: bytes) -> _Result:
-        allowed = self._patience + len(body) * _SECONDS_PER_BYTE
-        began = time.monotonic()
-        try:
-            try:
-                _set_alarm(allowed)
-                result = work(body)
-            finally:
-                _set_alarm(0)
-        except _Runaway:
-            problem = f"the pattern ran away in {printable(self._call.name_of(path))}"
-            remedy = "avoid nested or overlapping repeats such as (a+)+, or leave that file out"
-            raise Refusal(Fault.INVALID, f"{problem}; {remedy}") from None
-        self._patience = min(max(allowed - (time.monotonic() - began), 0.1), _PATIENCE)
-        return result
-
-    def column(self, line: str) -> int:
-        """Where a line that is known to match does so."""
-        matches = (pattern.search(line) for pattern in self._patterns)
-        return next((match.start() for match in matches if match), 0)
-
-
-class _Found(NamedTuple):
-    """One file's matching lines."""
-
-    path: str
-    left: int  # not yet sent
-    passed: int = 0  # sent before, by this reply or an earlier one
-
-
-class _Scan:
-    """The counts of one walk. Only as many files are kept as a reply could name."""
-
-    def __init__(self, matcher: _Matcher, skipped: Skipped) -> None:
-        self._matcher = matcher
-        self.skipped = skipped
-        self.searched = 0
-        self.kept: list[_Found] = []
-        self.unkept_files = 0
-        self.unkept_lines = 0
-        self.passed = 0  # lines, or files, before the start
-
-    def run(self, paths: Iterable[str], to_pass: int, by_file: bool, most: int) -> None:
-        for path in paths:
-            lines = self._count(path)
-            size = min(lines, 1) if by_file else lines
-            passed = min(to_pass - self.passed, size)
-            self.passed += passed
-            if passed == size:
-                continue
-            if len(self.kept) < most:
-                self.kept.append(_Found(path, lines - passed, passed))
-            else:
-                self.unkept_files += 1
-                self.unkept_lines += lines
-
-    def _count(self, path: str) -> int:
-        data = read_bytes(path, self.skipped)
-        if data is None:
-            return 0
-        if not self._matcher.rules_out(data):
-            return self._count_candidate(path, data)
-        if b"\0" in data:
-            self.skipped.add(Skip.BINARY, path)
-        else:
-            self.searched += 1
-        return 0
-
-    def _count_candidate(self, path: str, data: bytes) -> int:
-        body = as_utf8(data)
-        if body is not None:
-            self.searched += 1
-            return self._matcher.count(path, body)
-        has_match = data.count(b"\0") <= _STRAY_NULS and self._matcher.count(path, data)
-        self.skipped.add(Skip.BINARY_MATCH if has_match else Skip.BINARY, path)
-        return 0
-
-
-class _Rows:
-    """Sends matching lines and their context, file by file, until the rows or the room run out."""
-
-    def __init__(
-        self, call: Call, matcher: _Matcher, scan: _Scan, before: int, after: int, rows: float
-    ) -> None:
-        self._call = call
-        self._matcher = matcher
-        self._scan = scan
-        self._before = before
-        self._after = after
-        self._rows_left = rows
-        self.sent = 0  # matching lines
-
-    def send(self) -> list[_Found]:
-        """Returns what is left of the files that the scan kept."""
-        kept = self._scan.kept
-        for index, found in enumerate(kept):
-            rest = self._send_file(found) if self._rows_left > 0 else found
-            if rest.left:
-                return [rest, *kept[index + 1 :]]
-        return []
-
-    def _send_file(self, found: _Found) -> _Found:
-        call = self._call
-        try:
-            try:
-                file = call.open(call.name_of(found.path))
-            except Refusal:
-                self._scan.skipped.add(Skip.UNREADABLE, found.path)
-                return found._replace(left=0)
-            every_match = self._matcher.lines(found.path, file.text.body)
-            earlier = every_match[: found.passed]
-            matches = every_match[found.passed :]
-            page = call.page(file, Purpose.GLANCE, named=True)
-            done = self._fill(page, matches, earlier[-1] + 1 if earlier else 0)
-            if done:
-                page.head("")
-                call.send(page, file)
-            return _Found(found.path, len(matches) - done, found.passed + done)
-        finally:
-            call.release()
-
-    def _fill(self, page: Page, matches: list[int], reached: int) -> int:
-        """Returns how many of the matches went out. No context starts before ``reached``."""
-        stops = [*matches[1:], len(page.doc.text.lines)]
-        for done, (match, limit) in enumerate(zip(matches, stops)):
-            if self._rows_left <= 0:
-                return done
-            start = max(match - self._before, reached)
-            stop = min(match + self._after + 1, limit)
-            reached = self._add_lines(page, start, stop, match)
-            self._rows_left -= reached - start
-            if reached <= match and self.sent:  # the next reply starts with it
-                return done
-            self.sent += 1
-            if reached < stop:
-                fetch = page.call(start=reached + 1, end=stop)
-                page.note(f"no room for {spell([(reached, stop)], 1)}; more: {fetch}")
-                self._rows_left = 0
-        return len(matches)
-
-    def _add_lines(self, page: Page, start: int, stop: int, match: int) -> int:
-        """Returns the first line that didn't fit."""
-        for index in range(start, stop):
-            text = bare(page.doc.text.lines[index]).decode()
-            if len(text) > _LONG_LINE:
-                column = self._matcher.column(text) if index == match else 0
-                page.clip(index, max(column - EXCERPT // 3, 0), EXCERPT)
-            else:
-                page.show(index, index + 1, focus=0)
-            if page.full:
-                return index
-        return stop
+# grep
 
 
 def grep(
@@ -287,42 +159,46 @@ def grep(
     count: bool,
     glob: list[str],
     context: int,
-    after: int,
-    before: int,
+    after: int | None,
+    before: int | None,
     no_ignore: bool,
     start: int,
+    invert: bool = False,
+    show_function: bool = False,
 ) -> None:
     """With ``regexp``, ``pattern`` is a path. ``start`` counts matches, or files, from 1."""
     operands = paths if pattern is None else [pattern, *paths]
     if pattern is None and not regexp:
         raise Refusal(Fault.INVALID, "the pattern is missing; ^ matches every line")
     sources = regexp or operands[:1]
-    names = operands if regexp else paths
-    matcher = _Matcher(call, sources, fixed=fixed, ignore_case=ignore_case, word=word)
-    roots, faults = _roots(call, names)
-    skipped = Skipped()
+    option = call.door.option("grep", "fixed")
+    patterns = [Pattern(source, fixed, ignore_case, word, option) for source in sources]
+    roots, faults = _roots(call, operands if regexp else paths)
+    search = _Search(call, patterns, invert)
     globs = Globs(glob, call.workspace.folder) if glob else None
-    walked = walk(roots, call.workspace.allows, skipped, no_ignore=no_ignore, globs=globs)
-    scan = _Scan(matcher, skipped)
+    walked = walk(roots, call.workspace.allows, search.skipped, no_ignore=no_ignore, globs=globs)
+    search.run(walked, max(start - 1, 0), by_file=files_only or count)
+    if globs:
+        faults += _glob_faults(globs, glob, search.walked)
+    if not search.kept:
+        hints = [] if fixed or invert else _hints(sources, search.met_crlf)
+        call.say("; ".join([*_no_match(call, search), *hints, *faults]))
+        return
 
     def resume(sent: int) -> str:
-        return call.suggest("grep", *operands, start=scan.passed + sent + 1)
+        return call.suggest("grep", *operands, start=search.passed + sent + 1)
 
-    with _alarm_handled():
-        scan.run(walked, max(start - 1, 0), files_only or count, most=call.room // 8)
-        if not scan.kept:
-            hints = [] if fixed else _hints(sources, matcher.met_crlf)
-            call.say("; ".join([*_no_match(call, scan), *hints, *faults]))
-            return
-        call.reserve(call.door.cost(resume(0)) + _COUNTS_ROOM)
-        call.reserve(call.door.cost(_gaps(call, skipped, faults)))
-        if files_only or count:
-            _send_names(call, scan, not files_only, start > 0, resume)
-        else:
-            around = (before or context, after or context)
-            _send_rows(call, matcher, scan, around, start > 0, resume)
-    if gaps := _gaps(call, skipped, faults):
-        call.say(gaps)
+    def gaps() -> str:
+        return "; ".join(filter(None, [search.skipped.notice(call.name_of, found=True), *faults]))
+
+    call.reserve(call.door.cost(notice(gaps())))
+    if files_only or count:
+        _send_names(call, search, not files_only, start > 0, resume)
+    else:
+        above, below = (context if lines is None else lines for lines in (before, after))
+        _MatchRows(call, search, above, below, show_function).send(start > 0, resume)
+    if gaps():
+        call.say(notice(gaps()))
 
 
 def _roots(call: Call, names: list[str]) -> tuple[list[str], list[str]]:
@@ -345,20 +221,97 @@ def _roots(call: Call, names: list[str]) -> tuple[list[str], list[str]]:
     return roots, faults
 
 
-def _gaps(call: Call, skipped: Skipped, faults: list[str]) -> str:
-    """What a reply that has matches says of where it did not look."""
-    text = "; ".join(filter(None, [skipped.notice(call.name_of, found=True), *faults]))
-    return notice(text) if text else ""
+class _Matches(NamedTuple):
+    """How many of one file's lines match."""
+
+    path: str
+    left: int  # not yet sent
+    passed: int = 0  # sent before, by this reply or an earlier one
 
 
-def _no_match(call: Call, scan: _Scan) -> list[str]:
-    searched = count(scan.searched, "file")
-    if scan.passed:
-        return [f"no more after the first {scan.passed}, in {searched}"]
+class _Search:
+    """The lines that a grep asks for, and their counts in one walk."""
+
+    def __init__(self, call: Call, patterns: list[Pattern], invert: bool) -> None:
+        self._call = call
+        self._patterns = patterns
+        self._invert = invert
+        self._timer = Timer(call.name_of)
+        self.skipped = Skipped()
+        self.walked = 0  # files
+        self.searched = 0  # those among them that are text
+        self.met_crlf = False  # in a file that holds the text of a pattern with a $
+        self.kept: list[_Matches] = []  # of as many files as a reply could name
+        self.unkept_files = 0
+        self.unkept_lines = 0
+        self.passed = 0  # lines, or files, before the start
+
+    def lines(self, path: str, body: bytes) -> list[int]:
+        found: set[int] = set()
+        for pattern in self._patterns:
+            with self._timer.running(path, len(body)):
+                found.update(pattern.matching_lines(body, self._timer))
+        if self._invert:
+            return [index for index in range(_line_count(body)) if index not in found]
+        return sorted(found)
+
+    def column(self, path: str, line: str) -> int:
+        """Where a line first matches, or 0."""
+        with self._timer.running(path, len(line)):
+            found = (marks for each in self._patterns for marks in each.matches(line, self._timer))
+            return next(found, (0,))[0]
+
+    def run(self, paths: Iterable[str], to_pass: int, by_file: bool) -> None:
+        most = self._call.room // 8
+        for path in paths:
+            self._call.door.stop_if_cancelled()
+            self.walked += 1
+            lines = self._count(path)
+            size = min(lines, 1) if by_file else lines
+            passed = min(to_pass - self.passed, size)
+            self.passed += passed
+            if passed == size:
+                continue
+            if len(self.kept) < most:
+                self.kept.append(_Matches(path, lines - passed, passed))
+            else:
+                self.unkept_files += 1
+                self.unkept_lines += lines
+
+    def _count(self, path: str) -> int:
+        data = read_bytes(path, self.skipped)
+        if data is None:
+            return 0
+        body = as_utf8(data)
+        if body is None:
+            has_match = data.count(b"\0") <= _STRAY_NULS and self.lines(path, data)
+            self.skipped.add(Skip.BINARY_MATCH if has_match else Skip.BINARY, path)
+            return 0
+        self.searched += 1
+        for pattern in self._patterns:
+            self.met_crlf |= pattern.has_line_end and b"\r\n" in body and pattern.may_match(body)
+        return len(self.lines(path, body))
+
+
+def _line_count(body: bytes) -> int:
+    return body.count(b"\n") + (1 if body and not body.endswith(b"\n") else 0)
+
+
+def _glob_faults(globs: Globs, given: list[str], walked: int) -> list[str]:
+    faults = [f"the glob {each[:80]!r} was read as a list" for each in globs.lists[:1]]
+    if globs.left_out and not walked:
+        faults.append(f"no file fits the glob {some(given, 3)}")
+    return faults
+
+
+def _no_match(call: Call, search: _Search) -> list[str]:
+    searched = count(search.searched, "file")
+    if search.passed:
+        return [f"no more after the first {search.passed}, in {searched}"]
     clauses = [f"no match in {searched}"]
-    if gaps := scan.skipped.notice(call.name_of):
+    if gaps := search.skipped.notice(call.name_of):
         clauses.append(gaps)
-    if any(reason in scan.skipped.counts for reason in _BY_RULE):
+    if any(reason in search.skipped.counts for reason in _BY_RULE):
         clauses.append(f"see {call.door.option('grep', 'no_ignore')}")
     return clauses
 
@@ -370,385 +323,319 @@ def _hints(sources: list[str], met_crlf: bool) -> list[str]:
     if r"\|" in escapes:
         hints.append(r'\| is a literal bar here: write a|b for "or"')
     if r"\<" in escapes or r"\>" in escapes:
-        hints.append(r"\< and \> are literal here: write \b")
+        hints.append(r"\< and \> are a word's edges: write < and > for the signs")
     if met_crlf:
         hints.append(r"some lines end in CRLF: write \r?$")
     return hints
 
 
-def _allowance(rows: int, total: int, is_paged: bool) -> float:
-    return float("inf") if is_paged or total <= rows * _SLACK else rows
+def _allowance(rows: int, total: int, is_paged: bool) -> int:
+    return sys.maxsize if is_paged or total <= rows * _SLACK else rows
 
 
 def _send_names(
-    call: Call, scan: _Scan, with_counts: bool, is_paged: bool, resume: Callable[[int], str]
+    call: Call, search: _Search, with_counts: bool, is_paged: bool, resume: Callable[[int], str]
 ) -> None:
-    total = len(scan.kept) + scan.unkept_files
-    most = _allowance(_MORE_ROWS, total, is_paged)
-    sent = 0
-    for path, lines, _ in scan.kept:
-        name = printable(call.name_of(path))
-        row = f"{name}:{lines}" if with_counts else name
-        if sent >= most or (sent and call.door.cost(row) > call.room):
-            break
-        call.say(row)
-        sent += 1
-    if sent < total:
-        call.say(notice(f"{count(total - sent, 'more file')}; next: {resume(sent)}"))
+    total = len(search.kept) + search.unkept_files
+    rows = [
+        printable(call.name_of(path)) + (f":{lines}" if with_counts else "")
+        for path, lines, _ in search.kept[: _allowance(_MORE_ROWS, total, is_paged)]
+    ]
+    call.fill(rows, lambda n: f"{count(n, 'more file')}; next: {resume(total - n)}", total=total)
 
 
-def _send_rows(
+class _MatchRows:
+    """Sends matching lines and their context, file by file, until the rows or the room run out.
+
+    A reply may end inside a file, and counts lines rather than files, so ``Call.fill`` won't do.
+    """
+
+    def __init__(self, call: Call, search: _Search, above: int, below: int, labelled: bool) -> None:
+        self._call = call
+        self._search = search
+        self._above = above
+        self._below = below
+        self._labelled = labelled
+        self._rows_left = 0
+        self._sent = 0  # matching lines
+
+    def send(self, is_paged: bool, resume: Callable[[int], str]) -> None:
+        call = self._call
+        search = self._search
+        context = self._above + self._below
+        total = sum(each.left for each in search.kept) + search.unkept_lines
+        most = _MORE_ROWS if context else _ROWS
+        self._rows_left = _allowance(most, total * (1 + context), is_paged)
+        call.reserve(call.door.cost(resume(0)) + _COUNTS_ROOM)
+        with call.reserving(min(call.room // 8, 30 * _COUNTED_FILES) if search.kept[1:] else 0):
+            rest = [self._send_file(each) if self._rows_left > 0 else each for each in search.kept]
+        rest = [each for each in rest if each.left]
+        if rest or search.unkept_files:
+            call.say(notice(f"{self._counts_by_file(rest)}; next: {resume(self._sent)}"))
+        elif not self._sent:
+            call.say("no match: the files changed during the search")
+
+    def _send_file(self, found: _Matches) -> _Matches:
+        """Match again, as the file may have changed since it was counted. Returns what is left."""
+        call = self._call
+        try:
+            try:
+                file = call.open(call.name_of(found.path))
+            except Refusal:
+                self._search.skipped.add(Skip.UNREADABLE, found.path)
+                return found._replace(left=0)
+            every_match = self._search.lines(found.path, file.text.body)
+            earlier = every_match[: found.passed]
+            matches = every_match[found.passed :]
+            page = call.page(file, Purpose.GLANCE, named=True)
+            done = self._add_matches(page, found.path, matches, earlier[-1] + 1 if earlier else 0)
+            if done:
+                page.head("")
+                call.send(page, file)
+            if done < len(matches):
+                self._rows_left = 0
+            return _Matches(found.path, len(matches) - done, found.passed + done)
+        finally:
+            call.release()
+
+    def _add_matches(self, page: Page, path: str, matches: list[int], reached: int) -> int:
+        """Returns how many of the matches went out. No context starts before ``reached``."""
+        stops = [*matches[1:], len(page.doc.text.lines)]
+        labels = _labels(path, page.doc.text.body, matches) if self._labelled else iter(())
+        for done, (match, limit) in enumerate(zip(matches, stops)):
+            if self._rows_left <= 0:
+                return done
+            start = max(match - self._above, reached)
+            stop = min(match + self._below + 1, limit)
+            if label := next(labels, ""):
+                page.add(notice(label))
+            reached = self._add_lines(page, path, range(start, stop), match)
+            self._rows_left -= reached - start
+            if reached <= match and self._sent:  # the next reply starts with it
+                return done
+            self._sent += 1
+            if reached < stop:
+                fetch = page.call(start=reached + 1, end=stop)
+                page.note(f"no room for {spell([(reached, stop)], 1)}; more: {fetch}")
+                self._rows_left = 0
+        return len(matches)
+
+    def _add_lines(self, page: Page, path: str, indexes: range, match: int) -> int:
+        """Returns the first line that didn't fit."""
+        for index in indexes:
+            text = bare(page.doc.text.lines[index]).decode()
+            if len(text) > _LONG_LINE:
+                column = self._search.column(path, text) if index == match else 0
+                page.clip(index, max(column - EXCERPT // 3, 0), EXCERPT)
+            else:
+                page.show(index, index + 1, focus=0)
+            if page.full:
+                return index
+        return indexes.stop
+
+    def _counts_by_file(self, rest: list[_Matches]) -> str:
+        """As in ``31 more (a.py 20, b.py 5, and 6 in 2 more files)``."""
+        call = self._call
+        parts = [f"{printable(call.name_of(path))} {n}" for path, n, _ in rest[:_COUNTED_FILES]]
+        sizes = accumulate(call.door.cost(part) + 1 for part in parts)
+        parts = [part for part, size in zip(parts, sizes) if size <= call.room]
+        total = sum(each.left for each in rest) + self._search.unkept_lines
+        unnamed_files = len(rest) - len(parts) + self._search.unkept_files
+        if not parts:
+            return f"{total} more in {count(unnamed_files, 'file')}"
+        if unnamed_files:
+            lines = total - sum(each.left for each in rest[: len(parts)])
+            parts.append(f"and {lines} in {count(unnamed_files, 'more file')}")
+        return f"{total} more ({', '.join(parts)})"
+
+
+def _labels(path: str, body: bytes, indexes: list[int]) -> Iterator[str]:
+    """For each line, the definition around it; "" where that is the same as for the last."""
+    from fstate_outline import scan
+
+    scanned = scan(path, body.decode())
+    last = None
+    for index in indexes:
+        around = scanned.enclosing(index + 1)
+        if around is last:
+            yield ""
+        else:
+            yield f"in {_spanned(around)}" if around else "at the top level"
+        last = around
+
+
+def _spanned(definition: Definition) -> str:
+    return f"{printable(definition.qualified)} {definition.start}-{definition.end}"
+
+
+# Finding a name
+
+
+def definitions_under(
     call: Call,
-    matcher: _Matcher,
-    scan: _Scan,
-    around: tuple[int, int],
-    is_paged: bool,
-    resume: Callable[[int], str],
-) -> None:
-    """``around`` is the lines of context before a match, and after it."""
-    matches = sum(found.left for found in scan.kept) + scan.unkept_lines
-    most = _MORE_ROWS if any(around) else _ROWS
-    names_room = min(call.room // 8, 30 * _COUNTED_FILES) if scan.kept[1:] else 0
-    call.reserve(names_room)
-    allowance = _allowance(most, matches * (1 + sum(around)), is_paged)
-    rows = _Rows(call, matcher, scan, *around, allowance)
-    rest = rows.send()
-    if rest or scan.unkept_files:
-        counts = _counts_by_file(call, scan, rest, names_room + max(call.room, 0))
-        call.say(notice(f"{counts}; next: {resume(rows.sent)}"))
-    elif not rows.sent:
-        call.say("no match: the files changed during the search")
+    folder: str,
+    name: str,
+    skipped: Skipped,
+    best_only: bool = False,
+    with_prototypes: bool = False,
+) -> list[tuple[str, Definition]]:
+    """What ``folder::name`` names, with each file's real path. Refuses if that is nothing."""
+    (root,) = call.roots([folder])
+    found = definers(name, root, call.workspace.allows, skipped, best_only, with_prototypes)
+    if not found:
+        raise _undefined(call, root, name, skipped)
+    return found
 
 
-def _counts_by_file(call: Call, scan: _Scan, rest: list[_Found], room: int) -> str:
-    """As in ``31 more (a.py 20, b.py 5, and 6 in 2 more files)``."""
-    total = sum(found.left for found in rest) + scan.unkept_lines
-    unnamed_files = len(rest) + scan.unkept_files
-    unnamed_lines = total
-    parts = []
-    for path, lines, _ in rest[:_COUNTED_FILES]:
-        part = f"{printable(call.name_of(path))} {lines}"
-        room -= call.door.cost(part) + 1
-        if room < 0:
-            break
-        parts.append(part)
-        unnamed_files -= 1
-        unnamed_lines -= lines
+def definers(
+    name: str,
+    root: str,
+    allows: Callable[[str], bool],
+    skipped: Skipped,
+    best_only: bool = False,
+    with_prototypes: bool = False,
+) -> list[tuple[str, Definition]]:
+    """As ``definitions_under``, for a real path and with no refusal. The best come first."""
+    paths = walk([root], allows, skipped, follow_links=True)
+    ranked = _ranked_definers(name, root, paths, skipped, with_prototypes)
+    return [(path, each) for rank, path, each in ranked if not best_only or rank == ranked[0].rank]
+
+
+class Uses(NamedTuple):
+    """A file in which some names occur as whole words, in code or not."""
+
+    path: str
+    text: str  # with LF endings
+    lines: dict[str, list[int]]  # by name
+
+
+def uses_of(names: Sequence[str], paths: Iterable[str], skipped: Skipped) -> Iterator[Uses]:
+    from fstate_languages import find_words
+
+    needles = [name.encode("utf-8", "replace") for name in names]
+    for path, body in texts_holding(paths, os.path.commonprefix(needles) or b"", skipped):
+        if not any(needle in body for needle in needles):
+            continue
+        text = _text_of(body)
+        offsets: dict[str, list[int]] = {}
+        for start, stop in find_words(path, text, names):
+            offsets.setdefault(text[start:stop], []).append(start)
+        if offsets:
+            yield Uses(path, text, {name: _numbers(text, at) for name, at in offsets.items()})
+
+
+class _Definer(NamedTuple):
+    rank: tuple[bool, bool, float, int]  # headings and keys last, prototypes, by worth, by depth
+    path: str
+    definition: Definition
+
+
+def _ranked_definers(
+    name: str, root: str, paths: Iterable[str], skipped: Skipped, with_prototypes: bool = False
+) -> list[_Definer]:
+    """The finder: it scans each file that holds the name's words. The best come first."""
+    from fstate_languages import Kind
+    from fstate_outline import has_places, name_parts, scan, split_overload
+
+    parts = name_parts(split_overload(name)[0])
     if not parts:
-        return f"{total} more in {count(unnamed_files, 'file')}"
-    if unnamed_files:
-        parts.append(f"and {unnamed_lines} in {count(unnamed_files, 'more file')}")
-    return f"{total} more ({', '.join(parts)})"
-
-
-# A grep pattern: which lines of a text it matches. Pure.
-#
-# 1. The syntax is Python's, and the lines found are ripgrep's. So a pattern sees one line at a
-#    time, without its ``\n`` but with any ``\r``; ``\w``, ``\b`` and whole words count accents and
-#    vowel signs as letters; and ignoring case does not make the Turkish ``İ`` and ``ı`` an ``i``.
-# 2. Ripgrep's spellings that Python would misread, such as ``[[:alpha:]]``, are translated. What
-#    can't be translated is refused, with the remedy.
-# 3. ``re`` is slow and ``bytes.find`` is fast. So the pattern is read for text that every match
-#    must hold, and ``re`` sees only the lines that hold it. That is a filter: it never decides a
-# match.
-#
-# Text is UTF-8, and lines count from 0.
-
-
-Choice = Tuple[bytes, ...]  # texts, of which a matching line holds at least one
-
-_QUANTIFIER = r"(?:[*+?]|\{\d+}|\{\d*,\d*})[?+]?"
-_TOKEN = rf"""(?xs)
-    \\ (?: [xN]\{{[^}}]*}} | x\w{{2}} | u\w{{4}} | U\w{{8}} | \d{{1,3}} | . )
-  | \[ \^? ]? (?: \[:\w+:] | \\. | [^]\\] )* ]
-  | \(\? (?: P?<\w+> | P=\w+\) | <?[=!] | > | [a-zA-Z-]*[:)] )
-  | {_QUANTIFIER}
-  | .
-"""
-_LOOKAROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
-_ANY_UNICODE = b"\xff"  # in a choice: some character outside ASCII. No UTF-8 holds this byte.
-_FOLDS_TO_ASCII = "\u212a\u017f"  # the Kelvin sign and the long s
-_TURKISH_AS_CASELESS = {0x130: 0x1C0, 0x131: 0x1C1}  # to letters that have no other case
-_SPARSE = 120  # bytes of text for each occurrence; with fewer, it is faster to try every line
-_SURELY_RARE = 3  # bytes of required text, from which its occurrences are not worth counting
-
-
-# What every match must hold
-
-
-def _character_of(token: str) -> str:
-    """The one character that a token spells, or ""."""
-    if len(token) == 1:
-        return "" if token in ".^$(" else token
-    if re.fullmatch(r"\\(?:x\w{2}|u\w{4}|U\w{8})", token):
-        return chr(int(token[2:], 16))
-    if len(token) == 2 and token[0] == "\\" and not token[1].isalnum():
-        return token[1]
-    return {r"\t": "\t", r"\r": "\r"}.get(token, "")
-
-
-def _strength(choice: Choice) -> int:
-    return min(len(text.strip()) for text in choice)
-
-
-class _Requirements:
-    """Reads a valid pattern's tokens for choices. A matching line satisfies them all."""
-
-    def __init__(self, tokens: list[str], folds_case: bool) -> None:
-        self._unread = tokens[::-1]
-        self._folds_case = folds_case
-
-    def of_alternatives(self) -> list[Choice]:
-        """Reads to the end of the group, or of the pattern."""
-        branches = [self._of_sequence()]
-        while self._unread and self._unread.pop() == "|":
-            branches.append(self._of_sequence())
-        if len(branches) == 1:
-            return branches[0]
-        if not all(branches):
-            return []
-        return [tuple(text for branch in branches for text in max(branch, key=_strength))]
-
-    def _of_sequence(self) -> list[Choice]:
-        choices = []
-        runs = [""]  # of literal characters
-        while self._unread and self._unread[-1] not in ("|", ")"):
-            literal, inner = self._of_atom()
-            quantifier = self._take_quantifier()
-            if not re.match(r"[*?]|\{0*[,}]", quantifier):  # it occurs at least once
-                choices += inner
-                runs[-1] += literal
-            if quantifier or not literal:
-                runs.append("")
-        return choices + [(run.encode("utf-8", "replace"),) for run in runs if run]
-
-    def _of_atom(self) -> tuple[str, list[Choice]]:
-        """A character that can be sought as bytes, or else what the atom requires."""
-        token = self._unread.pop()
-        if token.startswith("(") and not token.endswith(")"):
-            inner = self.of_alternatives()
-            return "", [] if token in _LOOKAROUNDS else inner
-        character = _character_of(token)
-        if not self._folds_case:
-            return character, []
-        if character.isascii() or character.lower() == character.upper():
-            return character.lower(), []
-        if character in _FOLDS_TO_ASCII + "İı":
-            return "", []
-        return "", [(_ANY_UNICODE,)]  # its other cases have other bytes
-
-    def _take_quantifier(self) -> str:
-        if self._unread and re.fullmatch(_QUANTIFIER, self._unread[-1]):
-            return self._unread.pop()
-        return ""
-
-
-def _required(source: str, folds_case: bool) -> list[Choice]:
-    """The strongest few choices, strongest first."""
-    if re.search(r"\(\?(?:[#(]|[a-zA-Z]*x)", source):  # comments and conditions aren't read here
         return []
-    choices = _Requirements(re.findall(_TOKEN, source), folds_case).of_alternatives()
-    strong = [choice for choice in choices if _strength(choice) >= _SURELY_RARE]
-    return sorted(strong or choices, key=_strength, reverse=True)[:3]
+    # A heading has several words, and a list's index is not in the text.
+    words = [word for word in re.findall(r"\w+", " ".join(parts)) if not word.isdigit()]
+    needle = max((word for word in words if word in parts[-1]), key=len, default="")
+    whole_word = re.compile(rf"{needle}(?<![^\W_]{needle})(?![^\W_])" if needle else "")
+    ranked = []
+    for path, body in texts_holding(filter(has_places, paths), needle.encode(), skipped):
+        text = _text_of(body)
+        short_path = _path_under(root, path)
+        if not whole_word.search(text) or any(w not in text and w not in short_path for w in words):
+            continue
+        scanned = scan(path, text)
+        if scanned.too_large:
+            skipped.add(Skip.TOO_LARGE, path)
+        worth = _worth(short_path, text)
+        spellings = _spellings_within(short_path, name, parts)
+        found = (scanned.find(spelling, with_prototypes) for spelling in spellings)
+        for each in next(filter(None, found), ()):
+            is_prose = each.kind in (Kind.HEADING, Kind.KEY)
+            rank = (is_prose, each.kind is Kind.PROTOTYPE, -worth, each.depth)
+            ranked.append(_Definer(rank, path, each))
+    ranked.sort(key=lambda each: each.rank)
+    if ranked and ranked[0].definition.kind is not Kind.PROTOTYPE and not with_prototypes:
+        return [each for each in ranked if each.definition.kind is not Kind.PROTOTYPE]
+    return ranked
 
 
-# From ripgrep's spelling to Python's
+def _spellings_within(short_path: str, name: str, parts: list[str]) -> Iterator[str]:
+    """The name; then without each leading part that is one of the file's folders, or its module."""
+    yield name
+    path_words = re.split(r"[^\w$]+", short_path)
+    for part in takewhile(path_words.__contains__, parts[:-1]):
+        name = name.partition(part)[2].lstrip(".:#")
+        yield name
 
 
-def _in_python(token: str) -> str:
-    if token == r"\z":
-        return r"\Z"
-    if re.fullmatch(r"\\x\{[0-9a-fA-F]+}", token):
-        return r"\U" + token[3:-1].zfill(8)
-    if re.fullmatch(r"\(\?<\w+>", token):
-        return "(?P" + token[2:]
-    if token.startswith("["):
-        inside = re.sub(r"\[:(\w+):]", lambda name: POSIX_CLASSES.get(name[1], name[0]), token[1:])
-        return "[" + inside
-    return token
+def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
+    from fstate_outline import MAX_CHARS
+
+    clauses = [f"{name[:80]!r} is defined in 0 files", skipped.notice(call.name_of)]
+    if Skip.TOO_LARGE in skipped.counts:
+        clauses.append(f"the size limit for names is {MAX_CHARS:,} characters")
+    near = [
+        f"{call.name_of(path)}::{each.qualified}"
+        for word in _words_like(name, root, call.workspace.allows)
+        for path, each in definers(word, root, call.workspace.allows, Skipped())
+    ]
+    clauses.append(f"nearest: {some(near, 4)}" if near else "try grep")
+    return Refusal(Fault.INVALID, "; ".join(filter(None, clauses)))
 
 
-def _with_marks(token: str) -> str:
-    """A token in which a word's letters include marks, which Python's ``\\w`` lacks."""
-    letter = word_character("")  # one character class
-    if token.startswith("["):
-        return re.sub(r"\\.", lambda part: letter[1:-1] if part[0] == r"\w" else part[0], token)
-    spellings = {
-        r"\w": letter,
-        r"\W": f"[^{letter[1:]}",
-        r"\b": f"(?:(?<={letter})(?!{letter})|(?<!{letter})(?={letter}))",
-        r"\B": f"(?:(?<={letter})(?={letter})|(?<!{letter})(?!{letter}))",
-    }
-    return spellings.get(token, token)
+def _words_like(name: str, root: str, allows: Callable[[str], bool]) -> list[str]:
+    """Words in the tree that are much like a name's last part."""
+    import difflib
+
+    from fstate_outline import has_places, name_parts, split_overload
+
+    word = "".join(name_parts(split_overload(name[:80])[0])[-1:])
+    head = re.escape(word[:2].encode("utf-8", "replace"))
+    tail = re.escape(word[-2:].encode("utf-8", "replace"))
+    alike = re.compile(rb"(?i)\b(?:_*%s\w{0,60}|\w{0,60}%s)\b" % (head, tail))
+    paths = filter(has_places, walk([root], allows, Skipped(), limit=_SPELLING_SCAN))
+    words: set[bytes] = set()
+    for _, body in texts_holding(paths, b"", Skipped()):
+        words.update(alike.findall(body[:200_000]))
+    return difflib.get_close_matches(
+        word, [each.decode(errors="replace") for each in words], 4, 0.7
+    )
 
 
-def _compile(source: str, flags: int) -> re.Pattern[str]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # "[[" is a plain bracket today
-        warnings.simplefilter("error", DeprecationWarning)  # what a newer Python refuses
-        return re.compile(source, flags)
+def _worth(short_path: str, text: str) -> float:
+    """The share of its score that a hit in this file keeps."""
+    if short_path.endswith(_PROSE_SUFFIXES):
+        return 0.85
+    if not VENDOR_FOLDERS.isdisjoint(short_path.split("/")):
+        return 0.88
+    if re.search(_GENERATED_PATH, short_path) or "DO NOT EDIT" in text[:500]:
+        return 0.9
+    return 0.92 if re.search(_TEST_PATH, short_path) else 1
 
 
-def _remedy(source: str, fixed_option: str) -> str:
-    if re.search(r"\\[pP]", source):
-        return r"Python has no \p classes: use [^\W\d_] for a letter, or a range"
-    if source.startswith("*"):
-        return "the pattern is a regex, not a glob: write .* for any text"
-    return f"escape ( ) [ {{ * + ? with a backslash, or pass {fixed_option} for literal text"
+def _path_under(root: str, path: str) -> str:
+    """A path from the root down, with forward slashes and one in front."""
+    return "/" + (path[len(root) :] or os.path.basename(path)).replace(os.sep, "/").lstrip("/")
 
 
-class Pattern:
-    """One pattern. ``fixed_option`` is how the caller would ask for ``fixed``, for refusals."""
-
-    def __init__(
-        self,
-        source: str,
-        *,
-        fixed: bool = False,
-        ignore_case: bool = False,
-        word: bool = False,
-        fixed_option: str = "-F",
-    ) -> None:
-        tokens = re.findall(_TOKEN, re.escape(source) if fixed else source)
-        if "\n" in source or r"\n" in tokens:
-            remedy = "search for one line, and ask for context to see the next"
-            raise Refusal(Fault.INVALID, f"a pattern can't match a line break; {remedy}")
-        regex = "".join(map(_in_python, tokens))
-        self._flags = re.IGNORECASE if ignore_case else 0
-        self._folds_case = ignore_case or bool(re.search(r"\(\?[a-zA-Z]*i", regex))
-        self.has_line_end = "$" in tokens
-        try:
-            _compile(regex, self._flags)
-            self._choices = _required(regex, self._folds_case)
-            # ".*x" matches the same lines as "x", but takes quadratic time on the others.
-            regex = re.sub(r"^\.\*\??(?![+{])", "^.*" if word else "", regex)
-            self._regex = _as_whole_word(regex) if word else regex
-            self._for_ascii = _compile(self._regex, self._flags)
-        except (re.error, DeprecationWarning, OverflowError, RecursionError, ValueError) as error:
-            problem = f"bad pattern {source[:80]!r}: {error}"
-            raise Refusal(Fault.INVALID, f"{problem}; {_remedy(source, fixed_option)}") from None
-
-    @functools.cached_property
-    def _for_unicode(self) -> re.Pattern[str]:
-        """Slower to compile and to run, so it is kept for the lines that need it."""
-        regex = self._regex.translate(_TURKISH_AS_CASELESS) if self._folds_case else self._regex
-        try:
-            return _compile("".join(map(_with_marks, re.findall(_TOKEN, regex))), self._flags)
-        except re.error:
-            return self._for_ascii
-
-    def search(self, line: str) -> re.Match[str] | None:
-        if line.isascii():
-            return self._for_ascii.search(line)
-        if self._folds_case:
-            line = line.translate(_TURKISH_AS_CASELESS)
-        return self._for_unicode.search(line)
-
-    def rules_out(self, data: bytes) -> bool:
-        """Whether a file surely has no match, from its bytes in any encoding that extends ASCII."""
-        if not self._choices:
-            return False
-        choice = self._choices[0]
-        if self._folds_case or not all(map(bytes.isascii, choice)):
-            if not data.isascii():
-                return False
-            data = data.lower() if self._folds_case else data
-        return not any(text in data for text in choice)
-
-    def matching_lines(self, body: bytes) -> list[int]:
-        starts = self._sparse_matches(body)
-        if starts is None:
-            return self._dense_matches(body)
-        ordered = sorted(starts)
-        gaps = (body.count(b"\n", low, high) for low, high in zip([0, *ordered], ordered))
-        return list(accumulate(gaps))
-
-    def count_lines(self, body: bytes) -> int:
-        """Faster than numbering them."""
-        starts = self._sparse_matches(body)
-        return len(self._dense_matches(body) if starts is None else starts)
-
-    def _sparse_matches(self, body: bytes) -> set[int] | None:
-        """The offsets of the matching lines; None if no required text is rare in this body."""
-        haystack = body.lower() if self._folds_case else body
-        choice = self._rare_choice(body, haystack)
-        if not choice:
-            return None
-        starts = set()
-        for text in choice:
-            at = haystack.find(text)
-            while at >= 0:
-                start = body.rfind(b"\n", 0, at) + 1
-                end = body.find(b"\n", at)
-                if end < 0:
-                    end = len(body)
-                if self.search(body[start:end].decode("utf-8", "replace")):
-                    starts.add(start)
-                at = haystack.find(text, end + 1)
-        return starts
-
-    def _rare_choice(self, body: bytes, haystack: bytes) -> Choice:
-        """``haystack`` is the body, lowered if case is ignored."""
-        choices = self._choices
-        if self._folds_case and not body.isascii():
-            if any(odd.encode() in body for odd in _FOLDS_TO_ASCII):
-                return ()
-            choices = [choice for choice in choices if _ANY_UNICODE not in choice]
-        if not choices:
-            return ()
-        if len(choices) == 1 and _strength(choices[0]) >= _SURELY_RARE:
-            return choices[0]
-        occurrences, rarest = min((sum(map(haystack.count, choice)), choice) for choice in choices)
-        return rarest if occurrences * _SPARSE <= len(body) else ()
-
-    def _dense_matches(self, body: bytes) -> list[int]:
-        lines = body.decode("utf-8", "replace").split("\n")
-        if not lines[-1]:
-            lines.pop()
-        search = self._for_ascii.search if body.isascii() else self.search
-        return list(compress(range(len(lines)), map(search, lines)))
+def _text_of(body: bytes) -> str:
+    return body.decode().replace("\r\n", "\n")
 
 
-def _as_whole_word(regex: str) -> str:
-    """As ripgrep's ``-w``: no letter on either side, whatever the match begins and ends with."""
-    body = re.sub(r"^(?:\(\?[a-zA-Z]+\))+", "", regex)
-    flags = regex[: len(regex) - len(body)]  # they must stay in front
-    return rf"{flags}(?<!\w)(?:{body})(?!\w)"
-
-
-# The replies of ``explore`` and ``digest``: rankings and outlines, within a budget.
-#
-# Neither holds a lock while it scans. ``explore`` then opens each file whose lines go out, so that
-# they are anchors. Whatever a limit or the budget leaves out is counted, with the call that gets
-# it.
-#
-# Lines count from 1.
-
-
-_HITS = 3
-_SNIPPET_LINES = 3  # of the first hit; the others get one
-_USES_AS_TEXT = 15  # a rename's worth; more are given by line number
-_USE_FILES = 6
-_LINES_AFTER = 20  # in the suggested read of a hit that is no definition
-_USES_ROOM = 100  # for the notice of what was left out, beside its call
-_QUICK_FROM = 50  # files in a digest, from which Python is scanned and not parsed
+def _numbers(text: str, offsets: list[int]) -> list[int]:
+    """The lines of these ascending offsets, each once."""
+    gaps = (text.count("\n", low, high) for low, high in zip([0, *offsets], offsets))
+    return list(dict.fromkeys(index + 1 for index in accumulate(gaps)))
 
 
 # explore
-
-
-class _Caps(NamedTuple):
-    """The caller's limits on a reply. 0 leaves one to its default."""
-
-    files: int
-    hits: int
-    hits_in_a_file: int
-    snippet_lines: int
-    brief: bool
-
-    @property
-    def uses_as_text(self) -> int:
-        return max(_USES_AS_TEXT, 3 * self.hits)
 
 
 def explore(
@@ -770,115 +657,367 @@ def explore(
         raise Refusal(Fault.INVALID, f"the query is empty; {remedy}")
     (folder,) = call.roots([root or "."])
     caps = _Caps(max_files, max_hits, max_sigs, snippet_lines, brief)
-    limits = Limits(max(max_hits or _HITS, max_files), 2 * caps.uses_as_text, max_scan, min_score)
-    findings = rank(text, folder, call.workspace.allows, limits)
-    if findings.hits:
-        _Report(call, text, folder, caps, findings).send()
-        return
-    clauses = [
-        f"no match in {count(findings.scanned, 'file')}",
-        *_unsearched(call, findings, False),
-    ]
-    call.say("; ".join(clauses))
+    ranking = _Ranking(call, text, folder, max_scan, min_score, max_hits or _HITS)
+    if ranking.hits:
+        _Report(call, ranking, caps).send()
+    else:
+        searched = f"no match in {count(len(ranking.paths), 'file')}"
+        call.say("; ".join([searched, *ranking.unsearched(found=False)]))
 
 
-def _unsearched(call: Call, findings: Findings, found: bool) -> list[str]:
-    """Where the search did not look."""
-    gaps = [findings.skipped.notice(call.name_of, found)]
-    if findings.unranked and not any(hit.name for hit in findings.hits):
-        unranked = count(findings.unranked, "less likely file")
-        gaps.append(f"{unranked} not ranked; name a subfolder")
-    return [gap for gap in gaps if gap]
+class _Caps(NamedTuple):
+    """The caller's limits on a reply. 0 leaves one to its default."""
+
+    files: int
+    hits: int
+    hits_in_a_file: int
+    snippet_lines: int
+    brief: bool
 
 
-def _spells(hit: Hit, name: str) -> bool:
-    """Whether a hit's line holds a name as it was typed."""
-    if hit.name:
-        return name in hit.name
-    if hit.definition:
-        return name in hit.definition.signature
-    return not hit.is_loose
+class _Hit(NamedTuple):
+    path: str
+    line: int
+    score: float
+    definition: Definition | None = None
+    name: str = ""  # the name that it was found by, if any
+    is_loose: bool = False  # it holds the query's words, but not as a phrase
+
+    def order(self) -> tuple[float, bool, int]:
+        """Among equal scores, a function assigned to a property comes last; outer before inner."""
+        found = self.definition
+        is_assigned = bool(found and found.depth and re.match(r"[\w$.]+ ?[=:]", found.signature))
+        return -self.score, is_assigned, found.depth if found else 0
+
+
+class _Ranking:
+    """A query's hits, best first. Its words are sought only if no code defines it as a name."""
+
+    def __init__(
+        self, call: Call, query: str, root: str, max_scan: int, min_score: float, most: int
+    ) -> None:
+        self._call = call
+        self._min_score = min_score
+        self._most = most
+        self.query = query
+        self.root = root
+        self.skipped = Skipped()
+        self.paths = []
+        for path in walk(
+            [root], call.workspace.allows, self.skipped, follow_links=True, limit=max_scan
+        ):
+            if path.endswith(_BINARY_SUFFIXES):  # a name in compiled code is not worth telling of
+                self.skipped.add(Skip.BINARY, path)
+            else:
+                self.paths.append(path)
+        self.unkept = 0  # literal hits beyond the ``most`` of a file
+        self.unranked = 0  # files that hold the words, beyond ``_RANKED_BYTES``
+        self.absent: list[str] = []  # words that no file holds
+        self.is_partial = False  # no hit holds most of the words
+        self.uses: dict[str, dict[str, list[int]]] = {}  # by name and path, source files first
+
+        parts = _as_name(query)
+        needle = (parts[-1] if parts else query.partition("\n")[0]).encode("utf-8", "replace")
+        holders = [path for path, _ in texts_holding(self.paths, needle, self.skipped)]
+        hits, is_in_code = self._name_hits(parts, holders, 1) if parts else ([], False)
+        if not is_in_code:
+            hits += [*self._literal_hits(holders), *self._word_hits()]
+        best: dict[tuple[str, int], _Hit] = {}
+        for hit in sorted(hits, key=_Hit.order):
+            best.setdefault((hit.path, hit.line), hit)
+        self.hits = [hit for hit in best.values() if hit.score >= min_score]
+
+    def unsearched(self, found: bool) -> list[str]:
+        gaps = [self.skipped.notice(self._call.name_of, found)]
+        if self.unranked and not any(hit.name for hit in self.hits):
+            gaps.append(f"{count(self.unranked, 'less likely file')} not ranked; name a subfolder")
+        return [gap for gap in gaps if gap]
+
+    def _texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str, float]]:
+        """Files that were read before, each with its text and worth."""
+        for path, body in texts_holding(paths, b"", Skipped()):
+            self._call.door.stop_if_cancelled()
+            text = _text_of(body)
+            yield path, text, _worth(_path_under(self.root, path), text)
+
+    def _name_hits(
+        self, parts: list[str], paths: list[str], share: float
+    ) -> tuple[list[_Hit], bool]:
+        """What the finder finds, and whether any is code. If not, lines that seem to declare it."""
+        from fstate_languages import Kind
+
+        name = parts[-1]
+        hits = []
+        is_in_code = False
+        for (is_prose, _, minus_worth, _), path, each in _ranked_definers(
+            ".".join(parts), self.root, paths, Skipped()
+        ):
+            score = _NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED
+            hits.append(_Hit(path, each.line, -minus_worth * score * share, each, name))
+            is_in_code |= not is_prose
+        declares = re.compile(_DECLARATION.replace("NAME", re.escape(name))).match
+        declared = []
+        uses = []
+        for path, text, lines in uses_of([name], paths, Skipped()):
+            worth = _worth(_path_under(self.root, path), text)
+            uses.append((worth, path, lines[name]))
+            if not is_in_code and all(part in text for part in parts):
+                rows = text.split("\n")
+                numbers = [n for n in lines[name] if declares(rows[n - 1][:_LONG_LINE])]
+                declared += [_Hit(path, n, worth * _DECLARED * share, None, name) for n in numbers]
+        uses.sort(key=lambda use: -use[0])
+        self.uses[name] = {path: numbers for _, path, numbers in uses}
+        return hits + declared, is_in_code or bool(declared)
+
+    def _literal_hits(self, paths: list[str]) -> Iterator[_Hit]:
+        for path, text, worth in self._texts(paths):
+            offsets = [found.start() for found in re.finditer(re.escape(self.query), text)]
+            numbers = _numbers(text, offsets) if worth * _LITERAL >= self._min_score else []
+            self.unkept += len(numbers[self._most :])
+            yield from (_Hit(path, number, worth * _LITERAL) for number in numbers[: self._most])
+
+    def _word_hits(self) -> list[_Hit]:
+        """Names that are the query in another style; then what holds most of its words, or some."""
+        words = _Words(self.query, self.paths)
+        self.absent = words.absent
+        hits = []
+        for name in words.respellings():
+            share = _RESPELLED if _words(name) == _words(self.query) else _RESPELLED - 0.01
+            hits += self._name_hits([name], words.phrase_holders, share)[0]
+        size = _RANKED_BYTES // 10 if hits else _RANKED_BYTES  # after a name, these are runners-up
+        for least in words.thresholds:
+            paths, self.unranked = words.most_promising(least, size)
+            for path, text, worth in self._texts(paths):
+                found = words.hits(path, _path_under(self.root, path), text, least)
+                hits += [hit._replace(score=hit.score * worth) for hit in found]
+            if hits:
+                self.is_partial = least == _SOME_WORDS
+                break
+        return hits
+
+
+def _as_name(query: str) -> list[str]:
+    """The parts of the name that a query spells, its owners first; none if it is no name."""
+    from fstate_outline import name_parts
+
+    # "class Reader" asks for Reader, but "class name" for class_name.
+    query = re.sub(rf"^(?:def |{_KEYWORD} (?=.*[A-Z_]))", "", query)
+    parts = name_parts(query)
+    if not parts or not query.startswith(parts[0]) or query.endswith((".", ":")):
+        return []  # ".load" is literal text
+    if all(part.replace("$", "_").rstrip("?!").isidentifier() for part in parts):
+        return parts
+    return []
+
+
+def _squash(text: str) -> bytes:
+    """Lower case with no spaces or punctuation: one form for every case style and line wrap."""
+    return text.lower().encode("utf-8", "replace").translate(None, _PUNCTUATION)
+
+
+def _words(text: str) -> list[str]:
+    """The words of prose or of names in any style. Chinese yields overlapping pairs."""
+    words = []
+    for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+", text):
+        if word >= _FIRST_CJK:
+            words += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
+        else:
+            words.append(word.lower())
+    return words
+
+
+class _Words:
+    """A query's words, weighed by how few of a tree's files hold each. The weights add up to 1."""
+
+    def __init__(self, query: str, paths: list[str]) -> None:
+        self._query = query
+        self._phrase = _squash(query)
+        words = [word for word in _words(query) if word not in _FILLER] or _words(query)
+        ending = r"(?<=...)(?:ing|ed|ies|es|(?<!s)s|e|y)$"
+        self._stems = {word: _squash(re.sub(ending, "", word)) for word in words}
+        self.phrase_holders = []
+        self._held = {}  # the words in each file that has any
+        for path, body in texts_holding(paths if words else [], b"", Skipped()):
+            squashed = _squash(body.decode())
+            if held := [word for word, stem in self._stems.items() if stem in squashed]:
+                self._held[path] = held
+            if held and self._phrase in squashed:
+                self.phrase_holders.append(path)
+        holders = Counter(word for held in self._held.values() for word in held)
+        # Prose may have a word or so that the tree lacks. The others are then the query.
+        is_prose = " " in query and 2 * len(holders) >= len(self._stems)
+        self.absent = [word for word in self._stems if is_prose and word not in holders]
+        # The shares of the weight that a hit may hold, to be tried in turn.
+        self.thresholds = [_MOST_WORDS, _SOME_WORDS] if is_prose else [_MOST_WORDS]
+        if " " not in query and query.isascii():
+            self.thresholds = [_ALL_WORDS]
+        rarities = {
+            word: 1 + ((len(self._held) + 1) / (holders[word] + 1)) ** 0.25
+            for word in self._stems
+            if word not in self.absent
+        }
+        self._weights = {word: rarity / sum(rarities.values()) for word, rarity in rarities.items()}
+
+    def _weight_in(self, squashed: bytes) -> float:
+        return sum(
+            weight for word, weight in self._weights.items() if self._stems[word] in squashed
+        )
+
+    def respellings(self) -> list[str]:
+        """The words in the tree that are the whole query, in another case style."""
+        if not (self._phrase.isalnum() and re.fullmatch(r"[\w -]{1,200}", self._query)):
+            return []
+        letters = "_*".join(self._phrase.decode()).encode()
+        spelling = re.compile(rb"\b_*" + letters + rb"_*\b", re.IGNORECASE)
+        bodies = (body for _, body in texts_holding(self.phrase_holders, b"", Skipped()))
+        return sorted({name.decode() for body in bodies for name in spelling.findall(body)})
+
+    def most_promising(self, least: float, size: int) -> tuple[list[str], int]:
+        """About ``size`` bytes of the files in which the words stand closest; and how many more."""
+        weigh = self._weights.__getitem__
+        enough = [path for path, held in self._held.items() if sum(map(weigh, held)) >= least]
+        files = []
+        for path, body in texts_holding(enough, b"", Skipped()):
+            squashed = _squash(body.decode())
+            rarest = re.escape(self._stems[max(self._held[path], key=weigh)])
+            places = [found.start() for found in re.finditer(rarest, squashed)]
+            near = (squashed[max(at - 100, 0) : at + 100] for at in places)
+            promise = max(map(self._weight_in, near), default=0) + (self._phrase in squashed)
+            files.append((-promise, len(body), path))
+        files.sort()
+        spent = accumulate([0, *(length for _, length, _ in files)])
+        chosen = sorted(path for (_, _, path), before in zip(files, spent) if before < size)
+        return chosen, len(files) - len(chosen)
+
+    def hits(self, path: str, short_path: str, text: str, least: float) -> Iterator[_Hit]:
+        """Definitions that the words describe; then lines that hold all of them, or else some."""
+        from fstate_outline import scan, supports
+
+        for each in scan(path, text).outline if supports(path) else ():
+            if score := self._score(each, short_path, least):
+                whole = each.whole or each  # overloads make one hit
+                line = each.line if each.doc else whole.line  # where the words were found
+                yield _Hit(path, line, score, whole, is_loose=score <= _WORDS)
+        in_a_line = _ALL_WORDS if least >= _MOST_WORDS else _MOST_WORDS
+        rarest = self._stems[max(self._weights, key=self._weights.__getitem__)]
+        for number, row in enumerate(text.split("\n"), 1):
+            squashed = _squash(row) if len(row) < _LONG_LINE else b""
+            if rarest in squashed and self._weight_in(squashed) >= in_a_line:
+                share = self._coverage([(row, 1)])
+                if share >= 0.75 * in_a_line:
+                    yield _Hit(path, number, _LINE_WORDS * share**2, is_loose=True)
+
+    def _score(self, found: Definition, short_path: str, least: float) -> float:
+        everything = f"{found.qualified} {found.doc} {found.signature}"
+        if self._weight_in(_squash(everything)) < least / 2:  # the path may hold the rest
+            return 0
+        tokens = self._query.lower().split()
+        if len(tokens) > 2 and found.doc.lower().split()[: len(tokens)] == tokens:
+            return _DOC_START
+        if self._coverage([(everything + short_path, 1)], akin=1) < least:
+            return 0
+        summary = found.doc.partition("\n")[0]
+        names = [
+            (found.name, 1),
+            (found.qualified, 0.85),
+            (found.signature, 0.7),
+            (short_path, 0.6),
+        ]
+        share = self._coverage([(summary, 1), (found.doc, 0.9), *names])
+        size = len(self._weights)
+        brevity = size / (size + len(_words(found.name)) + len(summary) / 40)
+        if share > 0.85 and any(self._phrase in _squash(text) for text in (found.name, found.doc)):
+            return _PHRASE - 5 + 5 * brevity
+        return (_WORDS - 3 + 3 * brevity) * share**2
+
+    def _coverage(self, fields: Sequence[tuple[str, float]], akin: float = 0.75) -> float:
+        """The weight in some texts, each with its worth. Another form of a word counts as akin."""
+        best = dict.fromkeys(self._weights, 0.0)
+        for text, worth in fields:
+            held = {*_words(text), *re.findall("[a-z]+", text.lower())}
+            for word in best:
+                stem = self._stems[word].decode()
+                if any(each.startswith(stem) for each in held):
+                    best[word] = max(best[word], worth if word in held else worth * akin)
+        return sum(weight * best[word] for word, weight in self._weights.items())
 
 
 class _Report:
-    """The reply to a query that has hits."""
+    """The reply to a query that has hits: the best few, the winner's uses, and what to read."""
 
-    def __init__(self, call: Call, query: str, root: str, caps: _Caps, findings: Findings) -> None:
+    def __init__(self, call: Call, ranking: _Ranking, caps: _Caps) -> None:
         self._call = call
-        self._query = query
-        self._root = root
+        self._ranking = ranking
         self._caps = caps
-        self._findings = findings
-        self._winner = findings.hits[0]
+        self._root = call.name_of(ranking.root)
+        self._winner = winner = ranking.hits[0]
         self._is_full = False
+        self._uses = {}  # by path, without the winner's own line
+        for path, lines in ranking.uses.get(winner.name, {}).items():
+            if others := [line for line in lines if (path, line) != winner[:2]]:
+                self._uses[path] = others
 
     def send(self) -> None:
         call = self._call
-        findings = self._findings
+        winner = self._winner
         notes = [notice(text) for text in self._caveats()]
-        wider = self._wider_call()
-        follow = f"next: {self._read_call()}"
+        most = max(5 * self._caps.hits, min(len(self._uses) + 30, 200))
+        lifted = {"max_hits": most, "max_files": 0, "max_sigs": 0}
+        wider = call.suggest("explore", self._ranking.query, root=self._root, **lifted)
+        found = winner.definition
+        start, end = (
+            (found.start, found.end) if found else (winner.line, winner.line + _LINES_AFTER)
+        )
+        follow = f"next: {call.suggest('read', call.name_of(winner.path), start=start, end=end)}"
         call.reserve(sum(map(call.door.cost, [*notes, wider, follow])) + _USES_ROOM)
 
-        hits = [hit for hit in self._chosen_hits() if self._show_hit(hit)]
-        unlisted = sum(uses.total for uses in findings.uses) - self._show_uses(hits)
-        left = {"more hit": self._hits_left(hits), "more use": unlisted}
-        counts = [count(number, noun) for noun, number in left.items() if number]
-        if counts:
+        is_clear = self._is_clear()
+        hits = self._ranking.hits
+        if is_clear:
+            hits = [winner, *filter(self._is_rival, hits[1:])]
+        chosen = (
+            [winner] if is_clear and winner.name and not self._caps.hits else self._capped(hits)
+        )
+        shown = [hit for hit in chosen if self._show_hit(hit)]
+        left = {
+            "more hit": len(hits) + self._ranking.unkept - len(shown),
+            "more use": sum(map(len, self._uses.values())) - self._show_uses(shown),
+        }
+        if counts := [count(number, noun) for noun, number in left.items() if number]:
             remedy = self._way_past_the_budget() if self._is_full else f"more: {wider}"
             notes.append(notice(f"{' and '.join(counts)}; {remedy}"))
         call.say("\n".join([*notes, follow]))
 
     def _caveats(self) -> list[str]:
-        is_name = self._query.isidentifier()
-        is_missing = is_name and self._winner.name != self._query
-        may_be_ignored = is_missing and Skip.IGNORED in self._findings.skipped.counts
-        caveats = _unsearched(self._call, self._findings, found=not may_be_ignored)
-        if is_name and not _spells(self._winner, self._query):
+        ranking = self._ranking
+        winner = self._winner
+        is_missing = ranking.query.isidentifier() and winner.name != ranking.query
+        may_be_ignored = is_missing and Skip.IGNORED in ranking.skipped.counts
+        caveats = ranking.unsearched(found=not may_be_ignored)
+        if is_missing and (winner.name or winner.definition or winner.is_loose):
             caveats.append("nothing is defined under that exact name")
+        if ranking.absent:
+            caveats.append(f"no file has {some(ranking.absent, 5)}")
+        if ranking.is_partial and winner.is_loose:
+            caveats.append("these hold only some of the words")
         return caveats
 
-    def _wider_call(self) -> str:
-        """It lifts the caps that could have left something out, and keeps the other options."""
-        most = max(5 * self._caps.hits, min(len(self._findings.uses) + 30, 200))
-        root = self._call.name_of(self._root)
-        return self._call.suggest(
-            "explore", self._query, root=root, max_hits=most, max_files=0, max_sigs=0
-        )
+    def _is_clear(self) -> bool:
+        """Whether the first hit is a definition so far ahead that loose hits are left out."""
+        winner, *others = self._ranking.hits
+        if not (winner.name or winner.definition) or winner.score <= _WORDS - _CLEAR_LEAD:
+            return False
+        return all(hit.score <= winner.score - _CLEAR_LEAD for hit in others[:1])
 
-    def _way_past_the_budget(self) -> str:
-        """A wider call would be cut at the same place. ``grep`` pages, where the caller has it."""
-        name = self._winner.name
-        is_literal = not (self._winner.definition or self._winner.is_loose or "\n" in self._query)
-        if self._call.door.receipts or not (name or is_literal):
-            return "no room for them; name a subfolder"
-        root = self._call.name_of(self._root)
-        grep = self._call.suggest("grep", name or self._query, root, fixed=True, word=bool(name))
-        return f"more: {grep}"
+    def _is_rival(self, hit: _Hit) -> bool:
+        """Namesakes are among a clear winner's uses, and its own lines in the suggested read."""
+        winner = self._winner
+        found = winner.definition
+        is_inside = found and hit.path == winner.path and found.top <= hit.line <= found.end
+        return not (hit.is_loose or is_inside or (hit.name and hit.name == winner.name))
 
-    def _read_call(self) -> str:
-        path, line, _, found, *_ = self._winner
-        start, end = (found.start, found.end) if found else (line, line + _LINES_AFTER)
-        return self._call.suggest("read", self._call.name_of(path), start=start, end=end)
-
-    def _is_rival(self, hit: Hit) -> bool:
-        """Whether a hit matters beside a clear winner. Namesakes are among its uses."""
-        is_namesake = bool(hit.name) and hit.name == self._winner.name
-        return hit is not self._winner and not hit.is_loose and not is_namesake
-
-    def _is_inside_winner(self, hit: Hit) -> bool:
-        """Such as the docstring's line that holds the phrase. The suggested read has it."""
-        found = self._winner.definition
-        return bool(found and hit.path == self._winner.path and found.top <= hit.line <= found.end)
-
-    def _chosen_hits(self) -> list[Hit]:
+    def _capped(self, hits: list[_Hit]) -> list[_Hit]:
         caps = self._caps
-        hits = self._findings.hits
-        if self._findings.is_clear:
-            if self._winner.name and not caps.hits:
-                return [self._winner]
-            rivals = filter(self._is_rival, hits)
-            hits = [self._winner, *(hit for hit in rivals if not self._is_inside_winner(hit))]
         chosen = []
         by_file: Counter[str] = Counter()
         for hit in hits:
@@ -889,57 +1028,45 @@ class _Report:
                 chosen.append(hit)
         return chosen[: caps.hits or _HITS]
 
-    def _hits_left(self, shown: list[Hit]) -> int:
-        findings = self._findings
-        if not findings.is_clear or not shown:
-            return findings.total - len(shown)
-        rivals = findings.phrase_total
-        if not (self._winner.name or self._winner.is_loose):
-            rivals -= 1  # the winner itself
-        told = [*shown, *filter(self._is_inside_winner, findings.hits)]
-        return rivals - sum(map(self._is_rival, told))
+    def _way_past_the_budget(self) -> str:
+        """A wider call would be cut at the same place. ``grep`` pages, where the caller has it."""
+        _, _, _, found, name, is_loose = self._winner
+        query = self._ranking.query
+        if self._call.door.is_hledit_tool or not (name or not (found or is_loose or "\n" in query)):
+            return "no room for them; name a subfolder"
+        grep = self._call.suggest("grep", name or query, self._root, fixed=True, word=bool(name))
+        return f"more: {grep}"
 
-    def _show_hit(self, hit: Hit) -> bool:
+    def _show_hit(self, hit: _Hit) -> bool:
         is_first = hit is self._winner
         lines = self._caps.snippet_lines or (_SNIPPET_LINES if is_first else 1)
         found = hit.definition
         last = min(found.end, hit.line + lines - 1) if found else hit.line
-        about = ""
-        if found and (found.depth or not is_first):
-            about = f"{found.qualified} {found.start}-{found.end}"
+        about = _spanned(found) if found and (found.depth or not is_first) else ""
         numbers = list(range(hit.line, max(last, hit.line) + 1))
         label = self._call.name_of(hit.path)
         return self._excerpt(hit.path, label, numbers, not self._caps.brief, about)
 
-    def _show_uses(self, hits: list[Hit]) -> int:
+    def _show_uses(self, hits: list[_Hit]) -> int:
         """Returns how many lines were listed."""
         caps = self._caps
         files = caps.hits - len(hits) if caps.hits else _USE_FILES
         if caps.files:
             files = min(files, caps.files - len({hit.path for hit in hits}))
-        everywhere = self._findings.uses
-        if not everywhere[:files]:
+        if not self._uses or files <= 0:
             return 0
-        is_few = sum(uses.total for uses in everywhere) <= caps.uses_as_text
-        as_text = is_few and len(everywhere) <= files and not caps.brief
-        prefix = self._head_uses(everywhere)
+        few = max(_USES_AS_TEXT, 3 * caps.hits)
+        is_few = sum(map(len, self._uses.values())) <= few and len(self._uses) <= files
+        is_under_root = len(self._root) > 12 and len(self._uses) > 1  # a long one is spelled once
+        self._call.say(f"uses, under {printable(self._root)}:" if is_under_root else "uses:")
         listed = 0
-        for path, _, lines in everywhere[:files]:
-            numbers = lines[: 2 * caps.uses_as_text]
-            label = from_os(path[len(prefix) :]) if prefix else self._call.name_of(path)
-            if not self._excerpt(path, label, numbers, as_text):
+        for path, lines in list(self._uses.items())[:files]:
+            under_root = from_os(_path_under(self._ranking.root, path)[1:])
+            label = under_root if is_under_root else self._call.name_of(path)
+            if not self._excerpt(path, label, lines[: 2 * few], is_few and not caps.brief):
                 break
-            listed += len(numbers)
+            listed += len(lines[: 2 * few])
         return listed
-
-    def _head_uses(self, everywhere: list[Uses]) -> str:
-        """A long root is spelled once, here. Returns the prefix that the rows then leave out."""
-        root = self._call.name_of(self._root)
-        if len(root) > 12 and len(everywhere) > 1:
-            self._call.say(f"uses, under {printable(root)}:")
-            return os.path.join(self._root, "")
-        self._call.say("uses:")
-        return ""
 
     def _excerpt(
         self, path: str, label: str, numbers: list[int], as_text: bool, about: str = ""
@@ -977,12 +1104,6 @@ class _Report:
 # digest
 
 
-class _Outlined(NamedTuple):
-    path: str
-    title: str
-    definitions: list[Definition]
-
-
 def digest(
     call: Call,
     *,
@@ -995,13 +1116,24 @@ def digest(
     start: int,
 ) -> None:
     """Each file's definitions as ``start-end signature``. ``start`` pages one file by line."""
-    roots = call.roots(paths)
+    from fstate_outline import supports
+
     skipped = Skipped()
+    places = [parse_place(text, call.workspace.exists) for text in paths if text]
+    wanted = [
+        _Wanted(path, range(each.start, each.end + 1), each.qualified)
+        for place in places
+        if place.name
+        for path, each in definitions_under(call, place.path or ".", place.name, skipped)
+    ]
+    folders = [place.path for place in places if not place.name]
+    roots = call.roots(folders) if folders or not wanted else []
     allows = call.workspace.allows
     walked = list(walk(roots, allows, skipped, skip_vendor=True, follow_links=True, limit=max_scan))
-    named = set(roots)
-    wanted = [
-        path for path in walked if path in named or supports(path) or (all_ext and _is_text(path))
+    wanted += [
+        _Wanted(path)
+        for path in walked
+        if path in roots or supports(path) or (all_ext and _is_text(path))
     ]
     gaps = skipped.notice(call.name_of, found=bool(wanted))
     if not wanted:
@@ -1011,16 +1143,53 @@ def digest(
 
     files = []
     room = call.room
-    for path in wanted[: max_files or None]:
-        files.append(_outlined(call, path, start, quick=len(wanted) > _QUICK_FROM))
+    for each in wanted[: max_files or None]:
+        files.append(_outlined(call, each, start, with_keys=each.path in roots or bool(each.name)))
         room -= len(files[-1].title)
         if room < 0:  # not even the titles fit
             break
-    if gaps:
-        call.reserve(call.door.cost(notice(gaps)))
-    call.say(_Digest(call, roots, wanted, files, brief, max_sigs, start).fitted())
+    with call.reserving(call.door.cost(notice(gaps)) if gaps else 0):
+        call.say(_Digest(call, roots, wanted, files, brief, max_sigs, start).fitted())
     if gaps:
         call.say(notice(gaps))
+
+
+class _Wanted(NamedTuple):
+    """A file to outline, or one definition in it."""
+
+    path: str
+    lines: range = range(sys.maxsize)
+    name: str = ""
+
+
+class _Listed(NamedTuple):
+    """What a digest keeps of a definition, whose own record would keep its file's text."""
+
+    start: int
+    end: int
+    depth: int
+    is_private: bool
+    name: str
+    signature: str
+
+    @classmethod
+    def of(cls, each: Definition) -> _Listed:
+        from fstate_languages import Kind
+
+        label = each.signature
+        if each.kind is Kind.KEY:  # with the dots of a TOML table, and without the value
+            label = each.path[len(each.parent.path) + 1 :] if each.parent else each.path
+        return cls(each.start, each.end, each.depth, each.private, each.name, label)
+
+    def row(self, with_signature: bool) -> str:
+        span = f"{self.start}-{self.end}" if self.end > self.start else self.start
+        return f"{span} {' ' * self.depth}{self.signature if with_signature else self.name}"
+
+
+class _Outlined(NamedTuple):
+    wanted: _Wanted
+    title: str
+    definitions: list[_Listed]
 
 
 def _is_text(path: str) -> bool:
@@ -1029,39 +1198,37 @@ def _is_text(path: str) -> bool:
     return data is None or bool(as_utf8(data))
 
 
-def _outlined(call: Call, path: str, start: int, quick: bool) -> _Outlined:
-    name = printable(call.name_of(path))
-    data = read_bytes(path, Skipped())
-    if data is None:
-        return _Outlined(path, f"{name} (too large or unreadable)", [])
-    body = as_utf8(data)
-    if body is None:
-        return _Outlined(path, f"{name} (binary)", [])
-    text = body.decode().replace("\r\n", "\n")
-    lines = text.count("\n")
-    if text and not text.endswith("\n"):
-        lines += 1
-    if len(text) > MAX_CHARS and supports(path):
-        return _Outlined(path, f"{name} ({lines} lines, too large to outline)", [])
-    definitions = [each for each in outline(path, text, quick=quick) if each.start >= start]
-    return _Outlined(path, f"{name} ({lines} lines)", definitions)
+def _outlined(call: Call, wanted: _Wanted, start: int, with_keys: bool) -> _Outlined:
+    from fstate_outline import scan, supports
+
+    name = printable(call.name_of(wanted.path))
+    data = read_bytes(wanted.path, Skipped())
+    body = as_utf8(data or b"")
+    if data is None or body is None:
+        return _Outlined(wanted, f"{name} ({'binary' if data else 'too large or unreadable'})", [])
+    title = f"{name} ({_line_count(body)} lines"
+    if not (with_keys or supports(wanted.path)):
+        return _Outlined(wanted, f"{title})", [])
+    scanned = scan(wanted.path, _text_of(body))
+    if scanned.too_large:
+        return _Outlined(wanted, f"{title}, too large to outline)", [])
+    listed = [
+        _Listed.of(each)
+        for each in (scanned.definitions if wanted.name else scanned.outline)
+        if each.start >= start
+        # A method in Go or Rust stands outside its type's lines.
+        and (each.start in wanted.lines or each.qualified.startswith(wanted.name + "."))
+    ]
+    return _Outlined(wanted, f"{title})", listed)
 
 
-def _row(definition: Definition, with_signature: bool) -> str:
-    label = definition.signature if with_signature else definition.name
-    span = str(definition.start)
-    if definition.end > definition.start:
-        span += f"-{definition.end}"
-    return f"{span} {' ' * definition.depth}{label}"
-
-
-def _by_importance(outlines: Iterable[list[Definition]]) -> list[Definition]:
+def _by_importance(outlines: Iterable[list[_Listed]]) -> list[_Listed]:
     """Public before private, outer before inner, and the files in turn. Parents precede members."""
     ranked = []
     for definitions in outlines:
         private: list[bool] = []  # of each enclosing definition
         for position, each in enumerate(definitions):
-            private[each.depth :] = [each.private]
+            private[each.depth :] = [each.is_private]
             ranked.append(((any(private), each.depth, position), each))
     ranked.sort(key=lambda entry: entry[0])
     return [each for _, each in ranked]
@@ -1085,7 +1252,7 @@ class _Digest:
         self,
         call: Call,
         roots: list[str],
-        wanted: list[str],
+        wanted: list[_Wanted],
         files: list[_Outlined],
         brief: bool,
         max_sigs: int,
@@ -1127,15 +1294,15 @@ class _Digest:
         rows = []
         lost: Counter[str] = Counter()
         partial = []
-        for index, (path, title, definitions) in enumerate(shown):
+        for index, (wanted, title, definitions) in enumerate(shown):
             is_signed = not self._brief and (self._is_paged or index < signed_files)
-            listed = [_row(each, is_signed) for each in definitions if id(each) in kept]
+            listed = [each.row(is_signed) for each in definitions if id(each) in kept]
             rows += [title, *listed]
             unsigned = 0 if is_signed or self._brief else len(listed)
             unlisted = len(definitions) - len(listed)
             lost.update(signatures=unsigned, definitions=unlisted)
             if unsigned or unlisted:
-                partial.append(path)
+                partial.append(wanted)
         if partial:
             what = " and ".join(f"{number} {noun}" for noun, number in lost.items() if number)
             rows.append(notice(f"left out {what}; {self._detail_advice(partial, len(order))}"))
@@ -1143,7 +1310,7 @@ class _Digest:
             rows.append(self._files_notice(len(shown)))
         return "\n".join(rows)
 
-    def _detail_advice(self, partial: list[str], listed: int) -> str:
+    def _detail_advice(self, partial: list[_Wanted], listed: int) -> str:
         """A call that has more room for these files: fewer of them, or one by line."""
         if not self._is_capped and len(partial) == len(self._wanted):
             if len(partial) == 1:
@@ -1154,735 +1321,698 @@ class _Digest:
 
     def _files_notice(self, shown: int) -> str:
         rest = self._wanted[shown:]
-        last = self._wanted[shown - 1]
-        places = list(dict.fromkeys(_widest_folder(path, last, self._roots) for path in rest))
+        last = self._wanted[shown - 1].path
+        wider = (
+            each if each.name else _Wanted(_widest_folder(each.path, last, self._roots))
+            for each in rest
+        )
+        places = list(dict.fromkeys(wider))
         return notice(f"left out {len(rest)} files; {self._advice(places, len(places))}")
 
-    def _advice(self, paths: list[str], most: int, **options: object) -> str:
+    def _advice(self, paths: list[_Wanted], most: int, **options: object) -> str:
         """A digest of as many of the paths as make a short call. The others are counted."""
-        most = 1 if self._call.door.receipts else min(most, 99)  # the tool takes one path
+        most = 1 if self._call.door.is_hledit_tool else min(most, 99)  # the tool takes one path
         longest = self._call.room // 8
         while most > 1 and len(self._suggest(paths[:most], **options)) >= longest:
             most -= 1
         text = "next: " + self._suggest(paths[:most], **options)
         return f"for {most} of {len(paths)} paths, {text}" if most < len(paths) else text
 
-    def _suggest(self, paths: list[str], **options: object) -> str:
-        names = map(self._call.name_of, paths)
+    def _suggest(self, paths: list[_Wanted], **options: object) -> str:
+        names = [self._call.name_of(path) + (name and f"::{name}") for path, _, name in paths]
         return self._call.suggest("digest", *names, **{"start": 0, **options})
 
 
-# Finding definitions in a tree: ``explore``'s ranking, and ``definers`` for an exact name.
+# Patterns
 #
-# Scores run from 0 to 100, in the tiers below. A test, generated, vendored or prose file keeps 85
-# to
-# 92% of its score: it loses to source within a tier, yet its exact name beats any loose match.
-#
-# Reading a file is cheap and outlining it is not. So a pass looks at raw bytes first, and outlines
-# the most promising files until ``OUTLINE_CHARS`` is spent. Uses and literal lines need no outline,
-# so they are complete. No pass keeps a file's text: a later one reads it again, and memory does not
-# grow with the tree.
-#
-# Lines count from 1.
+# The syntax is Python's, and the lines found are ripgrep's. So a pattern sees one line at a time,
+# without its "\n" but with any "\r"; accents and vowel signs are letters of a word; and ignoring
+# case does not make the Turkish İ and ı an i. What Python would misread is translated or refused.
 
 
-# The best score for each way to match.
-NAME = 100
-DECLARED = 89  # a line that declares the name, such as a constant
-DOC_START = 80
-PHRASE = 70  # inside a name or docstring
-LITERAL = 64
-WORDS = 58  # in any order, within a definition's name, signature and docstring
-LINE_WORDS = 40  # in any order, on one line
+class Substituter:
+    r"""Replaces a pattern's matches within lines. One serves a whole sweep, and keeps its time.
 
-OUTLINE_CHARS = 2_000_000
-_RESPELLED = 0.9  # what a name keeps when the query spells it in another style
-_CLEAR_LEAD = 5  # points ahead of the next hit
-_LONG_RANKED_LINE = 500  # beyond this a line is data, not code
-
-_BINARY_SUFFIXES = tuple(
-    ".pyc .so .o .a .dll .exe .class .jar .zip .gz .png .jpg .gif .pdf .woff2 .mo .wasm".split()
-)
-_PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
-_PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
-_SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
-_TEST_PATH = r"[/_.-](?:tests?|specs?|testdata|fixtures|mocks|conftest)[/_.]|[a-z]Tests?[/.]"
-_GENERATED_PATH = r"/(?:dist|generated)/|[._](?:min|pb|pb2|gen|generated)\.|\.(?:map|lock)$|-lock\."
-_KEYWORDS = frozenset(
-    "def class func function fn type interface struct enum trait namespace #define".split()
-)
-_MODIFIERS = frozenset(
-    "const let var export default declare async pub public private abstract".split()
-)
-_SCRIPT_KEYWORDS = (
-    b"function class interface type enum namespace module const let var declare export"
-)
-_FILLER = frozenset(
-    "a an and are by do does for from how in is it of on or that the this to what where which"
-    " with".split()
-)
-_PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
-_LOWER_CASE = bytes(range(256)).lower()
-_FIRST_CJK = "\u2e80"  # scripts from here up put no space between words
-
-
-class Hit(NamedTuple):
-    path: str
-    line: int
-    score: float
-    definition: Definition | None
-    name: str  # the name that it was found by, if any
-    is_loose: bool  # it holds the query's words, but not as a phrase
-    is_assignment: bool  # a function assigned to a property, not declared
-
-
-class Uses(NamedTuple):
-    """The lines of one file that hold a name as a whole word."""
-
-    path: str
-    total: int
-    lines: list[int]  # the first of them
-
-
-class Limits(NamedTuple):
-    """How much to look at and to keep. What is not kept is still counted."""
-
-    hits: int = 3
-    lines_of_use: int = 30  # in each file
-    files_scanned: int = 20_000  # 0 for all
-    min_score: float = 0
-
-
-class Findings(NamedTuple):
-    hits: list[Hit]  # best first: at least the best ``Limits.hits`` of as many files
-    total: int  # hits, kept or not
-    phrase_total: int  # those that are neither loose nor among the winner's uses
-    uses: list[Uses]  # of the winner, if it was found by name; source files first
-    scanned: int
-    unranked: int  # files that hold the words, left when ``OUTLINE_CHARS`` was spent
-    skipped: Skipped
-
-    @property
-    def is_clear(self) -> bool:
-        """Whether the first hit is a definition so far ahead that it is shown alone."""
-        winner = self.hits[0]
-        if not (winner.name or winner.definition) or winner.score <= WORDS - _CLEAR_LEAD:
-            return False
-        return all(hit.score <= winner.score - _CLEAR_LEAD for hit in self.hits[1:2])
-
-
-# One file
-
-
-def _path_under(root: str, path: str) -> str:
-    """A path from the root down, with forward slashes and one in front."""
-    return "/" + (path[len(root) :] or os.path.basename(path)).replace(os.sep, "/").lstrip("/")
-
-
-def _path_words(path: str) -> set[str]:
-    return set(re.split(r"[^\w$]+", path))
-
-
-class _Searched:
-    """A text file under a root. Its ``worth`` is the share of a score that its hits keep."""
-
-    def __init__(self, root: str, path: str, body: bytes) -> None:
-        self.path = path
-        self.short_path = _path_under(root, path)
-        self.text = body.decode().replace("\r\n", "\n")
-        self.worth = self._worth()
-
-    @classmethod
-    def read_again(cls, root: str, path: str) -> _Searched:
-        """A file that an earlier pass has read. It is empty if it has gone since."""
-        return cls(root, path, _body_again(path))
-
-    def _worth(self) -> float:
-        if self.path.endswith(_PROSE_SUFFIXES):
-            return 0.85
-        if not VENDOR_FOLDERS.isdisjoint(self.short_path.split("/")):
-            return 0.88
-        if re.search(_GENERATED_PATH, self.short_path) or "DO NOT EDIT" in self.text[:500]:
-            return 0.9
-        if re.search(_TEST_PATH, self.short_path):
-            return 0.92
-        return 1
-
-    def lines_matching(self, pattern: str) -> Iterator[tuple[int, str, int]]:
-        """For each line on which a match starts: its number, its text and the match's column."""
-        text = self.text + "\n"
-        search = re.compile(pattern).search
-        number = 1
-        counted = 0
-        found = search(text)
-        while found:
-            at = found.start()
-            number += text.count("\n", counted, at)
-            counted = at
-            start = text.rfind("\n", 0, at) + 1
-            end = text.find("\n", at)
-            yield number, text[start:end], at - start
-            found = search(text, end + 1)
-
-    def hit(self, line: int, score: float, name: str = "", is_loose: bool = False) -> Hit:
-        return Hit(self.path, line, round(score * self.worth, 1), None, name, is_loose, False)
-
-    def definition_hit(
-        self, found: Definition, text: str, score: float, name: str = "", is_loose: bool = False
-    ) -> Hit:
-        """``text`` is the line that holds the definition's name."""
-        whole = found.whole or found  # overloads make one hit
-        is_assignment = bool(re.match(r"\s+[\w$.]+ ?[=:]", text))
-        line = found.line if found.doc and not name else whole.line  # where the words were found
-        hit = self.hit(line, score, name, is_loose)
-        return hit._replace(definition=whole, is_assignment=is_assignment)
-
-
-def _body_again(path: str) -> bytes:
-    return as_utf8(read_bytes(path, Skipped()) or b"") or b""
-
-
-def _rank(hit: Hit) -> tuple[float, bool, int]:
-    """Among equal scores, an assigned function comes last, and outer before inner."""
-    depth = hit.definition.depth if hit.definition else 0
-    return -hit.score, hit.is_assignment, depth
-
-
-class _Tally:
-    """The best hits so far, one a line, and a count of all of them."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._min_score = limits.min_score
-        self._most = limits.hits + 1  # the runner-up tells whether the winner is clear
-        self._best: dict[str, list[Hit]] = {}  # by path
-        self.total = 0
-        self.phrases: Counter[str] = Counter()  # hits that are not loose, by their name or ""
-        self.names: set[str] = set()  # found at all, whatever their score
-
-    def add(self, path: str, hits: Iterable[Hit]) -> None:
-        earlier = self._best.get(path, [])
-        by_line: dict[int, Hit] = {}
-        for hit in sorted([*earlier, *hits], key=_rank):
-            if hit.name:
-                self.names.add(hit.name)
-            if hit.score >= self._min_score:
-                by_line.setdefault(hit.line, hit)
-        if not by_line:
-            return
-        self.total += len(by_line) - len(earlier)
-        self.phrases.subtract(hit.name for hit in earlier if not hit.is_loose)
-        self.phrases.update(hit.name for hit in by_line.values() if not hit.is_loose)
-        self._best[path] = list(by_line.values())[: self._most]
-        if len(self._best) > 2 * self._most + 100:
-            leaders = sorted(self._best.items(), key=lambda item: _rank(item[1][0]))
-            self._best = dict(leaders[: self._most])
-
-    def ranked(self) -> list[Hit]:
-        return sorted((hit for hits in self._best.values() for hit in hits), key=_rank)
-
-
-# By name
-
-
-class _FileRole(IntEnum):
-    """What a line seems to do with a name."""
-
-    USES = 0
-    MAY_DEFINE = 1
-    ASSIGNS = 2  # as a constant or an attribute
-    DEFINES = 3  # by a keyword
-
-
-def _role(line: str, column: int, name: str) -> _FileRole:
-    before = line[:column][:_LONG_RANKED_LINE]
-    after = line[column + len(name) : _LONG_RANKED_LINE].lstrip()
-    lead = set(before.split())
-    is_indented = line[0].isspace()
-    assignment = r"=(?!=)" if is_indented else r"=(?!=)|:.*\w"
-    is_assigned = "var" in lead or bool(re.match(assignment, after))
-
-    starts_no_statement = lead & {"import", "//", "*"} or any(mark in before for mark in ".=\"'`")
-    if starts_no_statement or len(line) > _LONG_RANKED_LINE:
-        return _role_in_expression(lead, after, is_assigned)
-
-    if lead & _KEYWORDS and lead <= _KEYWORDS | _MODIFIERS:
-        is_sentence = re.match("[a-z]+ [a-z]+ ", after)  # one can start with "class" too
-        return _FileRole.MAY_DEFINE if is_sentence else _FileRole.DEFINES
-
-    looks_constant = name[0].isupper() or not is_indented
-    if is_assigned and looks_constant and (lead <= _MODIFIERS or "static" in lead):
-        return _FileRole.ASSIGNS
-    return _FileRole.MAY_DEFINE
-
-
-def _role_in_expression(lead: set[str], after: str, is_assigned: bool) -> _FileRole:
-    """``lead`` is the words before the name, and ``after`` the text that follows it."""
-    if is_assigned and lead in ({"self."}, {"this."}):
-        return _FileRole.ASSIGNS
-    is_function = "def" in lead or after.startswith("= function") or "=>" in after
-    return _FileRole.MAY_DEFINE if is_function else _FileRole.USES
-
-
-def _mentions(file: _Searched, name: str) -> Iterator[tuple[int, str, _FileRole]]:
-    """The lines that hold a name as a whole word: number, text and role."""
-    for number, line, column in file.lines_matching(word_pattern(file.path, name)):
-        yield number, line, _role(line, column, name)
-
-
-class _Lead(NamedTuple):
-    """A file that mentions a name."""
-
-    uses: Uses
-    worth: float
-    role: _FileRole  # the strongest of its lines'
-    has_owners: bool  # it mentions the classes or modules that the query puts the name in
-
-
-def _name_leads(files: Iterable[_Searched], name: str, owners: list[str], most: int) -> list[_Lead]:
-    leads = []
-    for file in files:
-        lines = []
-        strongest = _FileRole.USES
-        for number, _, role in _mentions(file, name):
-            lines.append(number)
-            strongest = max(strongest, role)
-        if lines:
-            has_owners = all(owner in file.text or owner in file.short_path for owner in owners)
-            uses = Uses(file.path, len(lines), lines[: most + 1])  # one may be the definition
-            leads.append(_Lead(uses, file.worth, strongest, has_owners))
-    return leads
-
-
-def _name_hits(
-    file: _Searched, name: str, owners: list[str], share: float, outlining: bool
-) -> list[Hit]:
-    """One file's definitions of a name, and its lines that declare it."""
-    texts = {}
-    hits = {}
-    for number, text, role in _mentions(file, name):
-        texts[number] = text
-        if role >= _FileRole.ASSIGNS and not owners:
-            hits[number] = file.hit(number, DECLARED * share, name)
-    definitions = outline(file.path, file.text, quick=True) if outlining else []
-    for each in definitions:
-        line = (each.whole or each).line
-        if each.name != name or line not in texts:
-            continue
-        if _path_words(f"{file.short_path} {each.qualified[: -len(name)]}").issuperset(owners):
-            hits.pop(each.line, None)
-            hits[line] = file.definition_hit(each, texts[line], NAME * share, name)
-    return list(hits.values())
-
-
-def _deserves_outline(lead: _Lead, best_worth: float, spent: int) -> bool:
-    """``best_worth`` is that of the best file found to define the name so far, or 0."""
-    if lead.uses.path.endswith(".py"):
-        needed = _FileRole.DEFINES  # a keyword always precedes
-    else:
-        needed = _FileRole.MAY_DEFINE if best_worth else _FileRole.USES
-    allowance = OUTLINE_CHARS / 40 if lead.worth < best_worth else OUTLINE_CHARS
-    return lead.role >= needed and spent < allowance and supports(lead.uses.path)
-
-
-def _tally_name(
-    tally: _Tally, root: str, leads: list[_Lead], name: str, owners: list[str], share: float
-) -> None:
-    """Score a name's definitions. Each owner must be a class, module or folder around it."""
-    spent = 0
-    best_worth = 0.0
-    for lead in sorted(leads, key=lambda lead: (-lead.role, -lead.worth)):
-        outlining = _deserves_outline(lead, best_worth, spent)
-        if not lead.has_owners or not (outlining or lead.role >= _FileRole.ASSIGNS):
-            continue
-        file = _Searched.read_again(root, lead.uses.path)
-        hits = _name_hits(file, name, owners, share, outlining)
-        tally.add(file.path, hits)
-        if outlining:
-            spent += len(file.text)
-        if any(hit.definition for hit in hits):
-            best_worth = max(best_worth, file.worth)
-
-
-def _uses_beside(winner: Hit, leads: list[_Lead]) -> list[Uses]:
-    """A name's uses but for the winning line itself, source files first."""
-    found = []
-    for lead in sorted(leads, key=lambda lead: -lead.worth):
-        path, total, lines = lead.uses
-        if path == winner.path:
-            total -= 1
-            lines = [line for line in lines if line != winner.line]
-        if total:
-            found.append(Uses(path, total, lines))
-    return found
-
-
-def _as_name(query: str) -> list[str]:
-    """The parts of the name that a query spells, its owners first; none if it is no name."""
-    keyword, _, rest = query.partition(" ")
-    # "class Reader" asks for Reader, but "class name" for class_name.
-    if rest and keyword in _KEYWORDS and (keyword == "def" or re.search("[A-Z_]", rest)):
-        query = rest
-    parts = name_parts(query)
-    if not parts or not query.startswith(parts[0]) or query.endswith((".", ":")):
-        return []  # ".load" is literal text
-    if all(part.replace("$", "_").rstrip("?!").isidentifier() for part in parts):
-        return parts
-    return []
-
-
-# By words
-
-
-def _squash(text: str) -> bytes:
-    """Lower case with no spaces or punctuation: one form for every case style and line wrap."""
-    return text.lower().encode("utf-8", "replace").translate(None, _PUNCTUATION)
-
-
-def _words(text: str) -> list[str]:
-    """The words of prose or of names in any style. Chinese yields overlapping pairs."""
-    words = []
-    for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+", text):
-        if word >= _FIRST_CJK:
-            words += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
-        else:
-            words.append(word.lower())
-    return words
-
-
-def _stem(word: str) -> str:
-    return re.sub(r"(?<=...)(?:ing|ed|ies|es|(?<!s)s|e|y)$", "", word)
-
-
-class _Term(NamedTuple):
-    """One word of a query."""
-
-    word: str
-    stem: str
-    squashed: bytes  # the stem, as it stands in squashed text
-    weight: float  # rare words weigh more; a query's weights add up to 1
-
-
-class _Candidate(NamedTuple):
-    """A file that holds some of a query's words."""
-
-    path: str
-    size: int
-    words: tuple[str, ...]
-    has_phrase: bool  # in some spelling
-
-
-def _coverage(terms: list[_Term], fields: list[tuple[str, float]], akin: float = 0.75) -> float:
-    """The share of the query's weight that the fields hold. A field is a text and its worth.
-
-    Another form of a word counts as ``akin``.
+    A template has ``\1``, ``\g<name>``, ``\0`` for the match, ``\t`` and ``\n``. As in sed, a
+    backslash makes any sign literal.
     """
-    vocabularies = [
-        ({*_words(text), *re.findall("[a-z]+", text.lower())}, worth) for text, worth in fields
-    ]
-    share = 0.0
-    for term in terms:
-        best = 0.0
-        for words, worth in vocabularies:
-            if term.word in words:
-                best = max(best, worth)
-            elif any(word.startswith(term.stem) for word in words):
-                best = max(best, worth * akin)
-        share += term.weight * best
-    return share
+
+    def __init__(self, pattern: str, template: str) -> None:
+        self._pattern = Pattern(pattern, fixed_option="", whole_match=True)
+        self._timer = Timer(str)
+        self.may_match = self._pattern.may_match
+        tokens = re.findall(r"(?s)\\(?:g<\w*>|\d\d?|.|$)|\$\d|\$\{\w+}|.", template)
+        self._parts = [self._part(token) for token in tokens]
+        if not any(isinstance(part, int) for part in self._parts):
+            for token in tokens:
+                name = token[1:].strip("{}")
+                if token[0] == "$" and name != "0" and name in self._pattern.groups:
+                    remedy = rf"write \g<{name}> for the group, or \{token} for that text"
+                    raise Refusal(Fault.INVALID, f"{token} is no group reference here; {remedy}")
+
+    def _part(self, token: str) -> str | int:
+        """Text, or the number of a group."""
+        if not token.startswith("\\"):
+            return token
+        name = token[3:-1] if token.startswith(r"\g<") else token[1:]
+        if token.startswith(r"\g<") or name.isdigit():
+            if name not in self._pattern.groups:
+                known = some(list(self._pattern.groups), 12)
+                problem = f"bad group reference {token[:80]}: the pattern's groups are {known}"
+                raise Refusal(Fault.INVALID, rf"{problem}; write \g<1>0 for a group, then a digit")
+            return self._pattern.groups[name]
+        if name in ("t", "n") or (name and not name.isalpha()):
+            return {"t": "\t", "n": "\n"}.get(name, name)
+        problem = f"bad escape {token} in the replacement"
+        raise Refusal(Fault.INVALID, rf"{problem}; write \\ for a backslash")
+
+    def apply(self, lines: Sequence[str], name: str) -> tuple[list[str], int]:
+        """The new lines, and how many matches were replaced. ``name`` is their file's."""
+        new_lines = list(lines)
+        replaced = 0
+        body = "".join(line + "\n" for line in lines).encode("utf-8", "replace")
+        with self._timer.running(name, len(body)):
+            for index in self._pattern.matching_lines(body, self._timer):
+                new_lines[index], matches = self._substitute(lines[index])
+                replaced += matches
+        return new_lines, replaced
+
+    def _substitute(self, line: str) -> tuple[str, int]:
+        pieces: list[str] = []
+        copied = matches = 0
+        for marks in self._pattern.matches(line, self._timer):
+            pieces.append(line[copied : marks[0]])
+            pieces += [
+                part if isinstance(part, str) else line[marks[2 * part] : marks[2 * part + 1]]
+                for part in self._parts
+            ]
+            copied = marks[1]
+            matches += 1
+            self._timer.earn(_SECONDS_PER_MATCH)
+        return "".join(pieces) + line[copied:], matches
 
 
-class _LooseQuery:
-    """A query that is no defined name, and the files that hold its words, once weighed."""
+class Pattern:
+    """One pattern. ``fixed_option`` is how the caller would ask for ``fixed``, for refusals.
 
-    def __init__(self, text: str, paths: Iterable[str], skipped: Skipped) -> None:
-        self.text = text
-        self.phrase = _squash(text)
-        words = _words(text)
-        telling = [word for word in words if word not in _FILLER] or words
-        self._stems = {word: _squash(_stem(word)) for word in telling}
-        self.candidates = list(self._survey(paths, skipped))
-        self.terms = self._weigh()
-        # The share of the weight that a hit must hold: prose may miss a word, a name may not.
-        self._least = 0.99 if " " not in text and text.isascii() else 0.6
+    Without ``whole_match``, a match may be found without the ``.*`` that the pattern starts with.
+    """
 
-    def _squash_file(self, body: bytes) -> bytes:
-        if self.text.isascii():
-            return body.translate(_LOWER_CASE, _PUNCTUATION)
-        return _squash(body.decode("utf-8", "replace"))
-
-    def _survey(self, paths: Iterable[str], skipped: Skipped) -> Iterator[_Candidate]:
-        literal = (_as_name(self.text) or [self.text])[-1].encode("utf-8", "replace")
-        for path in paths:
-            data = read_bytes(path, skipped)
-            if data is None:
-                continue
-            body = as_utf8(data)
-            if body is None:
-                matches = literal in data or (
-                    self.phrase and self.phrase in self._squash_file(data)
-                )
-                skipped.add(Skip.BINARY_MATCH if matches else Skip.BINARY, path)
-                continue
-            squashed = self._squash_file(body)
-            held = tuple(word for word, stem in self._stems.items() if stem in squashed)
-            if held or not self._stems:
-                yield _Candidate(path, len(body), held, self.phrase in squashed)
-
-    def _weigh(self) -> list[_Term]:
-        holders = Counter(word for each in self.candidates for word in each.words)
-        files = len(self.candidates)
-        rarities = {word: 1 + ((files + 1) / (holders[word] + 1)) ** 0.25 for word in self._stems}
-        total = sum(rarities.values())
-        return [
-            _Term(word, _stem(word), self._stems[word], rarity / total)
-            for word, rarity in rarities.items()
-        ]
-
-    def phrase_holders(self) -> list[str]:
-        return [each.path for each in self.candidates if each.has_phrase]
-
-    def respellings(self) -> list[str]:
-        """The names in the tree that are this query in some case style."""
-        could_be_name = self.phrase.isalnum() and re.fullmatch(r"[\w -]+", self.text)
-        if not could_be_name or len(self.phrase) >= 200:
-            return []
-        letters = "_*".join(self.phrase.decode()).encode()
-        spelling = re.compile(rb"\b_*" + letters + rb"_*\b", re.IGNORECASE)
-        names = set()
-        for path in self.phrase_holders():
-            names.update(spelling.findall(_body_again(path)))
-        return sorted(name.decode() for name in names)
-
-    def most_promising(self) -> list[_Candidate]:
-        """The files that hold enough of the words, those in which they stand closest first."""
-        weights = {term.word: term.weight for term in self.terms}
-        enough = [
-            each
-            for each in self.candidates
-            if sum(weights[word] for word in each.words) >= self._least
-        ]
-        if sum(each.size for each in enough) < OUTLINE_CHARS / 10:  # all will have their turn
-            return enough
-        return sorted(enough, key=lambda each: (-self._promise(each), each.path))
-
-    def _promise(self, candidate: _Candidate) -> float:
-        """The most weight that stands close together anywhere in a file, plus 1 for the phrase."""
-        squashed = self._squash_file(_body_again(candidate.path))
-        held = [term for term in self.terms if term.word in candidate.words]
-        rarest = max(held, key=lambda term: term.weight).squashed
-        best = 0.0
-        at = squashed.find(rarest)
-        while at >= 0 and best < 1.99:
-            near = squashed[max(at - 400, 0) : at + 400]
-            nearer = squashed[max(at - 60, 0) : at + 70]
-            weight = 0.0
-            for term in held:
-                if term.squashed in near:
-                    weight += 2 * term.weight if term.squashed in nearer else term.weight
-            best = max(best, weight)
-            at = squashed.find(rarest, at + 40)
-        return best + 1 if candidate.has_phrase else best
-
-    def literal_hits(self, file: _Searched) -> list[Hit]:
-        lines = file.lines_matching(re.escape(self.text))
-        return [file.hit(number, LITERAL) for number, _, _ in lines]
-
-    def word_hits(self, file: _Searched) -> Iterator[Hit]:
-        """Definitions that the query describes, then lines that hold all of its words."""
-        lines = file.text.split("\n")
-        for each in outline(file.path, file.text, quick=True):
-            hit = self._described(file, each, lines[each.line - 1])
-            if hit:
-                yield hit
-        rarest = max(self.terms, key=lambda term: term.weight).stem
-        for number, line in enumerate(lines, 1):
-            if rarest not in line.lower() or len(line) >= _LONG_RANKED_LINE:
-                continue
-            squashed = _squash(line)
-            if all(term.squashed in squashed for term in self.terms):
-                share = _coverage(self.terms, [(line, 1)])
-                if share > 0.74:
-                    yield file.hit(number, LINE_WORDS * share**2, is_loose=True)
-
-    def _described(self, file: _Searched, found: Definition, line: str) -> Hit | None:
-        everything = f"{found.qualified} {found.doc} {found.signature}"
-        squashed = _squash(everything)
-        held = sum(term.weight for term in self.terms if term.squashed in squashed)
-        if held < self._least / 2:  # the path may hold the rest
-            return None
-
-        tokens = self.text.lower().split()
-        if len(tokens) > 2 and found.doc.lower().split()[: len(tokens)] == tokens:
-            return file.definition_hit(found, line, DOC_START)
-
-        summary = found.doc.strip().partition("\n")[0]
-        fields = [
-            (found.name, 1),
-            (summary, 1),
-            (found.doc, 0.9),
-            (found.qualified, 0.85),
-            (found.signature, 0.7),
-            (file.short_path, 0.6),
-        ]
-        share = _coverage(self.terms, fields)
-        brevity = len(self.terms) / (len(self.terms) + len(_words(found.name)) + len(summary) / 40)
-        has_phrase = self.phrase in _squash(found.name) or self.phrase in _squash(found.doc)
-        if has_phrase and share > 0.85:
-            return file.definition_hit(found, line, PHRASE - 5 + 5 * brevity)
-
-        if _coverage(self.terms, [(everything + file.short_path, 1)], akin=1) < self._least:
-            return None
-        score = (WORDS - 3 + 3 * brevity) * share**2
-        return file.definition_hit(found, line, score, is_loose=not has_phrase)
-
-
-class _Exploration:
-    """One query's passes over a tree."""
-
-    def __init__(self, root: str, allows: Callable[[str], bool], limits: Limits) -> None:
-        self._root = root
-        self._allows = allows
-        self._limits = limits
-        self._tally = _Tally(limits)
-        self._leads: dict[str, list[_Lead]] = {}  # by name
-        self._skipped = Skipped()
-        self._scanned = 0
-        self._unranked = 0
-
-    def _start_walk(self) -> list[str]:
-        """Each pass over the tree counts afresh what it skips."""
-        self._skipped = Skipped()
-        limit = self._limits.files_scanned
-        paths = []
-        for path in walk([self._root], self._allows, self._skipped, follow_links=True, limit=limit):
-            if path.endswith(_BINARY_SUFFIXES):  # not worth reading to find out
-                self._skipped.add(Skip.BINARY, path)
-            else:
-                paths.append(path)
-        self._scanned = len(paths)
-        return paths
-
-    def _seek_name(
-        self, paths: list[str], skipped: Skipped, parts: list[str], share: float = 1
+    def __init__(
+        self,
+        source: str,
+        fixed: bool = False,
+        ignore_case: bool = False,
+        word: bool = False,
+        fixed_option: str = "-F",
+        whole_match: bool = False,
     ) -> None:
-        *owners, name = parts
-        holders = texts_holding(paths, name.encode(), skipped)
-        files = (_Searched(self._root, path, body) for path, body in holders)
-        self._leads[name] = _name_leads(files, name, owners, self._limits.lines_of_use)
-        _tally_name(self._tally, self._root, self._leads[name], name, owners, share)
+        regex = re.escape(source) if fixed else source
+        tokens = re.findall(_TOKEN, regex)
+        if "\n" in source or r"\n" in tokens:
+            remedy = "search for one line, and ask for context to see the next"
+            raise Refusal(Fault.INVALID, f"a pattern can't match a line break; {remedy}")
+        self.has_line_end = "$" in tokens
+        self._folds_case = ignore_case or bool(re.search(r"\(\?[a-zA-Z]*i", regex))
+        self._word = word
+        try:
+            self._flags = re.IGNORECASE if ignore_case else 0
+            while tokens and _sets_flags(tokens[0]):
+                self._flags |= re.compile(tokens.pop(0)).flags
+            _refuse_misreadings(tokens, is_verbose=bool(re.search(r"\(\?[a-zA-Z]*x", regex)))
+            re.compile("".join(_in_python(token, r"\w") for token in tokens), self._flags)
+            if tokens[:2] in ([".", "*"], [".", "*?"]) and not whole_match:
+                # ".*x" matches the same lines as "x", but takes quadratic time on the others.
+                tokens = ["^", *tokens] if word else tokens[2:]
+            self._tokens = tokens
+            self._for_ascii = self._regex(tokens, r"\w")
+            choices = _required(self._for_ascii.nodes, self._folds_case)
+        except (re.error, OverflowError, RecursionError, ValueError) as error:
+            problem = f"bad pattern {source[:80]!r}: {error}"
+            raise Refusal(Fault.INVALID, f"{problem}; {_remedy(source, fixed_option)}") from None
+        self._choices = sorted(choices, key=_strength, reverse=True)[:3]
+        compiled = self._for_ascii.compiled
+        self.groups = {str(n): n for n in range(compiled.groups + 1)}  # by number or name
+        self.groups.update(compiled.groupindex)
 
-    def _seek_loosely(self, text: str) -> None:
-        paths = self._start_walk()
-        query = _LooseQuery(text, paths, self._skipped)
-        for name in query.respellings():
-            share = _RESPELLED if _words(name) == _words(text) else _RESPELLED - 0.01
-            self._seek_name(query.phrase_holders(), Skipped(), [name], share)
+    def _regex(self, tokens: list[str], letters: str) -> _Regex:
+        if self._flags & re.VERBOSE:
+            tokens = [*tokens, "\n"]  # ends any comment
+        if self._word:  # as ripgrep's -w: no letter on either side, whatever the match's ends are
+            tokens = [r"\b{start-half}", "(?:", *tokens, ")", r"\b{end-half}"]
+        return _Regex("".join(_in_python(token, letters) for token in tokens), self._flags)
 
-        # After a name, the rest are only runners-up.
-        allowance = OUTLINE_CHARS / 10 if self._tally.names else OUTLINE_CHARS
-        chosen = set()
-        for path, size, _, _ in query.most_promising():
-            if allowance > 0:
-                chosen.add(path)
-                allowance -= size if supports(path) else size // 10
+    @functools.cached_property
+    def _for_unicode(self) -> _Regex:
+        """Slower to compile and to run, so it is kept for the lines that need it."""
+        from fstate_languages import word_character
+
+        return self._regex(list(map(self._caseless, self._tokens)), word_character("")[1:-1])
+
+    def _caseless(self, text: str) -> str:
+        return text.translate(_TURKISH_AS_CASELESS) if self._folds_case else text
+
+    def may_match(self, body: bytes) -> bool:
+        """False if this UTF-8 lacks text that every match holds."""
+        return self._sought(body) is not None
+
+    def _sought(self, body: bytes) -> tuple[Choice, bytes] | None:
+        """The best text to find candidate lines by, if any, and the bytes to find it in."""
+        choices = self._choices
+        if self._folds_case and not body.isascii():
+            if any(odd.encode() in body for odd in _FOLDS_TO_ASCII):
+                return (), body
+            choices = [choice for choice in choices if _ANY_UNICODE not in choice]
+        haystack = body.lower() if self._folds_case else body
+        if all(any(text in haystack for text in choice) for choice in choices):
+            return (choices[0] if choices else ()), haystack
+        return None
+
+    def matching_lines(self, body: bytes, timer: Timer) -> list[int]:
+        sought = self._sought(body)
+        if not sought:
+            return []
+        indexes, lines = _lines_holding(*sought, body)
+        found: list[object] = []
+        for low in range(0, len(lines), _BATCH):
+            batch = lines[low : low + _BATCH]
+            if all(map(str.isascii, batch)) and self._for_ascii.is_quick_for(batch):
+                timer.check()
+                found += map(self._for_ascii.compiled.search, batch)
             else:
-                self._unranked += 1
+                found += [next(self.matches(line, timer), None) for line in batch]
+        return list(compress(indexes, found))
 
-        for path, _, _, has_phrase in query.candidates:
-            if has_phrase or path in chosen:
-                file = _Searched.read_again(self._root, path)
-                hits = query.literal_hits(file)
-                if path in chosen:
-                    hits += query.word_hits(file)
-                self._tally.add(path, hits)
-
-    def run(self, query: str) -> Findings:
-        parts = _as_name(query)
-        if parts:
-            paths = self._start_walk()
-            self._seek_name(paths, self._skipped, parts)
-        if not self._tally.names:
-            self._seek_loosely(query)
-
-        hits = self._tally.ranked()
-        phrase_total = sum(self._tally.phrases.values())
-        uses = []
-        if hits and hits[0].name:
-            uses = _uses_beside(hits[0], self._leads[hits[0].name])
-            phrase_total -= self._tally.phrases[hits[0].name]
-        return Findings(
-            hits=hits,
-            total=self._tally.total,
-            phrase_total=phrase_total,
-            uses=uses,
-            scanned=self._scanned,
-            unranked=self._unranked,
-            skipped=self._skipped,
-        )
+    def matches(self, line: str, timer: Timer) -> Iterator[Marks]:
+        """As in ripgrep and sed, an empty match straight after another match is none."""
+        if line.isascii():
+            return self._for_ascii.matches(line, timer)
+        return self._for_unicode.matches(self._caseless(line), timer)
 
 
-def rank(query: str, root: str, allows: Callable[[str], bool], limits: Limits) -> Findings:
-    """The definitions and lines under ``root`` that match a query, which is literal text."""
-    return _Exploration(root, allows, limits).run(query)
+def _remedy(source: str, fixed_option: str) -> str:
+    if re.search(r"\\[pP]", source):
+        return r"Python has no \p classes: use [^\W\d_] for a letter, or a range"
+    if source.startswith("*"):
+        return "the pattern is a regex, not a glob: write .* for any text"
+    escape = "escape ( ) [ { * + ? with a backslash"
+    return f"{escape}, or pass {fixed_option} for literal text" if fixed_option else escape
 
 
-# By exact name
+# From ripgrep's spelling to Python's
 
 
-def _might_define(path: str, body: bytes, name: str) -> bool:
-    """False only if the file surely just uses the name, which saves outlining it."""
-    if not (name.isascii() and name.isidentifier()):
-        return True
-    if path.endswith(_PYTHON_SUFFIXES):
-        before = rb"(?:def|class|type)[\s\\]+\Z"
-        after = rb"(?<!\.NAME)(?:[ \t]*:|[ \t)\]]*(?:,[\w\s,*()\[\]]*)?=(?!=))"
-    elif path.endswith(_SCRIPT_SUFFIXES):
-        before = rb"(?:%s)[\s*]+\Z" % b"|".join(_SCRIPT_KEYWORDS.split())
-        after = rb"""[\s?!]*(?:=(?!=)|[:<'"`;]|/\*)|(?<![.(!]NAME)(?<![=&|] NAME)[\s?]*\("""
-    else:
-        return True
-    word = name.encode()
-    follows_keyword = re.compile(before).search
-    starts_definition = re.compile(after.replace(b"NAME", word)).match
-    for found in re.finditer(word + rb"(?<!\w" + word + rb")\b", body):
-        start, end = found.span()
-        if starts_definition(body, end) or follows_keyword(body, max(start - 80, 0), start):
-            return True
-    return False
+def _sets_flags(token: str) -> bool:
+    return token.startswith("(?") and token.endswith(")")
 
 
-def _named_in(file: _Searched, name: str) -> list[Definition]:
-    """What a name names in one file. Its first parts may be the file's folders and module."""
-    parts = name_parts(name)
-    path_words = _path_words(file.short_path)
-    found = lookup(file.path, file.text, name)
-    while not found and len(parts) > 1 and parts.pop(0) in path_words:
-        found = lookup(file.path, file.text, ".".join(parts))
-    return found
-
-
-def definers(
-    name: str, root: str, allows: Callable[[str], bool], skipped: Skipped, best_only: bool = False
-) -> list[tuple[str, Definition]]:
-    """Every definition that ``root::name`` names, with its file's path.
-
-    The best come first: code before headings and keys, source before tests and vendored code, and
-    outer before inner.
-    """
-    parts = name_parts(name)
-    if not parts:
-        return []
-    paths = filter(has_places, walk([root], allows, skipped, follow_links=True))
-    needle = max(re.findall(r"\w+", parts[-1]), key=len, default="")  # a heading has several words
-    ranked = []
-    for path, body in texts_holding(paths, needle.encode(), skipped):
-        if not _might_define(path, body, parts[-1]):
+def _refuse_misreadings(tokens: list[str], is_verbose: bool) -> None:
+    """Raise for what ripgrep and some Python would each take, with another meaning."""
+    for at, token in enumerate(tokens):
+        if _sets_flags(token):
+            raise ValueError(f"{token} must come first, or be written {token[:-1]}:...)")
+        if token[0] in "*+?{" and token[1:].endswith("+"):
+            raise ValueError(f"{token} repeats a repeat")
+        if token[0] != "[":
             continue
-        file = _Searched(root, path, body)
-        if len(file.text) > MAX_CHARS:
-            skipped.add(Skip.TOO_LARGE, path)
-        for each in _named_in(file, name):
-            is_code = each.kind in (Kind.CODE, Kind.VARIABLE)
-            ranked.append(((not is_code, -file.worth, each.depth), path, each))
-    ranked.sort(key=lambda entry: entry[0])
-    return [(path, each) for rank, path, each in ranked if not best_only or rank == ranked[0][0]]
+        members = re.sub(r"\\.|\[:\^?\w+:]", "_", token[1:])
+        if re.search("&&|--|~~", members) or ("[" in members and _nests("".join(tokens[at:]))):
+            remedy = r"write (?![aeiou])[a-z] to subtract, and \& \- \~ \[ for those signs"
+            raise ValueError(f"a class can't hold a class or a set operation ({remedy})")
+        if is_verbose and re.search(r"[\s#]", members):
+            raise ValueError("with (?x), a space or # in a class needs a backslash")
+
+
+def _nests(source: str) -> bool:
+    """Whether a class closes if, as for ripgrep, each ``[`` in it opens another."""
+    brackets = re.findall(r"\\.|(\[\^?]?|])", source)
+    return 0 in accumulate(-1 if bracket == "]" else 1 for bracket in brackets if bracket)
+
+
+def _in_python(token: str, letters: str) -> str:
+    """``letters`` are those of a word, as the inside of a class."""
+    if token == r"\b" and letters == r"\w":
+        return token
+    if token in _WORD_EDGES:
+        return _WORD_EDGES[token].replace("W", f"[{letters}]")
+    if token.startswith(r"\b{"):
+        raise ValueError(f"{token} is none of {', '.join(_WORD_EDGES)}")
+    if re.fullmatch(r"\\[xuU]\{\w+}", token):
+        return r"\U" + token[3:-1].zfill(8)
+    if token.startswith("(?<"):
+        return "(?P" + token[2:]
+    if token.startswith("{"):
+        return "".join(token.split())
+    if negated := re.fullmatch(r"\[\[:\^(\w+:]])", token):
+        token = "[^[:" + negated[1]
+    if token.startswith("[") and token != "[":
+        members = r"\[:\^?\w+:]|\\[xuU]\{\w+}|\\.|[\[|]"
+        return "[" + re.sub(members, lambda found: _member(found[0], letters), token[1:])
+    return {r"\z": r"\Z", r"\w": f"[{letters}]", r"\W": f"[^{letters}]"}.get(token, token)
+
+
+def _member(member: str, letters: str) -> str:
+    """One member of a class, for Python."""
+    if member.startswith("[:"):
+        if member[2:-2] not in _NAMED_CLASSES:
+            names = " ".join(sorted(_NAMED_CLASSES))
+            raise ValueError(f"{member} is none of {names}; a negated one must stand alone")
+        return _NAMED_CLASSES[member[2:-2]]
+    if member in ("[", "|"):  # Python warns that it may give them a meaning
+        return "\\" + member
+    if member == r"\w":
+        return letters
+    return _in_python(member, letters) if member.endswith("}") else member
+
+
+# A pattern's parse tree
+
+
+class _Op(Enum):
+    CHARACTER = auto()
+    EDGE = auto()  # such as ^ or \b
+    MARK = auto()  # the start or end of a group
+    BRANCH = auto()
+    REPEAT = auto()
+    LOOK = auto()  # ahead, or ``width`` characters behind
+    LOOK_NOT = auto()
+    ATOMIC = auto()
+    BACK_REFERENCE = auto()
+    CONDITION = auto()
+
+
+class _Node(NamedTuple):
+    op: _Op
+    parts: Sequence[list[_Node]] = ()
+    regex: re.Pattern[str] = re.compile("")  # for a character or an edge
+    literal: str = ""  # the character, if it is a plain one
+    mark: int = 0  # the index in ``Marks`` that it sets, or of the group that it refers to
+    width: int = 0  # the fewest characters in one turn of a repeat
+    least: int = 0
+    most: int = 0
+    is_lazy: bool = False
+    run: re.Pattern[str] | None = None  # for a repeat of one character: all that it can take
+
+
+def _nodes(tree: Any, flags: int) -> list[_Node]:
+    """``re``'s parse tree in our terms. A group becomes two marks, and ``x?`` a branch."""
+    nodes = []
+    for op, value in tree:
+        if op.name == "SUBPATTERN":
+            group, added, removed, inner = value
+            parts = _nodes(inner, _RE_COMPILER._combine_flags(flags, added, removed))
+            if group:
+                parts = [
+                    _Node(_Op.MARK, mark=2 * group),
+                    *parts,
+                    _Node(_Op.MARK, mark=2 * group + 1),
+                ]
+            nodes += parts
+        else:
+            nodes.append(_node(op, value, flags))
+    return nodes
+
+
+def _node(op: Any, value: Any, flags: int) -> _Node:
+    if op.name == "BRANCH":
+        return _Node(_Op.BRANCH, [_nodes(part, flags) for part in value[1]])
+    if op.name in ("MAX_REPEAT", "MIN_REPEAT"):
+        return _repeat_node(value, op.name == "MIN_REPEAT", flags)
+    if op.name in ("ASSERT", "ASSERT_NOT"):
+        direction, inner = value
+        kind = _Op.LOOK if op.name == "ASSERT" else _Op.LOOK_NOT
+        return _Node(
+            kind, [_nodes(inner, flags)], width=inner.getwidth()[0] if direction < 0 else 0
+        )
+    if op.name == "ATOMIC_GROUP":
+        return _Node(_Op.ATOMIC, [_nodes(value, flags)])
+    if op.name == "GROUPREF":
+        return _Node(_Op.BACK_REFERENCE, regex=re.compile("", flags), mark=2 * value)
+    if op.name == "GROUPREF_EXISTS":
+        parts = [_nodes(part or [], flags) for part in value[1:]]
+        return _Node(_Op.CONDITION, parts, mark=2 * value[0])
+    leaf = _RE_PARSER.SubPattern(_RE_PARSER.State(), [(op, value)])
+    kind = _Op.CHARACTER if leaf.getwidth()[0] else _Op.EDGE
+    literal = chr(value) if op.name == "LITERAL" else ""
+    return _Node(kind, regex=_RE_COMPILER.compile(leaf, flags), literal=literal)
+
+
+def _repeat_node(value: Any, is_lazy: bool, flags: int) -> _Node:
+    least, most, inner = value
+    body = _nodes(inner, flags)
+    if (least, most) == (0, 1):
+        return _Node(_Op.BRANCH, [[], body] if is_lazy else [body, []])
+    run = None
+    if [node.op for node in body] == [_Op.CHARACTER]:
+        greedy = [(_RE_PARSER.MAX_REPEAT, (0, most, inner))]
+        run = _RE_COMPILER.compile(_RE_PARSER.SubPattern(_RE_PARSER.State(), greedy), flags)
+    width = inner.getwidth()[0]
+    return _Node(_Op.REPEAT, [body], width=width, least=least, most=most, is_lazy=is_lazy, run=run)
+
+
+# The text that every match must hold. ``bytes.find`` is many times as fast as ``re``.
+
+
+def _required(nodes: list[_Node], folds_case: bool) -> list[Choice]:
+    """Choices that a matching line satisfies, every one. They are lower case if case is folded."""
+    choices: list[Choice] = []
+    runs = [""]  # of literal characters
+    for node in nodes:
+        literal = node.literal
+        if folds_case and not literal.isascii() and literal.lower() != literal.upper():
+            if literal not in _FOLDS_TO_ASCII + "İı":
+                choices.append((_ANY_UNICODE,))  # its other cases have other bytes
+            literal = ""
+        if literal:
+            runs[-1] += literal.lower() if folds_case else literal
+        elif node.op is not _Op.MARK:
+            runs.append("")
+        if node.op is _Op.REPEAT and node.least:
+            choices += _required(node.parts[0], folds_case)
+        elif node.op is _Op.BRANCH:
+            branches = [_required(part, folds_case) for part in node.parts]
+            if all(branches):
+                choices.append(
+                    tuple(text for each in branches for text in max(each, key=_strength))
+                )
+    return choices + [(run.encode("utf-8", "replace"),) for run in runs if run]
+
+
+def _strength(choice: Choice) -> int:
+    return min(len(text.strip()) for text in choice)
+
+
+def _lines_holding(choice: Choice, haystack: bytes, body: bytes) -> tuple[Sequence[int], list[str]]:
+    """The indexes and text of the lines that hold any text of a choice; of all, if it has none."""
+    if not choice:
+        return range(_line_count(body)), body.decode("utf-8", "replace").split("\n")
+    ends = {}  # by each line's start
+    for text in choice:
+        at = haystack.find(text)
+        while at >= 0:
+            end = body.find(b"\n", at)
+            end = len(body) if end < 0 else end
+            ends[body.rfind(b"\n", 0, at) + 1] = end
+            at = haystack.find(text, end + 1)
+    starts = sorted(ends)
+    gaps = (body.count(b"\n", low, high) for low, high in zip([0, *starts], starts))
+    return list(accumulate(gaps)), [body[at : ends[at]].decode("utf-8", "replace") for at in starts]
+
+
+# Matching that can be stopped
+
+
+class Timer:
+    """The processor time that a call's matching has left, so that a busy machine stops nothing.
+
+    ``name_of`` spells a path for the refusal.
+    """
+
+    def __init__(self, name_of: Callable[[str], str]) -> None:
+        self._name_of = name_of
+        self._patience = _PATIENCE
+        self._deadline = 0.0
+
+    @contextmanager
+    def running(self, path: str, size: int) -> Iterator[None]:
+        self._deadline = time.process_time() + self._patience + size * _SECONDS_PER_BYTE
+        try:
+            yield
+            self.check()
+        except (TimeoutError, RecursionError):
+            problem = f"the pattern ran away in {printable(self._name_of(path))}"
+            remedy = "avoid nested or overlapping repeats such as (a+)+, or leave that file out"
+            raise Refusal(Fault.INVALID, f"{problem}; {remedy}") from None
+        self._patience = min(max(self._deadline - time.process_time(), 0.1), _PATIENCE)
+
+    def earn(self, seconds: float) -> None:
+        self._deadline += seconds
+
+    def check(self) -> None:
+        if time.process_time() > self._deadline:
+            raise TimeoutError
+
+
+class _Regex:
+    """A regex in Python's spelling, which gives ``re`` as much at a time as is sure to be quick."""
+
+    def __init__(self, source: str, flags: int) -> None:
+        self.compiled = re.compile(source, flags)
+        self.nodes = _nodes(_RE_PARSER.parse(source, flags), self.compiled.flags)
+        self._steps_by_length: dict[tuple[int, bool], float] = {}
+
+    def _steps(self, lines: list[str], starts: int) -> float:
+        """The most steps that one start in these lines can take. There are ``starts`` to try."""
+        bits = max(map(len, lines)).bit_length()
+        is_ascii = all(map(str.isascii, lines))
+        if (bits, is_ascii) not in self._steps_by_length:
+            bound = _Bound(2**bits, _ASCII if is_ascii else frozenset())
+            self._steps_by_length[bits, is_ascii] = bound.of_sequence(self.nodes, _END).steps
+        steps = self._steps_by_length[bits, is_ascii]
+        if starts * steps <= _QUICK_STEPS:
+            return steps
+        text = "\n".join(lines)  # their length alone proves nothing, so look at what they hold
+        bound = _Bound(2**bits, _ASCII if is_ascii else frozenset(text) - {"\n"}, text)
+        return bound.of_sequence(self.nodes, _END).steps
+
+    def is_quick_for(self, lines: list[str]) -> bool:
+        starts = sum(map(len, lines)) + len(lines)
+        return starts * self._steps(lines, starts) <= _QUICK_STEPS
+
+    def matches(self, line: str, timer: Timer) -> Iterator[Marks]:
+        starts = len(line) + 1
+        steps = self._steps([line], starts)
+        at = 0
+        last_end = -1
+        while at < starts and (marks := self._find(line, at, steps, timer)):
+            if marks[1] > last_end:
+                yield marks
+            last_end = marks[1]
+            at = max(last_end, marks[0] + 1)
+
+    def _find(self, line: str, at: int, steps: float, timer: Timer) -> Marks | None:
+        """The first match from ``at`` on. To try one start takes ``re`` at most ``steps``."""
+        timer.check()
+        starts = len(line) + 1
+        if starts * steps <= _QUICK_STEPS:
+            return _marks(self.compiled.search(line, at))
+
+        # Try a few starts at a time. If that proves slow, our own matcher may be faster.
+        if steps <= _QUICK_STEPS:
+            width = int(_QUICK_STEPS / steps)
+            window = re.compile(f".{{0,{width}}}?(?={self.compiled.pattern})", self.compiled.flags)
+            give_up = time.process_time() + 0.2 + len(line) * _SECONDS_PER_BYTE / 2
+            while at < starts and time.process_time() < give_up:
+                if before := window.match(line, at):
+                    return _marks(self.compiled.match(line, before.end()))
+                at += width + 1
+        return _Backtracker(self, line, timer).find(at)
+
+
+def _marks(match: re.Match[str] | None) -> Marks | None:
+    return sum(match.regs, ()) if match else None
+
+
+class _Work(NamedTuple):
+    """The most that backtracking can do in a part of a regex, from one position."""
+
+    first: frozenset[str]  # the characters that it, or else what follows it, can take first
+    miss: float  # steps to fail at any other character
+    steps: float = 1.0  # to try every way through it
+    ways: float = 1.0  # how many of those can get past the first character of what follows
+
+
+_END = _Work(frozenset(), miss=1.0)
+
+
+class _Bound:
+    r"""Bounds the work on a line of at most ``size`` characters, all of them in ``alphabet``.
+
+    A choice multiplies the ways only if both sides can take the same next character. So
+    ``(\w+\.)+`` is polynomial, and ``(\w+)+`` is not. An empty alphabet assumes that they all can.
+    Given the ``text``, a repeat is no longer than the longest run there of what it can take.
+    """
+
+    def __init__(self, size: int, alphabet: frozenset[str], text: str = "") -> None:
+        self._size = size
+        self._text = text
+        self._alphabet = "".join(alphabet)
+        self._any = alphabet or frozenset("?")
+        self._entries: dict[int, _Work] = {}  # of each repeat's body, by the node's id
+        self._longest = functools.lru_cache(maxsize=None)(self._longest_run)
+
+    def of_sequence(self, nodes: list[_Node], after: _Work) -> _Work:
+        work = _Work(after.first, after.miss)
+        for node in reversed(nodes):
+            own = self._of_node(node, work)
+            work = own._replace(steps=own.steps + own.ways * work.steps, ways=own.ways * work.ways)
+        return work
+
+    def _of_node(self, node: _Node, after: _Work) -> _Work:
+        if node.op is _Op.CHARACTER:
+            return _Work(self._taken_by(node), miss=1.0)
+        if node.op is _Op.REPEAT:
+            return self._of_repeat(node, after)
+        if node.op is _Op.BACK_REFERENCE:
+            return _Work(self._any, after.miss + self._size, steps=self._size)
+        if node.op in (_Op.BRANCH, _Op.CONDITION, _Op.ATOMIC):
+            firsts, misses, steps, ways = zip(*(self.of_sequence(p, after) for p in node.parts))
+            first = frozenset().union(*firsts)
+            if len(first) == sum(map(len, firsts)):  # the next character leaves only one of them
+                return _Work(first, sum(misses), max(steps) + sum(misses), max(ways))
+            return _Work(first, sum(misses), sum(steps), sum(ways))
+        test = self.of_sequence(node.parts[0], _END).steps if node.parts else 1.0  # it takes none
+        return _Work(after.first, after.miss + test, test)
+
+    def _of_repeat(self, node: _Node, after: _Work) -> _Work:
+        if not node.width:  # its turns can take nothing, in any number of ways
+            return _Work(self._any, float("inf"), float("inf"), float("inf"))
+        if id(node) not in self._entries:
+            self._entries[id(node)] = self.of_sequence(node.parts[0], _END)
+        entry = self._entries[id(node)]
+        either = _Work(entry.first | after.first, entry.miss + after.miss)  # what follows a turn
+        body = self.of_sequence(node.parts[0], either)
+        turns = min(node.most, self._longest(self._taken_by(node)) // node.width)
+        if body.ways > 1:  # the caps only keep the power from overflowing
+            paths = ways = 2 * min(body.ways, _QUICK_STEPS) ** min(turns, 30)
+        else:
+            paths = turns + 1
+            ways = max(paths - node.least, 1) if entry.first & after.first else 1
+        first, miss, _, _ = entry if node.least else either
+        return _Work(first, miss, paths * (body.steps + either.miss), ways)
+
+    def _taken_by(self, node: _Node) -> frozenset[str]:
+        if node.op is _Op.BACK_REFERENCE or not self._alphabet:
+            return self._any
+        if node.op is _Op.CHARACTER:
+            return frozenset(node.regex.findall(self._alphabet))
+        return frozenset().union(*(self._taken_by(each) for part in node.parts for each in part))
+
+    def _longest_run(self, characters: frozenset[str]) -> int:
+        if not (self._text and characters):
+            return self._size
+        runs = re.findall(f"[{re.escape(''.join(sorted(characters)))}]+", self._text)
+        return max(map(len, runs), default=0)
+
+
+class _Todo(NamedTuple):
+    """What is left to match, as a linked list."""
+
+    node: _Node
+    rest: _Todo | None
+    turns: int = 0  # that a repeat has had
+    turn_start: int = -1  # where the last of them began
+    in_repeat: bool = False
+
+
+_State = Tuple[int, Marks, "_Todo | None"]
+
+
+def _then(nodes: list[_Node], rest: _Todo | None, in_repeat: bool) -> _Todo | None:
+    for node in reversed(nodes):
+        rest = _Todo(node, rest, in_repeat=in_repeat)
+    return rest
+
+
+class _Backtracker:
+    """Finds in one line what ``re`` would, but counts its steps and looks at the clock.
+
+    Where a run such as ``.*`` is in no other repeat, what follows it is always the same. So the
+    ends that failed once are not tried again, which makes ``a.*b.*c`` linear on a minified line.
+    """
+
+    def __init__(self, regex: _Regex, line: str, timer: Timer) -> None:
+        self._regex = regex
+        self._line = line
+        self._timer = timer
+        self._steps = 0
+        self._failed: dict[int, range] = {}  # ends of a run, by the node's id
+
+    def find(self, at: int) -> Marks | None:
+        compiled = self._regex.compiled
+        # What follows a run is not always the same if it can depend on a group.
+        refers_back = bool(re.search(r"\\[1-9]|\(\?P=|\(\?\(", compiled.pattern))
+        todo = _then(self._regex.nodes, None, in_repeat=refers_back)
+        unset = (-1,) * (2 * compiled.groups + 1)
+        starts = self._fitting(range(at, len(self._line) + 1), todo)
+        found = self._first((start, (start, *unset), todo) for start in starts)
+        return (found[1][0], found[0], *found[1][2:]) if found else None
+
+    def _first(self, states: Iterable[_State]) -> tuple[int, Marks] | None:
+        """The end and the marks of the first state from which all that is left to do matches."""
+        open_choices = [iter(states)]
+        while open_choices:
+            self._steps += 1
+            if not self._steps % _STEPS_PER_LOOK:
+                self._timer.check()
+            state = next(open_choices[-1], None)
+            if state is None:
+                open_choices.pop()
+                continue
+            at, marks, todo = state
+            while todo and todo.node.op in (_Op.CHARACTER, _Op.EDGE):
+                found = todo.node.regex.match(self._line, at)
+                if not found:
+                    break
+                at, todo = found.end(), todo.rest
+            else:
+                if not todo:
+                    return at, marks
+                if len(open_choices) > _MOST_OPEN_CHOICES:
+                    raise TimeoutError
+                open_choices.append(self._choices(at, marks, todo))
+        return None
+
+    def _choices(self, at: int, marks: Marks, todo: _Todo) -> Iterator[_State]:
+        """The states that the next node can lead to, in the order that ``re`` tries them."""
+        node, rest, turns, turn_start, in_repeat = todo
+        if node.op is _Op.MARK:
+            yield at, (*marks[: node.mark], at, *marks[node.mark + 1 :]), rest
+        elif node.op is _Op.BRANCH:
+            yield from ((at, marks, _then(part, rest, in_repeat)) for part in node.parts)
+        elif node.run:
+            ends = self._ends(node, node.run, at, in_repeat)
+            yield from ((end, marks, rest) for end in self._fitting(ends, rest))
+        elif node.op is _Op.REPEAT:
+            choices = [rest] if turns >= node.least else []
+            if turns < node.least or (turns < node.most and at != turn_start):
+                again = _then(node.parts[0], _Todo(node, rest, turns + 1, at), in_repeat=True)
+                choices.insert(len(choices) if node.is_lazy else 0, again)
+            yield from ((at, marks, choice) for choice in choices)
+        elif node.op is _Op.CONDITION:
+            is_set = marks[node.mark + 1] >= 0
+            yield at, marks, _then(node.parts[0 if is_set else 1], rest, in_repeat)
+        elif node.op is _Op.BACK_REFERENCE:
+            start, end = marks[node.mark : node.mark + 2]
+            texts = [self._line[start:end], self._line[at : at + end - start]]
+            if node.regex.flags & re.IGNORECASE:
+                texts = [text.lower() for text in texts]
+            if end >= 0 and texts[0] == texts[1]:
+                yield at + end - start, marks, rest
+        else:
+            inner = (at - node.width, marks, _then(node.parts[0], None, in_repeat))
+            found = self._first([inner]) if at >= node.width else None
+            if found and node.op is not _Op.LOOK_NOT:
+                yield found[0] if node.op is _Op.ATOMIC else at, found[1], rest
+            elif not found and node.op is _Op.LOOK_NOT:
+                yield at, marks, rest
+
+    def _fitting(self, positions: Iterable[int], todo: _Todo | None) -> Iterable[int]:
+        """Leaves out, many times as fast, those at which the next character would fail."""
+        while todo and todo.node.op is _Op.MARK:
+            todo = todo.rest
+        if todo and todo.node.op is _Op.CHARACTER:
+            return filter(functools.partial(todo.node.regex.match, self._line), positions)
+        return positions
+
+    def _ends(self, node: _Node, run: re.Pattern[str], at: int, in_repeat: bool) -> Iterator[int]:
+        failed = self._failed.get(id(node), range(0))
+        if at + node.least in failed:
+            return
+        taken = run.match(self._line, at, failed.start - 1 if failed.start > at else sys.maxsize)
+        ends = range(at + node.least, (taken.end() if taken else at) + 1)
+        yield from ends if node.is_lazy else reversed(ends)
+        if ends and not in_repeat and node.most >= len(self._line):
+            self._failed[id(node)] = (
+                range(ends.start, failed.stop) if ends.stop == failed.start else ends
+            )

@@ -3,15 +3,25 @@
 import os
 import random
 import re
-import signal
 import subprocess
 import sys
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
-from fstate_files import MAX_BYTES
-from fstate_search import Pattern
-from tests.support import Project, numbered, posix_only, through_both_doors
+import fstate_search
+from fstate_files import MAX_BYTES, Refusal
+from fstate_search import Pattern, Substituter, Timer
+from tests.support import (
+    PYTHON,
+    ROOT,
+    InProcessProject,
+    Project,
+    numbered,
+    posix_only,
+    through_both_doors,
+)
 
 if os.name == "posix":
     import fcntl
@@ -73,6 +83,50 @@ class Grep:
         self.put("g.py", "load\n")
         self.assertEqual(self.door.grep("load", files_only=True, glob=["*.py"]).text, "g.py")
 
+    def test_invert_with_counts_names_and_context(self):
+        self.put("all", "hit\nhit")
+        self.put("empty", "")
+        self.put("none", "a\r\n\nb")
+        self.put("some", "hit\nhit\nhit\nmiss\nhit\nhit\n")
+        self.assertEqual(self.numbers("hit", "none", invert=True), [1, 2, 3])
+        self.assertEqual(self.door.grep("hit", invert=True, count=True).text, "none:3\nsome:1")
+        self.assertEqual(self.door.grep("hit", invert=True, files_only=True).text, "none\nsome")
+        self.assertEqual(self.numbers("hit", "some", invert=True, context=1), [3, 4, 5])
+        self.assertEqual(self.door.grep("hit", "all", invert=True).text, "no match in 1 file")
+
+    def test_a_side_of_the_context_may_be_zero(self):
+        self.put("f", numbered(9))
+        self.assertEqual(self.numbers("5", context=1, after="0"), [4, 5])
+        self.assertEqual(self.numbers("5", context=1, before="0"), [5, 6])
+
+    @posix_only
+    def test_the_next_call_asks_for_the_same_lines(self):
+        self.put("f", "a\nb\nc\n" * 150)
+        pages = self.pages(self.door.grep("[ac]", invert=True, context=1, after="0"))
+        self.assertEqual([row[2] for page in pages for row in rows_of(page)], ["a", "b"] * 150)
+
+    def test_each_hit_is_under_the_name_of_its_definition(self):
+        self.put("a.py", "import tax\nclass Cart:\n  def add(s):\n    tax\n    tax\nprint(tax)\n")
+        self.put("b.txt", "tax\n")
+        text = re.sub(" @[0-9a-f]{6}", "", self.door.grep("tax", show_function=True).text)
+        expected = ["a.py", "1:import tax", "-- in Cart.add 3-5 --", "4:    tax", "5:    tax"]
+        expected += ["-- at the top level --", "6:print(tax)", "b.txt", "1:tax"]
+        self.assertEqual(text.split("\n"), expected)
+
+    def test_a_glob_that_fits_no_file_is_blamed(self):
+        self.put("a.ts", "load\n")
+        self.assertIn("no file fits the glob *.py", self.door.grep("load", glob=["*.py"]).text)
+        self.assertEqual(self.door.grep("save", glob=["*.ts"]).text, "no match in 1 file")
+        reply = self.door.grep("load", glob=["*.ts,*.tsx"])
+        self.assertEqual(reply.lines, {1: "load"})
+        self.assertIn("'*.ts,*.tsx' was read as a list", reply.text)
+
+    def test_a_secret_beside_a_match_is_not_copied_to_the_cache(self):
+        self.put(".env", "PORT=80\nTOKEN=hunter2hunter2\n")
+        self.assertEqual(self.numbers("PORT"), [1])
+        stored = [path.read_bytes() for path in self.cache.rglob("*") if path.is_file()]
+        self.assertEqual([data for data in stored if b"hunter2" in data], [])
+
     def test_no_match_says_what_was_searched_and_skipped(self):
         self.put(".gitignore", "out\n")
         self.put("out/a", "needle\n")
@@ -90,7 +144,11 @@ class Grep:
 
     def test_no_match_names_a_likely_misreading(self):
         self.put("f", "a;\r\nb\r\n")
-        for pattern, hint in ((r"a\|b", "write a|b"), (r"\<a\>", r"write \b"), ("a;$", r"\r?$")):
+        for pattern, hint in (
+            (r"a\|b", "write a|b"),
+            (r"\<b\>;", "write < and >"),
+            ("a;$", r"\r?$"),
+        ):
             self.assertIn(hint, self.ok(self.door.grep(pattern)).text)
         self.assertEqual(self.door.grep(r"a\|b", fixed=True).text, "no match in 1 file")
 
@@ -184,6 +242,14 @@ class CommandLine(Project):
             reply = self.ok(self.cli().run("grep", *words.split()))
             self.assertEqual([row[:2] for row in rows_of(reply)], [("f", n) for n in numbers])
 
+    def test_it_does_without_the_outliner(self):
+        self.put("a.py", "def load(): pass\n")
+        script = "import fstate, sys; fstate.main(['grep', '-w', 'load']); print(*sys.modules)"
+        env = {**self.env, "PYTHONPATH": str(ROOT)}
+        output = subprocess.check_output([*PYTHON, "-c", script], cwd=self.work, env=env).decode()
+        self.assertIn("1:def load", output)
+        self.assertNotRegex(output, "fstate_outline|fstate_languages")
+
     def test_an_empty_pattern_matches_every_line_and_a_missing_one_is_refused(self):
         self.put("f", "a\n\nb")
         self.assertEqual(self.cli().run("grep", "-c", "", "f").text, "f:3")
@@ -218,13 +284,73 @@ class CommandLine(Project):
             return status.read().rpartition(")")[2].split()[0] == "S"
 
 
-@unittest.skipUnless(hasattr(signal, "SIGALRM"), "needs SIGALRM")
-class Runaway(Project):
+def matching_lines(pattern, body):
+    timer = Timer(str)
+    with timer.running("f", len(body)):
+        return pattern.matching_lines(body, timer)
+
+
+class Runaway(InProcessProject):
     def test_it_is_stopped_and_the_server_goes_on(self):
         self.put("f", "a" * 60 + "!\n")
         door = self.mcp()
         self.refused(door.grep("^(a+)+$"), "ran away in f", "(a+)+")
         self.assertEqual(list(door.grep("^a+!").lines), [1])
+
+    @mock.patch.object(fstate_search, "_PATIENCE", 0.02)
+    def test_each_kind_is_stopped_in_any_thread(self):
+        line = "a" * 60 + "é" * 60 + "!"
+        self.put("f", line + "\n")
+        with ThreadPoolExecutor() as threads:
+            for pattern in r"""
+                ^(a|a)*$  (\w+\s?)+$  (a*)*\d  (?i)(É+é+)+$  (a?){40}a{40}\d  (?=(a+)+\d)
+                (a+)+\1\d  (a{1,9}){9,}\d  (|){40}\d  (.*){9}\d  (a|aa|aaa)+?\d
+            """.split():
+                self.refused(threads.submit(self.cli().grep, pattern).result(), "ran away in f")
+                sweep = threads.submit(Substituter(pattern, "").apply, [line], "f")
+                self.assertIn("ran away in f", sweep.exception().message)
+            self.assertEqual(list(threads.submit(self.cli().grep, "a+é").result().lines), [1])
+
+    @mock.patch.object(fstate_search, "_PATIENCE", 0)
+    def test_a_file_that_re_was_given_whole_is_timed_too(self):
+        self.put("f", "a" * 4000 + "\n")
+        self.refused(self.cli().grep(r"\w+\d", count=True), "ran away in f")
+
+    def test_ordinary_patterns_match_on_a_minified_line(self):
+        for letter in "eé":
+            self.put("f", f"bar;{f'foo(a.b,{letter});' * 2000}end\n")
+            for pattern, matches in (
+                (r"(\w+\.)+\w+", True),
+                (r"(\w+\.){2,}\w+", False),
+                (".*foo.*bar", False),
+                (".*bar.*foo.*end", True),
+                ("a.*b.*foo.*bar", False),
+                (r"\w+\s*\(\w+\)", False),
+            ):
+                reply = self.ok(self.cli().grep(pattern, count=True))
+                self.assertEqual(reply.text == "f:1", matches, pattern)
+
+
+class Substitution(unittest.TestCase):
+    def test_templates_and_empty_matches(self):
+        for pattern, template, line, expected, matches in (
+            (r"size\((\w+)\)", r"\1.size()", "size(a) + size(é)", "a.size() + é.size()", 2),
+            (r"(?<key>\w+)=(x)?", r"\g<key>\2\g<1>0\0", "k=", "kk0k=", 1),
+            ("a", r"\\\.\t&$x$1", "a", "\\.\t&$x$1", 1),
+            ("(a)", r"\$1", "a", "$1", 1),
+            ("(.*)", r"[\1]", "abc", "[abc]", 1),
+            (".*b", "", "abc", "c", 1),
+            ("x*", "-", "axb", "-a-b-", 3),
+            ("(?i)İ(.)", r"\1", "İı iı", "ı iı", 1),
+            ("^", "#", "", "#", 1),
+        ):
+            result = Substituter(pattern, template).apply([line], "f")
+            self.assertEqual(result, ([expected], matches), pattern)
+
+    def test_a_bad_template_is_refused_before_any_match(self):
+        for template in (r"\2", r"\g<name>", r"\10", r"\d", r"\g<1", "a\\", "$1", "${1}"):
+            with self.assertRaisesRegex(Refusal, "write ", msg=template):
+                Substituter("(a)", template)
 
 
 class Patterns(unittest.TestCase):
@@ -258,9 +384,33 @@ class Patterns(unittest.TestCase):
             expected = [at for at, line in enumerate(lines) if search(line)]
             pattern = Pattern(source, ignore_case=ignore_case, word=word)
             body = "\n".join(lines).encode()
-            found = [] if pattern.rules_out(body) else pattern.matching_lines(body)
+            found = matching_lines(pattern, body)
             self.assertEqual(found, expected, (source, ignore_case, word, lines[:6]))
-            self.assertEqual(pattern.count_lines(body), len(expected), source)
+
+    def test_our_own_matcher_and_the_windows_find_what_re_does(self):
+        rng = random.Random(1)
+        for _ in range(int(os.environ.get("FSTATE_PATTERNS", 300))):
+            ending = rng.choice(["", "", r"\1", "(?(1)b|c)"])
+            source = f"({self.random_regex(rng)})" if ending else ""
+            source += self.random_regex(rng) + ending
+            pattern = Pattern(source, whole_match=True)
+            timer = Timer(str)
+            with mock.patch.object(fstate_search, "_QUICK_STEPS", rng.choice([0.5, 0.5, 99])):
+                for _ in range(8):
+                    line = "".join(rng.choices("aaabbcB. 1", k=rng.randrange(8)))
+                    with timer.running("f", 0):
+                        found = list(pattern.matches(line, timer))
+                    self.assertEqual(found, list(self.matches(source, line)), (source, line))
+
+    @staticmethod
+    def matches(source, line):
+        at = 0
+        ends = set()
+        while at <= len(line) and (match := re.compile(source).search(line, at)):
+            if match.end() not in ends:
+                yield sum(match.regs, ())
+            ends.add(match.end())
+            at = max(match.end(), match.start() + 1)
 
     def test_ripgreps_spellings(self):
         body = "Ab1\nकमी\nकम\nİ\n".encode()
@@ -271,5 +421,23 @@ class Patterns(unittest.TestCase):
             (r"^\w{3}$", [0, 1]),
             ("(?i)i", []),
             (r"\x0aकमी", []),
+            ("^[[:word:]]+$", [0]),
+            ("^[[:^alpha:]]+$", [1, 2, 3]),
+            ("[^[:ascii:]]{3}", [1]),
+            (r"\<कम\>", [2]),
+            (r"\b{start}b|1\b{end}", [0]),
+            (r"\b{start-half}कम\b{end-half}", [2]),
+            (r"^[\u{41}]\w{1, 2}$", [0]),
+            (r"[[(]|[^[]1|[\[\]]|[||]", [0]),
+            ("(?x) b 1  # a comment", [0]),
         ):
-            self.assertEqual(Pattern(source).matching_lines(body), expected, source)
+            self.assertEqual(matching_lines(Pattern(source), body), expected, source)
+        self.assertEqual(matching_lines(Pattern(r"\B"), b"a\n\n"), [1])
+
+    def test_what_python_would_misread_is_refused(self):
+        for source in r"""
+            [a-z&&[^aeiou]]  [\w--\d]  [a~~b]  [a[bc]]  [^[a-z]]  [[:^alpha:]x]  [[:letter:]]
+            \b{middle}  a++a  a?+  a{2}+  a(?i)b  (?x)[a#]
+        """.split():
+            with self.assertRaisesRegex(Refusal, "bad pattern", msg=source):
+                Pattern(source)

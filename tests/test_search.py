@@ -1,15 +1,14 @@
-"""The ranking, on trees built here; then explore and digest, through the doors."""
+"""Finding a name, explore and digest, through the doors."""
 
-import os
 import random
 import re
 import tracemalloc
 from unittest import mock
 
 import fstate_search
-from fstate_files import MAX_BYTES, Skipped
+from fstate_files import MAX_BYTES
 from fstate_outline import MAX_CHARS
-from tests.support import Project, posix_only, through_both_doors
+from tests.support import InProcessProject, Project, posix_only, through_both_doors
 
 HEADERS = '''\
 MAX_HEADER_BYTES = 8192
@@ -42,19 +41,17 @@ class Writer:
 '''
 
 
-class Tree(Project):
-    def path(self, name):
-        return str(self.work / name)
+class Tree(InProcessProject):
+    def explore(self, query, *options):
+        return self.ok(self.cli().run("explore", query, *options)).text
 
-    def explore(self, query, root=".", min_score=0):
-        limits = fstate_search.Limits(hits=10, min_score=min_score)
-        return fstate_search.rank(query, self.path(root), bool, limits)
+    def listed(self, query, *options):
+        """The hits as ``path:line``, and the uses as ``path:lines``."""
+        text = self.explore(query, "--brief", "--max-hits", 10, "--snippet-lines", 1, *options)
+        return [re.findall(r"(?m)^\S+:[\d,]+", part) for part in text.partition("uses:\n")[::2]]
 
-    def place(self, path, line):
-        return f"{os.path.relpath(path, self.work).replace(os.sep, '/')}:{line}"
-
-    def places(self, query, root="."):
-        return [self.place(hit.path, hit.line) for hit in self.explore(query, root).hits]
+    def places(self, query, *options):
+        return self.listed(query, *options)[0]
 
 
 class Ranking(Tree):
@@ -63,10 +60,8 @@ class Ranking(Tree):
         self.put("web/headers.py", HEADERS)
 
     def test_exact_name_is_a_clear_winner(self):
-        found = self.explore("parse_header")
-        (hit,) = found.hits
-        self.assertEqual((hit.line, hit.score, hit.definition.end), (4, 100, 6))
-        self.assertTrue(found.is_clear)
+        text = self.explore("parse_header", "--min-score", 100)
+        self.assertRegex(text, r"^web/headers.py:4 @\w+\n4:.*\n5:.*\n6:.*\nnext: .* 4 --end 6$")
 
     def test_name_in_any_spelling(self):
         for query in (
@@ -79,7 +74,7 @@ class Ranking(Tree):
 
     def test_owner_picks_among_namesakes(self):
         self.assertEqual(self.places("close"), ["web/headers.py:18", "web/headers.py:26"])
-        self.assertFalse(self.explore("close").is_clear)
+        self.assertIn("Writer.close 26-27", self.explore("close"))
         for query in (
             "Writer.close",
             "Writer::close",
@@ -120,17 +115,14 @@ class Ranking(Tree):
         self.assertEqual(self.places("semicolons proxy mangles"), ["web/headers.py:13"])
 
     def test_literal_is_never_a_regex(self):
-        hit = self.explore("header (a+b)*: giving").hits[0]
-        self.assertEqual((hit.line, hit.definition), (14, None))
+        self.assertEqual(self.places("header (a+b)*: giving")[0], "web/headers.py:14")
         self.assertEqual(self.places(")*:"), ["web/headers.py:14"])
         self.assertEqual(self.places(".*"), [])
 
     def test_constant(self):
         self.put("a.py", "from web.headers import MAX_HEADER_BYTES\n")
         for query in ("MAX_HEADER_BYTES", "max header bytes"):
-            found = self.explore(query)
-            self.assertEqual((found.hits[0].name, found.hits[0].line), ("MAX_HEADER_BYTES", 1))
-            self.assertEqual(found.uses, [(self.path("a.py"), 1, [1])])
+            self.assertEqual(self.listed(query), [["web/headers.py:1"], ["a.py:1"]])
 
     def test_prose_about_a_name_declares_nothing(self):
         self.put("a.py", "# the function parse_header is slow\nrun(parse_header=1)\n")
@@ -146,10 +138,15 @@ class Ranking(Tree):
         self.put(
             "a.py", "class A:\n  def __init__(self, size):\n    self._size = size\nA(1)._size\n"
         )
-        found = self.explore("_size")
-        self.assertEqual(
-            ([hit.line for hit in found.hits], found.uses), ([3], [(self.path("a.py"), 1, [4])])
-        )
+        self.assertEqual(self.listed("_size"), [["a.py:3"], ["a.py:4"]])
+
+    def test_a_declaration_in_a_language_with_no_outline(self):
+        self.put("a.lua", "settle()\nlocal function settle()\nend\n")
+        self.assertEqual(self.listed("settle"), [["a.lua:2"], ["a.lua:1"]])
+
+    def test_a_key_does_not_hide_code_in_another_spelling(self):
+        self.put("a.json", '{\n"reader": 1\n}\n')
+        self.assertEqual(self.places("reader")[:2], ["web/headers.py:17", "a.json:2"])
 
     def test_declared_method_before_an_assigned_one(self):
         self.put("a.ts", "function f() {\n  it.stop = () => {}\n}\nclass A {\n  stop() {}\n}\n")
@@ -162,13 +159,24 @@ class Ranking(Tree):
 
     def test_no_match(self):
         for query in ("zebra", "parse_header_zebra", "purple zebra header", "斑马", "\udcff"):
-            found = self.explore(query)
-            self.assertEqual((found.hits, found.uses), ([], []), ascii(query))
+            self.assertEqual(self.explore(query), "no match in 1 file", ascii(query))
+
+    def test_a_word_that_no_file_has_is_named_and_the_others_are_ranked(self):
+        for query in ("unfold continuation quotes zebra", "continuation zebra"):
+            self.assertEqual(self.places(query)[0], "web/headers.py:9")
+            self.assertIn("-- no file has zebra --", self.explore(query))
+
+    def test_words_that_never_meet_give_the_best_partial_match(self):
+        self.put("a.py", "# zebra\n")
+        self.put("b.py", "# giraffe\n")
+        self.assertEqual(self.places("zebra giraffe continuation quotes"), ["web/headers.py:9"])
 
     def test_source_before_tests_and_generated_files(self):
         self.put("a_test.py", "def parse_header(): pass\n")
         self.put("a.py", "# Generated. DO NOT EDIT.\ndef parse_header(): pass\n")
-        self.assertEqual(self.places("parse_header"), ["web/headers.py:4", "a_test.py:1", "a.py:2"])
+        self.assertEqual(
+            self.listed("parse_header"), [["web/headers.py:4"], ["a_test.py:1", "a.py:2"]]
+        )
 
     def test_name_in_a_test_beats_a_loose_match_in_source(self):
         self.put("tests/a.py", "def header_value(): pass\n")
@@ -176,7 +184,8 @@ class Ranking(Tree):
         self.assertEqual(self.places("header value")[:2], ["tests/a.py:1", "web/headers.py:9"])
 
     def test_min_score(self):
-        self.assertEqual([hit.line for hit in self.explore("parse header", min_score=85).hits], [4])
+        self.assertEqual(self.places("parse header", "--min-score", 85), ["web/headers.py:4"])
+        self.assertEqual(self.places("parse header", "--min-score", 91), [])
 
     def test_uses_are_whole_words_with_source_first(self):
         self.put(
@@ -184,17 +193,16 @@ class Ranking(Tree):
             "parse_header(parse_header(1))\nparse_headers\nmy_parse_header\nx.parse_header",
         )
         self.put("web/z.py", "# 调用 parse_header 函数\n\fx = '\u2028'\nparse_header\n")
-        expected = [(self.path("web/z.py"), 2, [1, 3]), (self.path("test_a.py"), 2, [1, 4])]
-        self.assertEqual(self.explore("parse_header").uses, expected)
-        self.assertEqual(self.explore("parse header").uses, expected)
+        for query in ("parse_header", "parse header"):
+            self.assertEqual(self.listed(query)[1], ["web/z.py:1,3", "test_a.py:1,4"])
 
-    def test_uses_are_complete_when_outlining_is_cut_short(self):
-        for number in range(5):
-            self.put(f"m{number}.py", "def run(): pass\nrun()\n")
-        with mock.patch.object(fstate_search, "OUTLINE_CHARS", 1):
-            found = self.explore("run")
-        self.assertEqual(sum(uses.total for uses in found.uses), 9)
-        self.assertEqual(len(found.hits), 5)
+    @mock.patch.object(fstate_search, "_RANKED_BYTES", 1)
+    def test_the_limit_on_ranking_is_told_and_does_not_hold_for_names(self):
+        for number in range(3):
+            self.put(f"m{number}.py", 'def run():\n  """Ring the bells."""\n')
+        self.put("m3.py", "# bells\n" + "pass\n" * 99 + "# ring\n")
+        self.assertEqual(self.places("run"), ["m0.py:1", "m1.py:1", "m2.py:1"])
+        self.assertRegex(self.explore("bells ring"), "(?s)^m0.py:1 .*3 less likely files not")
 
     def test_every_encoding(self):
         source = 'import os\r\ndef load_settings():\r\n    """读取用户的配置文件"""\r\n'
@@ -207,33 +215,24 @@ class Ranking(Tree):
                 "配置文件 读取",
                 "读取配置文件",
             ):
-                hit = self.explore(query).hits[0]
-                self.assertEqual(
-                    (hit.line, hit.definition.name), (2, "load_settings"), (encoding, query)
-                )
-
-    def test_only_files_that_can_define_a_name_are_outlined(self):
-        self.put("a.py", "from web.headers import parse_header\nparse_header(1)\n")
-        with mock.patch.object(fstate_search, "outline", return_value=[]) as outline:
-            self.explore("parse_header")
-        self.assertEqual(
-            [call.args[0] for call in outline.call_args_list], [self.path("web/headers.py")]
-        )
+                self.assertEqual(self.places(query)[0], "a.py:2", (encoding, query))
 
     def test_compiled_files_are_counted_and_not_matched(self):
         self.put("web/headers.pyc", b"\0parse_header")
-        self.assertEqual(self.explore("parse_header").skipped.notice(), "skipped 1 binary")
+        self.put("a.o", b"\0zebra")
+        self.assertNotIn("skipped", self.explore("parse_header"))
+        self.assertEqual(self.explore("zebra"), "no match in 1 file; skipped 2 binary")
 
     def test_root_may_be_one_file(self):
         self.put("a.py", "def parse_header(): pass\n")
-        self.assertEqual(self.places("parse_header", "a.py"), ["a.py:1"])
+        self.assertEqual(self.places("parse_header", "--root", "a.py"), ["a.py:1"])
 
 
 class Memory(Tree):
     def peak(self, query):
         tracemalloc.start()
         try:
-            self.assertTrue(self.explore(query).hits)
+            self.assertTrue(self.places(query))
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -251,8 +250,11 @@ class Memory(Tree):
 
 class Definers(Tree):
     def definers(self, name):
-        found = fstate_search.definers(name, str(self.work), bool, Skipped())
-        return [self.place(path, each.line) for path, each in found]
+        """Where ``show`` finds a name, once ``explore`` is seen to agree."""
+        places = re.findall(r"(?m)^(\S+:\d+)\S* @", self.cli().show(f"::{name}").text)
+        if places:
+            self.assertEqual(self.places(name)[0], places[0], name)
+        return places
 
     def test_constants_members_and_modules(self):
         self.put("web/headers.py", HEADERS)
@@ -264,26 +266,41 @@ class Definers(Tree):
 
     def test_no_way_to_define_a_name_is_passed_over(self):
         forms = {
-            "py": ["async def it(): pass", "it: int", "a, it = 1, 2", "it, a = 1, 2", "a = it = 1"],
+            "py": ["async def it(): pass", "it: int", "class K:\n  it = 1"],
             "ts": [
                 "export function* it() {}",
                 "const it = memo(() => {})",
-                "class A {\n  it() {}\n}",
-                "class A {\n  static async it<T>(a: T) {}\n}",
-                "interface A {\n  it?(): void\n}",
+                "export const { it } = slice.actions",
+                "class K {\n  it() {}\n}",
+                "class K {\n  static async it<T>(a: T) {}\n}",
+                "interface K {\n  it?(): void\n}",
                 "module.exports.it = function () {}",
             ],
-            "go": ["func (a *A) it() {}"],
-            "yaml": ["a:\n  it: 1"],
+            "go": ["func (a *K) it() {}"],
+            "yaml": ["K:\n  it: 1"],
             "md": ["# it"],
         }
         for suffix, texts in forms.items():
             for text in texts:
                 name = self.put(f"a.{suffix}", text + "\n")
-                expected = fstate_search.lookup(name, text + "\n", "it")
-                self.assertEqual(len(self.definers("it")), len(expected), text)
-                self.assertTrue(expected or "," in text or "a = " in text, text)
+                expected = [f"{name}:{2 if '  ' in text else 1}"]
+                self.assertEqual(self.definers("it"), expected, text)
+                self.assertEqual(self.definers("K.it"), expected if "K" in text else [], text)
             self.put(name, "")
+
+    def test_an_item_of_a_list_and_one_overload(self):
+        self.put("ci.yml", "steps:\n  - run: a\n  - run: b\n")
+        self.put("A.java", "class A {\n  void add(int n) {}\n  void add(String s) {}\n}\n")
+        self.assertIn("ci.yml:3 ", self.cli().show("::steps[1]").text)
+        self.assertRegex(self.cli().show("::A.add(String)").text, r"^A.java:3 @\w+\n.*$")
+
+    def test_a_patch_is_not_sent_to_the_one_file_that_defines_a_name_plainly(self):
+        self.put("src/auth.js", "export const { logout } = slice.actions;\n")
+        self.put("src/old/auth.js", "export function logout() {\n  old();\n}\n")
+        before = self.tree()
+        patch = "*** src/auth.js\n@@ src::logout\n+export function logout() {}\n"
+        self.refused(self.cli().patch(patch), "src/auth.js::logout", "src/old/auth.js::logout")
+        self.assertEqual(self.tree(), before)
 
 
 @through_both_doors
@@ -352,7 +369,7 @@ class Explore:
         self.put("big.py", self.DEFINITION + "#" * MAX_CHARS)
         self.assertRegex(self.door.explore("settle").text, "^big.py:1")
         self.assertIn("too large", self.door.digest(".").text)
-        self.assertIn("1 too large (big.py)", self.door.read(".", symbol="settle").text)
+        self.refused(self.door.read(".", symbol="settle"), "1 too large (big.py)", f"{MAX_CHARS:,}")
 
     def test_a_folders_constants_and_members_are_read_by_name(self):
         self.put("web/headers.py", HEADERS)
@@ -373,7 +390,7 @@ class ExploreOverBudget(Project):
         self.assertRegex(reply.text, r"(?s)1:settle\(\).*next: .*--start")
 
 
-class Digest(Project):
+class Digest(InProcessProject):
     def setUp(self):
         super().setUp()
         self.put("a.py", HEADERS)
@@ -395,6 +412,28 @@ class Digest(Project):
         ]
         self.assertEqual(self.digest(".", "a.py").text.split("\n"), expected)
         self.assertIn("\n17-22 Reader\n18-19  close\n", self.digest(brief=True).text)
+
+    def test_a_class_by_name(self):
+        expected = "a.py (27 lines)\n25-27 class Writer\n26-27  def close(self)"
+        self.assertEqual(self.digest("a.py::Writer").text, expected)
+        self.assertEqual(self.digest("::Writer").text, expected)
+        self.assertIn(expected, self.mcp().digest("a.py::Writer").text)
+        self.refused(self.door.digest("::Writter"), "a.py::Writer")
+        self.put("a.go", "package a\ntype T struct{}\nfunc f() {}\nfunc (t T) m() {}\n")
+        self.assertEqual(self.digest("::T", brief=True).text, "a.go (4 lines)\n2 T\n4 m")
+
+    @posix_only
+    def test_what_is_left_out_of_a_class_is_fetched_as_that_class(self):
+        capped = self.digest("::Reader", max_sigs=2)
+        self.assertEqual(self.door.follow(capped), self.digest("a.py::Reader"))
+
+    def test_the_keys_of_a_named_configuration_file(self):
+        self.put("c.yml", "db:\n  host: x\n  token: secret\nport: 1\n")
+        self.put("c.toml", "[tool.ruff]\nwidth = 100\n")
+        yaml = "c.yml (4 lines)\n1-3 db\n2  host\n3  token\n4 port"
+        self.assertEqual(self.digest("c.yml").text, yaml)
+        self.assertEqual(self.digest("c.toml").text, "c.toml (2 lines)\n1-2 tool.ruff\n2  width")
+        self.assertNotIn("c.yml", self.digest(".").text)
 
     def test_files_without_an_outline(self):
         self.put("sub/notes.cfg", "one\ntwo")
