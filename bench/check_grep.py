@@ -2,7 +2,8 @@
 
     python bench/check_grep.py TREE...
 
-For each pattern, the files, line numbers and text of all rows must agree. The one difference
+It needs ripgrep 14 or later. For each pattern, the files, line numbers and text of all rows must
+agree, with -v and context too; for -c and -l, the files and their counts. The one difference
 allowed is in files that grep counts as skipped, or that it decodes (they are not UTF-8) where rg
 sees raw bytes. Those are left out on both sides, and counted.
 """
@@ -33,10 +34,13 @@ SHAPES = r"""
     {a}  {a}\b  \b{a}  ^{a}  {a}$  ^\s*{a}  {a}\s*$  {a}\s+\w+  {a}\s  \s{a}\S  {a}.*{b}  .*{a}
     {a}|{b}  ({a}|{b})\(  {a}[^a-z]  [^\w]{a}[^;]*$  {a}\w*\(  \w+_{a}  {a}\W+{b}  {a}s?\.  {a}.$
     (?i){a}  {a}({b})?\b  {a}\d+  [[:upper:]]{a}  {a}.{{20,}}{b}  \B{a}  (?:{a})+,  \A{a}  {a}\r$
+    \<{a}  {a}\>  \b{{start}}{a}\b{{end}}  \b{{start-half}}{a}  {a}[[:word:]]  [[:^alpha:]]{a}
+    {a}\w{{1, 3}}\b  (\w+\.)+{a}  .*{a}.*{b}  {a}.*\(.*{b}  (\w+,\s*)+{a}  ({a}|{b}|\W)+$
 """.split()
 WITHOUT_WORDS = r"""
     ^\s+$  [\t\x20]+$  \d{7,}  [A-Z]{12,}  [^\x00-\x7f]{3}  ^.{300,}$  \t\x20  \r  ^\W{9}$  é|ü
-    0x[0-9a-f]{8}\b  \w{40}  [а-я]+  ^[{}]{2}  \?\?|!!
+    0x[0-9a-f]{8}\b  \w{40}  [а-я]+  ^[{}]{2}  \?\?|!!  (\w+\.){3,}\w+  ^\B$  [^[:ascii:]]
+    \w+\s*\(\w+\);
 """.split()
 
 
@@ -70,6 +74,10 @@ def some_arguments(rng, tree, names):
     line = some_line(rng, tree, names)
     first, second = re.findall(r"[^\W\d]{3,}", line)[-2:]
     flags = rng.choice([[], [], [], ["-i"], ["-w"], ["-w", "-i"]])
+    if rng.random() < 0.3:
+        flags += rng.choice([["-c"], ["-l"], ["-C2"], ["-C1", "-A0"], ["-B0", "-C1"], ["-A3"]])
+    if rng.random() < 0.25:
+        flags.append("-v")
     if rng.random() < 0.15:
         suffix = os.path.splitext(rng.choice(names))[1]
         folder = rng.choice(names).split("/")[0]
@@ -92,10 +100,22 @@ def run(command, tree, env=None):
     return done.stdout.decode("utf-8", "surrogateescape")
 
 
+def lists_files(arguments):
+    return bool({"-c", "-l"} & {*arguments[: arguments.index("-e")]})
+
+
+def file_rows(output):
+    """The rows of -c or -l, as if each were a file's line 0."""
+    rows = [row for row in output.split("\n")[:-1] if not row.startswith(("-- ", "no match"))]
+    return {(re.sub(r":\d+$", "", row), 0): row for row in rows}
+
+
 def rg_rows(arguments, tree):
+    if lists_files(arguments):
+        return file_rows(run([*RG, *arguments, *NOT_GIT], tree))
     rows = {}
     for event in map(json.loads, run([*RG, "--json", *arguments, *NOT_GIT], tree).split("\n")[:-1]):
-        if event["type"] == "match":
+        if event["type"] in ("match", "context"):
             match = event["data"]
             text = re.sub(r"\r?\n\Z", "", match["lines"].get("text", ""))
             rows[match["path"]["text"], match["line_number"]] = text
@@ -106,9 +126,12 @@ def grep_rows(arguments, tree, cache):
     env = {**os.environ, "FSTATE_HOME": cache, "FSTATE_SESSION": "check"}
     everything = ["--start", "1", "--max-chars", "90000000"]
     command = [sys.executable, PRODUCT / "fstate.py", "grep", *everything, *arguments]
+    output = run(command, tree, env)
+    if lists_files(arguments):
+        return file_rows(output)
     rows = {}
     name = None
-    for row in run(command, tree, env).split("\n")[:-1]:
+    for row in output.split("\n")[:-1]:
         if numbered := re.match(r"(\d+):(.*)", row, re.DOTALL):
             rows[name, int(numbered[1])] = numbered[2]
         elif not row.startswith(("-- ", "no match")):

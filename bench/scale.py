@@ -2,9 +2,11 @@
 
 The tree is the standard library's Python files, and then ten copies of them. Contenders take turns
 within one run, each figure is a median, and every reply is checked before it counts.
+A second table has patches of one file: by the number of hunks, and by name against ``ast.parse``.
 """
 
 import argparse
+import ast
 import functools
 import os
 import shutil
@@ -14,10 +16,13 @@ import tempfile
 from pathlib import Path
 
 from rig import ROOT, Server, copy_tree
-from speed import race
+from speed import race, sound_source
 
 COPIES = 10
 PATCHED_FILES = 50
+HUNKS = 100
+HUNK_GAP = 10  # lines
+NAMED_LINES = 5000
 SEARCHES = [  # what it is, the pattern, whether it ignores case, the target
     ("a rare literal", "parse_intermixed_args", False, 5),
     ("a common literal", "ValueError", False, 5),
@@ -128,6 +133,79 @@ def patchers(tree):
     return Patches(tree, ours).by_server, Patches(tree, twins).by_git
 
 
+class OnePatch:
+    """A contender that patches a new copy of one file each turn, and checks its bytes."""
+
+    def __init__(self, tree, suffix, old, hunks, new, shown=""):
+        """``shown`` are lines that the caller must have seen. By name, show would scan for us."""
+        self._tree = tree
+        self._shown = shown
+        self._suffix = suffix
+        self._texts = (old, hunks, new)
+
+    def __call__(self):
+        old, hunks, new = self._texts
+        name = os.urandom(6).hex()
+        path = self._tree.folder / f"{name}{self._suffix}"
+        ending = f"# {name}\n"  # so that the server has seen no such text before
+        path.write_text(old + ending, "utf-8")
+        if self._shown:
+            self._tree.server.call("show", places=[f"{path.name}:{self._shown}"])
+        is_diff = hunks.startswith("@@ -")
+        header = f"--- {path.name}\n+++ {path.name}" if is_diff else f"*** {path.name}"
+
+        def work():
+            self._tree.server.call("patch", patch=f"{header}\n{hunks}")
+            assert path.read_text("utf-8") == new + ending
+
+        return work
+
+
+def many_hunks(tree, hunks, size, is_repeated):
+    """A diff that changes lines at even gaps, in a file of ``size`` lines."""
+    old = ["same" if is_repeated else f"line {index}" for index in range(size)]
+    new = list(old)
+    rows = []
+    for at in range(HUNK_GAP // 2, size, size // hunks):
+        new[at] = f"changed {at}"
+        rows += [f"@@ -{at},3 +{at},3 @@", f" {old[at - 1]}", f"-{old[at]}", f"+{new[at]}"]
+        rows.append(f" {old[at + 1]}")
+    return OnePatch(tree, ".txt", *("\n".join(lines) + "\n" for lines in (old, rows, new)))
+
+
+def by_name(tree):
+    """A patch that replaces a function in the middle of real Python, and a parse of that file."""
+    text = sound_source(NAMED_LINES)
+    middle = text.index("\n\ndef ", len(text) // 2)
+    old, new = (
+        f"{text[:middle]}\n\ndef measured(x):\n    return {value}\n{text[middle:]}"
+        for value in ("x", "x + 1")
+    )
+    hunk = "@@ ::measured\n+def measured(x):\n+    return x + 1\n"
+    line = text.count("\n", 0, middle) + 3
+    patch = OnePatch(tree, ".py", old, hunk, new, f"{line}-{line + 1}")
+    return patch, lambda: functools.partial(ast.parse, old)
+
+
+def measure_patches(tree, rounds):
+    many = COPIES * HUNKS
+    rows = []
+    for lines, is_repeated in (("distinct", False), ("repeated", True)):
+        for where, size in (("one file", many), ("a file a tenth as long", HUNKS)):
+            work = f"{many:,} hunks on {lines} lines, against {HUNKS} in {where}"
+            ours = many_hunks(tree, many, many * HUNK_GAP, is_repeated)
+            rows.append((work, COPIES, ours, many_hunks(tree, HUNKS, size * HUNK_GAP, is_repeated)))
+    work = f"a patch by name in {NAMED_LINES:,} lines of Python, against one `ast.parse`"
+    rows.append((work, 3, *by_name(tree)))
+    print()
+    print_row("work", "ms", "against, ms", "ratio")
+    print_row(*["---"] * 4)
+    for work, target, ours, other in rows:
+        times = race(rounds, {"ours": ours, "other": other})
+        ratio = verdict(times["ours"] / times["other"], target)
+        print_row(work, f"{times['ours']:.0f}", f"{times['other']:.0f}", ratio)
+
+
 def verdict(ratio, target):
     return f"{ratio:.1f} ({'met' if ratio <= target else '**missed**'}: {target})"
 
@@ -174,6 +252,7 @@ def main():
         large = Tree(Path(scratch, "large").resolve(), COPIES)
         try:
             measure(small, large, rounds)
+            measure_patches(small, rounds)
         finally:
             small.server.close()
             large.server.close()
