@@ -621,7 +621,10 @@ def wrong_heading(draw: Draw) -> Edit:
 
 
 def cut_off(draw: Draw) -> Edit:
-    """A diff that ends inside its hunk. It may land only if just context is missing."""
+    """A diff that ends inside its hunk. It may land only if just context is missing.
+
+    Its counts must show the loss: a few lines less on both sides look like a model's miscount.
+    """
     file = draw.file
     place = draw.place(lambda place: 0 < place.end - place.line < 40)
     rows = draw.rewritten(place, file.rows(place.line, place.end))
@@ -632,6 +635,9 @@ def cut_off(draw: Draw) -> Edit:
     opening = max(at for at, row in enumerate(diff) if row.startswith("@@"))
     changed = [at for at, row in enumerate(diff) if at > opening and row[0] in "+-"]
     stop = draw.pick([at + 1 for at in range(changed[0], changed[-1] + 1) if at + 1 < len(diff)])
+    lost = Counter(row[0] for row in diff[stop:])
+    could_be_miscounted = lost["-"] == lost["+"] > 0 and lost["-"] + lost[" "] <= 3
+    require(not could_be_miscounted)
     return Edit([file], _joined(diff[:stop]), [right])
 
 
