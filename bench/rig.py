@@ -27,6 +27,7 @@ sys.path[0] = {str(ROOT)!r}
 import fstate
 sys.exit(fstate.main())
 """
+HOSTS = ("CLAUDE_", "CODEX_", "CURSOR_", "DSH_", "GEMINI_")
 ROOMY = "400000"  # a reply budget, in characters, that cuts nothing here
 
 
@@ -135,7 +136,8 @@ class Rig:
         launcher.write_text(LAUNCHER, "utf-8")
         launcher.chmod(0o755)
         self.env = {
-            **os.environ,
+            # A host's variables would bring its limits and receipts, if an agent runs this.
+            **{name: value for name, value in os.environ.items() if not name.startswith(HOSTS)},
             "FSTATE_HOME": str(scratch / "cache"),
             "FSTATE_SESSION": "bench",
             "GIT_CONFIG_GLOBAL": os.devnull,

@@ -41,7 +41,8 @@ def verdict(row):
     if row.target is None:
         return ""
     outcome = "met" if round(row.ratio, 2) <= row.target else "**missed**"
-    return f"{row.target} ({outcome})"
+    against = f" of {row.against}" if row.against else ""
+    return f"{row.target}{against} ({outcome})"
 
 
 def speed_table(measured):

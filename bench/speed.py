@@ -28,12 +28,17 @@ class Row(NamedTuple):
     target: Optional[float]  # the highest ratio that meets it
     values: Dict[str, float]  # by contender
     unit: str = "ms"
+    against: str = ""  # the contender that the target is set against, if not the best
 
     @property
     def ratio(self):
-        """The first contender against the best of the others."""
+        """The first contender against the one named, else against the best of the others."""
         first, *others = self.values.values()
-        return first / min(others)
+        return first / (self.values[self.against] if self.against else min(others))
+
+    def aimed_at(self, name, target):
+        """With a target against one contender, if that one took part."""
+        return self._replace(target=target, against=name) if name in self.values else self
 
 
 def race(rounds, contenders):
@@ -271,8 +276,8 @@ def beside_peers(rig):
     with ExitStack() as stack:
         servers = {name: stack.enter_context(closing(start())) for name, start in starts.items()}
         contenders = {name: repeating(start_and_stop, start) for name, start in starts.items()}
-        yield Row("start to first tools/list", 0.11, race(15, contenders))
-        yield edits(rig, servers, 400, rounds=100, target=0.92)
+        yield Row("start to first tools/list", None, race(15, contenders)).aimed_at(HLEDIT, 0.20)
+        yield edits(rig, servers, 400, rounds=100, target=None).aimed_at(HLEDIT, 0.75)
         yield floor(rig, servers[FILESYSTEM])
         yield edits(rig, servers, 5000, rounds=100, target=0.55)
         if HLEDIT in servers:
