@@ -252,6 +252,10 @@ GREP = Operation(
         _grep_switch("word", "w", "Whole words only", "word_regexp"),
         _grep_switch("ignore_case", "i", "Ignore case", "ignore_case"),
         _grep_switch("fixed", "F", "The pattern is plain text", "fixed_strings"),
+        _grep_switch("invert", "v", "The lines that do not match", "invert_match"),
+        _grep_switch(
+            "show_function", "p", "Name the definition around each match", "show_function"
+        ),
         _grep_switch("files_only", "l", "Only the files' names", "files_with_matches"),
         _grep_switch("count", "c", "Only a count for each file", "count", Offer.UNLISTED),
         _grep_switch("glob", "g", "Only such files; !GLOB leaves them out", "include")._replace(

@@ -15,7 +15,6 @@ import queue
 import random
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -387,9 +386,7 @@ class InProcessMcp(Mcp):
         raise AssertionError("the server has ended")
 
     def ask(self, message):
-        # Only a main thread may handle signals, so here grep runs without its alarm.
-        no_alarm = dict.fromkeys(["signal", "setitimer"], lambda *_: None)
-        with standing_in(self.folder, self.env), mock.patch.dict(vars(signal), no_alarm):
+        with standing_in(self.folder, self.env):
             self.requests.put(json.dumps(message).encode() + b"\n")
             (answer,) = self.settle()
         return answer
