@@ -93,7 +93,8 @@ _GIT_HEADER = (
 )
 # After a path: a time as POSIX or ctime writes it, or Subversion's remark.
 _STAMP = (
-    r"\t.*|(?<! ) +(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d.*|\w{3} \w{3} +\d\d? \d\d:\d\d:\d\d \d{4}.*"
+    r"\t(?:[\d(]|\w{3},? ).*|\t[^\t]*$"
+    r"|(?<! ) +(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d.*|\w{3} \w{3} +\d\d? \d\d:\d\d:\d\d \d{4}.*"
     r"|\((?:revision \d+|working copy|nonexistent|new|new file|deleted)\))$"
 )
 _EPOCH = r"(1970-01-01|1969-12-31) (\d\d):(\d\d):00(?:\.0+)? ([-+]\d\d):?(\d\d)"
@@ -175,7 +176,8 @@ class Hunk(NamedTuple):
     at_end: bool = False  # ``*** End of File``
     loose_blanks: int = 0  # empty rows after the last one: context, or only a separator
     fault: str = ""  # why it is malformed; it then fails like any other hunk
-    shortfall: str = ""  # a fault if git made the diff, since then its counts are right
+    shortfall: str = ""  # why it may be cut off; a fault, if git made the diff of this very file
+    counted_stop: int = 0  # if not 0, also a fault if the file has this many lines
 
     @property
     def old_rows(self) -> list[PatchRow]:
@@ -659,6 +661,8 @@ class _Parser:
         while not reader.done and not reader.row.strip("\r"):
             reader.take()
         hunks = []
+        if "+++" in headers and reader.row.startswith(("-", "+", " ")) and not reader.at_diff:
+            hunks.append(self._hunk("", Dialect.UNIFIED, headers))  # its `@@` row was left out
         while reader.row.startswith("@@"):
             hunks.append(self._hunk("", Dialect.UNIFIED, headers))
         if not hunks and _promises_hunks(headers, reader.goes_on):
@@ -810,9 +814,13 @@ class _Parser:
             f" If that is all, send `*** again whole`, or write `{header}`"
         )
         is_torn = reader.done and reader.ends_within_a_row and not body.loose_blanks
-        if _is_cut_off(body, is_last and is_short, is_torn, "index" in headers):
+        if _is_cut_off(body, is_last and is_short, is_torn):
             raise _invalid(problem)
-        return hunk._replace(shortfall=problem) if is_last and is_short else hunk
+        if not is_last or not is_short:
+            return hunk
+        # At line 1 a diff program has no room for its usual context, so the file must tell.
+        is_suspect = body.counts.old_start == 1 and _lacks_more_than_context(body)
+        return hunk._replace(shortfall=problem, counted_stop=body.counts.old if is_suspect else 0)
 
 
 def _only_has_context(section: Section) -> bool:
@@ -1039,13 +1047,16 @@ class _Body:
         self.counts: _Counts | None = None
         self.rows: list[PatchRow] = []
         self.loose_blanks = 0
-        self._marks = dict.fromkeys(Mark, 0)
+        self._tally = dict.fromkeys(Mark, 0)
+
+    @property
+    def marks(self) -> str:
+        return "".join(row.mark.value for row in self.rows)
 
     @property
     def sizes(self) -> tuple[int, int]:
         """How many rows each side has."""
-        context = self._marks[Mark.CONTEXT]
-        return context + self._marks[Mark.OLD], context + self._marks[Mark.NEW]
+        return len(self.rows) - self._tally[Mark.NEW], len(self.rows) - self._tally[Mark.OLD]
 
     @property
     def missing(self) -> tuple[int, int] | None:
@@ -1053,7 +1064,7 @@ class _Body:
         if not self.counts:
             return None
         old, new = self.counts.old - self.sizes[0], self.counts.new - self.sizes[1]
-        if not self.counts.old and _are_additions(self.rows):  # its empty rows are new lines
+        if not self.counts.old and not self._tally[Mark.OLD]:  # a new file's empty rows are its own
             return 0, new - max(min(self.loose_blanks, new), 0)
         blanks = max(min(self.loose_blanks, old, new), 0)
         return old - blanks, new - blanks
@@ -1084,19 +1095,18 @@ class _Body:
     def _append(self, row: PatchRow) -> None:
         if self.loose_blanks:
             self.rows += [PatchRow(Mark.CONTEXT, b"", is_unmarked=True)] * self.loose_blanks
-            self._marks[Mark.CONTEXT] += self.loose_blanks
             self.loose_blanks = 0
         self.rows.append(row)
-        self._marks[row.mark] += 1
+        self._tally[row.mark] += 1
 
 
-def _is_cut_off(body: _Body, stops_short: bool, is_torn: bool, is_gits: bool) -> bool:
+def _is_cut_off(body: _Body, stops_short: bool, is_torn: bool) -> bool:
     """Whether a hunk with counts lacks some of its changes, and isn't merely miscounted.
 
     ``stops_short``: the patch ends with it, and neither side has more rows than are counted.
     ``is_torn``: the text ends in its last row, with no newline.
     """
-    assert body.counts and body.missing
+    assert body.missing
     old, new = body.missing
     last = body.rows[-1]
     if last.mark is Mark.OLD and new > max(old, 0):
@@ -1107,16 +1117,20 @@ def _is_cut_off(body: _Body, stops_short: bool, is_torn: bool, is_gits: bool) ->
         return True
     if not stops_short:
         return False
-    changes = [at for at, row in enumerate(body.rows) if row.mark is not Mark.CONTEXT]
-    if not changes or last.mark is Mark.OLD or (last.mark is Mark.NEW and new > old):
+    marks = body.marks
+    if not marks.strip() or last.mark is Mark.OLD or (last.mark is Mark.NEW and new > old):
         return True
-    # A miscount can look like what is left. But a diff program, whose counts are right, opens a
-    # hunk with its usual context. Then more is missing than the context at its end.
-    is_a_programs = changes[0] == _USUAL_CONTEXT or (is_gits and body.counts.old_start == 1)
-    trailing = len(body.rows) - 1 - changes[-1]
-    if old == new:
-        return is_a_programs and old >= _USUAL_CONTEXT and old + trailing > _USUAL_CONTEXT
-    return is_a_programs and min(old, new) >= _USUAL_CONTEXT
+    # What is left looks like a model's miscount, unless it opens as a diff program's hunk does.
+    leading = len(marks) - len(marks.lstrip())
+    return leading == _USUAL_CONTEXT and _lacks_more_than_context(body)
+
+
+def _lacks_more_than_context(body: _Body) -> bool:
+    """Whether the missing rows have room for a change and for the usual context after it."""
+    assert body.missing
+    old, new = body.missing
+    has_context = body.marks.endswith(" ")
+    return min(old, new) >= _USUAL_CONTEXT and (old != new or old > _USUAL_CONTEXT or has_context)
 
 
 def _ends_inside_a_line(rows: Sequence[PatchRow]) -> bool:
@@ -1238,92 +1252,96 @@ class _FileDiff(NamedTuple):
     commit: int
     is_exact: bool  # all counts so far were right
 
-    @property
-    def blobs(self) -> tuple[str, str]:
-        old, _, new = self.headers.get("index", "").partition(" ")[0].partition("..")
-        return old, new
-
 
 class _Stamped(NamedTuple):
     """A ``---`` or ``+++`` row."""
 
     path: str
-    is_absent: bool = False  # its stamp says that there is no such file
+    is_absent: bool  # its name or its stamp says that there is no such file
+
+
+def _blobs(headers: dict[str, str]) -> tuple[str, str]:
+    """How git's ids for the old and the new bytes begin."""
+    old, _, new = headers.get("index", "").partition(" ")[0].partition("..")
+    return old, new
 
 
 def _promises_hunks(headers: dict[str, str], goes_on: bool) -> bool:
     """Whether these header rows say that text changes. A deleted file's needn't be given."""
     if "deleted file mode" in headers or headers.get("+++") == _NO_FILE:
         return False
-    if "+++" in headers:
+    if "+++" in headers or headers.get("similarity index", "100%") != "100%":
         return not goes_on
-    old, _, new = headers.get("index", "").partition(" ")[0].partition("..")
-    is_dissimilar = headers.get("similarity index", "100%") != "100%"
-    return (old != new and not new.startswith(_EMPTY_BLOBS)) or (is_dissimilar and not goes_on)
+    old, new = _blobs(headers)
+    return old != new and not new.startswith(_EMPTY_BLOBS)
 
 
 def _sections_of(
     diffs: list[_FileDiff], reader: _Reader, exists: Callable[[str], bool]
 ) -> list[Section]:
-    prefixes = {_prefixes(old.path, new.path) for old, new in map(_sides, diffs)}
+    pairs = [_names(diff.headers) for diff in diffs]
+    prefixes = {_prefixes(*pair) for pair in pairs if not any(map(_is_outside, pair))}
     named = []
-    for diff in diffs:
+    for diff, (old, new) in zip(diffs, pairs):
         with reader.blaming(diff.row):
-            named.append((diff, _section_of(diff, prefixes, exists)))
+            section = _section_of(diff)
+            path = section.path or _diff_path(old, new, prefixes, exists)
+        if diff.announced.endswith("/" + path):  # CVS names a file within its own folder
+            path = diff.announced
+        hunks = tuple(hunk._replace(path=path) for hunk in section.hunks)
+        named.append((diff, section._replace(path=path, hunks=hunks)))
     return _as_one_commit(named, reader)
 
 
-def _section_of(
-    diff: _FileDiff, prefixes: set[tuple[str, str] | None], exists: Callable[[str], bool]
-) -> Section:
+def _section_of(diff: _FileDiff) -> Section:
+    """What a file's diff does. The section has a path only if it is a rename or a copy."""
     headers = diff.headers
-    old, new = _sides(diff)
-    rows = [row for hunk in diff.hunks for row in hunk.rows]
-    path = new_path = ""
-    action = FileAction.EDIT
-    if "new file mode" in headers or (old.is_absent and _are_additions(rows)):
-        action = FileAction.CREATE
-    elif "deleted file mode" in headers or (
-        new.is_absent and {row.mark for row in rows} <= {Mark.OLD}
-    ):
-        action = FileAction.DELETE
-    for word, kind in (("rename", FileAction.EDIT), ("copy", FileAction.COPY)):
-        names = [_git_name(headers.get(f"{word} {side}", "")) for side in ("from", "to")]
-        if all(names):
-            path, new_path, action = names[0], names[1], kind
-    if not path and _NO_FILE in (old.path, new.path):
-        action = FileAction.CREATE if old.path == _NO_FILE else FileAction.DELETE
-    path = path or _diff_path(old.path, new.path, prefixes, exists)
-    if diff.announced.endswith("/" + path):  # CVS names a file within its own folder
-        path = diff.announced
-    if action is FileAction.CREATE and not _are_additions(rows):
-        raise _invalid("begin each row of a new file with +")
-    hunks = [hunk._replace(path=path) for hunk in diff.hunks if hunk.rows or hunk.fault]
-    if action is FileAction.CREATE:
-        hunks = [hunk._replace(rows=_as_additions(hunk.rows), landmarks=()) for hunk in hunks]
-    mode = (headers.get("new mode") or headers.get("new file mode") or "").strip()
-    if mode and not re.fullmatch("(?:100|0)?[0-7]{3}", mode):
+    mode = headers.get("new mode", headers.get("new file mode"))
+    if mode is not None and not re.fullmatch("(?:100|0)?[0-7]{3} *", mode):
         raise _invalid(f"{mode[:20]!r} is no file's mode; write 100644 or 100755")
+    hunks = tuple(hunk for hunk in diff.hunks if hunk.rows or hunk.fault)
     executable = bool(int(mode, 8) & 0o100) if mode else None
-    return Section(diff.row, path, action, tuple(hunks), new_path, executable, diff.blobs[0])
+    section = Section(diff.row, "", hunks=hunks, executable=executable, blob=_blobs(headers)[0])
+    for word, action in (("rename", FileAction.EDIT), ("copy", FileAction.COPY)):
+        source, target = (_git_name(headers.get(f"{word} {end}", "")) for end in ("from", "to"))
+        if source and target:
+            return section._replace(path=source, new_path=target, action=action)
+    old, new = (_stamped(headers.get(side, "")) for side in ("---", "+++"))
+    gits = _gits_names(headers)
+    basenames = {posixpath.basename(name) for name in (*gits, old.path, new.path)}
+    if _NO_FILE in (old.path, new.path) and len(basenames - {"", "null"}) > 1:
+        raise _invalid("its header rows name different files; give them one path")
+    # A real file may be dated 1970, so a stamp counts only if the rows agree.
+    rows = [row for hunk in hunks for row in hunk.rows]
+    only_adds = _are_additions(rows)
+    if "new file mode" in headers or old.path == _NO_FILE or (old.is_absent and only_adds):
+        if not only_adds:
+            raise _invalid("begin each row of a new file with +")
+        hunks = tuple(hunk._replace(rows=_as_additions(hunk.rows), landmarks=()) for hunk in hunks)
+        return section._replace(action=FileAction.CREATE, hunks=hunks)
+    only_deletes = all(row.mark is Mark.OLD for row in rows)
+    if "deleted file mode" in headers or new.path == _NO_FILE or (new.is_absent and only_deletes):
+        return section._replace(action=FileAction.DELETE)
+    return section
 
 
-def _sides(diff: _FileDiff) -> tuple[_Stamped, _Stamped]:
-    """The old and the new name, with their prefixes. Git's own row supplies a missing one."""
-    names = diff.headers.get("diff --git", "")
-    middle = len(names) // 2  # unless it is a rename, they are of one length
-    gits = (_git_name(names[:middle]), _git_name(names[middle + 1 :]))
-    if not names or names[middle] != " ":
-        gits = ("", "")
-    if "---" not in diff.headers:
-        return _Stamped(gits[0]), _Stamped(gits[1])
-    old, new = _stamped(diff.headers["---"]), _stamped(diff.headers["+++"])
-    if old.path == _NO_FILE and new.path == gits[1] and _prefixes(*gits):
-        if all(hunk.only_adds for hunk in diff.hunks):
-            return _Stamped(gits[0], is_absent=True), new
-    if new.path == _NO_FILE and old.path == gits[0] and "deleted file mode" in diff.headers:
-        return old, _Stamped(gits[1], is_absent=True)
-    return old, new
+def _names(headers: dict[str, str]) -> tuple[str, str]:
+    """The old and the new name, with their prefixes. Git's own row stands in for /dev/null."""
+    gits = _gits_names(headers)
+    if "---" not in headers:
+        return gits
+    old, new = _stamped(headers["---"]).path, _stamped(headers["+++"]).path
+    is_repeated = (old, new) in ((_NO_FILE, gits[1]), (gits[0], _NO_FILE))
+    return gits if is_repeated else (old, new)
+
+
+def _gits_names(headers: dict[str, str]) -> tuple[str, str]:
+    """The two names after ``diff --git``, if they are of one length. Only a rename's differ."""
+    names = headers.get("diff --git", "")
+    middle = len(names) // 2
+    if names[middle : middle + 1] != " ":
+        return "", ""
+    return _git_name(names[:middle]), _git_name(names[middle + 1 :])
 
 
 def _stamped(text: str) -> _Stamped:
@@ -1350,60 +1368,63 @@ def _git_name(text: str) -> str:
     return raw.decode("utf-8", "surrogateescape")
 
 
+def _is_outside(name: str) -> bool:
+    return name.startswith(("/", "../"))
+
+
 def _prefixes(old: str, new: str) -> tuple[str, str] | None:
-    """What two names begin with, such as ``a/`` and ``b/``, if they end alike."""
-    tail = posixpath.commonprefix([name.split("/")[::-1] for name in (old, new)])
-    shared = len("/".join(tail))
-    return (old[:-shared], new[:-shared]) if shared and old != _NO_FILE != new else None
+    """What sets two names of one file apart: a folder each, such as ``a/`` and ``b/``, or none."""
+    if old == new:
+        return ("", "") if old else None
+    old_top, _, old_rest = old.partition("/")
+    new_top, _, new_rest = new.partition("/")
+    return (old_top + "/", new_top + "/") if old_rest and old_rest == new_rest else None
 
 
 def _diff_path(
     old: str, new: str, prefixes: set[tuple[str, str] | None], exists: Callable[[str], bool]
 ) -> str:
     """The file that a diff's two names mean. ``prefixes`` are those of all its files."""
-    # As in `diff -ru ../old .`, a name that leads out of the tree is only the other copy's.
-    inside = [name for name in (old, new) if name and not name.startswith(("/", "../"))]
-    if _NO_FILE in (old, new) and old != new:
-        inside = [old if new == _NO_FILE else new]
-    if len(inside) == 1:
-        return _lone_path(inside[0], inside[0] != new, prefixes, exists)
     if old == new and old not in ("", _NO_FILE):
         is_mistyped = old.startswith(("a/", "b/")) and not exists(old) and exists(old[2:])
         return old[2:] if is_mistyped else old
-    own = _prefixes(old, new)
-    if own:
-        whole = [name for name in (old, new) if exists(name)]
-        bare = old[len(own[0]) :]
-        is_in_place = len(whole) == 1 and own != ("a/", "b/") and not exists(bare)
-        return whole[0] if is_in_place else bare
+    # As in `diff -ru ../old .`, a name that leads out of the tree is only the other copy's.
+    if old != new and (old == _NO_FILE or not _is_outside(new) and _is_outside(old)):
+        return _lone_path(new, 1, prefixes, exists)
+    if old != new and (new == _NO_FILE or not _is_outside(old) and _is_outside(new)):
+        return _lone_path(old, 0, prefixes, exists)
+    tail = posixpath.commonprefix([name.split("/")[::-1] for name in (old, new)])
+    bare = "/".join(reversed(tail))
     if old.startswith("a/") and new.startswith("b/"):
         old, new = old[2:], new[2:]
-    if old.startswith(new + ".") or (new and exists(new) and not exists(old)):
-        return new  # as in `diff -u x.orig x`
-    if new.startswith(old + ".") and new.endswith((".new", ".mod", ".fixed", ".patched")):
-        return old
+    elif bare and old != new and (_is_outside(old) or _prefixes(old, new)):
+        return new if exists(new) and not exists(old) and not exists(bare) else bare
+    # As in `diff -u x.orig x`.
+    is_backup = re.fullmatch(re.escape(new) + r"(?:\.(?:orig|old|bak)|~)", old)
+    if new not in ("", _NO_FILE) and (old == new or is_backup or exists(new) and not exists(old)):
+        return new
     raise _invalid("give --- and +++ the same path, or add `rename from` and `rename to` rows")
 
 
 def _lone_path(
-    name: str, is_old: bool, prefixes: set[tuple[str, str] | None], exists: Callable[[str], bool]
+    name: str, side: int, prefixes: set[tuple[str, str] | None], exists: Callable[[str], bool]
 ) -> str:
-    """A name that has no twin to show its prefix. The diff's other files, or the disk, must."""
-    used = {pair[0 if is_old else 1] for pair in prefixes if pair and all(pair)}
-    for prefix in sorted(used, key=len, reverse=True):
-        if name.startswith(prefix) and not any(
-            pair[0].startswith(("/", "../")) for pair in prefixes if pair
-        ):
-            return name[len(prefix) :]
-    if not name.startswith(("a/", "b/")):
-        return name[2:] if name.startswith("./") else name
-    bare = name[2:]
-    if not exists(name if is_old else posixpath.dirname(name)):
-        return name if ("", "") in prefixes and exists(name[0]) else bare
-    is_usual_prefix = name.startswith("a/" if is_old else "b/")
-    if ("", "") in prefixes or not is_usual_prefix or (is_old and not exists(bare)):
+    """The old (0) or the new (1) name alone. The other files, or the disk, must show its prefix."""
+    top, _, bare = name.partition("/")
+    if top == "." or any(pair and pair[side] == top + "/" for pair in prefixes):
+        return bare
+    is_usual = top == "ab"[side]
+    if (
+        top not in ("a", "b")
+        or not bare
+        or (("", "") in prefixes and (exists(top) or not is_usual))
+    ):
         return name
-    raise _invalid(f"{name[0]} is a real folder here; write ./{name}, or ./{bare}")
+    if not exists(posixpath.dirname(name) if side else name):
+        return bare
+    if not is_usual or not (side or exists(bare)):
+        return name
+    raise _invalid(f"{top} is a real folder here; write ./{name}, or ./{bare}")
 
 
 # Several commits
@@ -1411,9 +1432,9 @@ def _lone_path(
 
 def _as_one_commit(named: list[tuple[_FileDiff, Section]], reader: _Reader) -> list[Section]:
     """The sections, with each that goes on from an earlier one's result merged into that."""
-    steps = {diff.blobs: at for at, (diff, _) in enumerate(named) if diff.blobs[0].strip("0")}
-    makers = {diff.blobs[1]: at for at, (diff, _) in enumerate(named)}
-    orders = {makers[old] < at for (old, _), at in steps.items() if makers.get(old, at) != at}
+    blobs = [_blobs(diff.headers) for diff, _ in named]
+    makers = {new: at for at, (_, new) in enumerate(blobs) if new.strip("0")}
+    orders = {makers[old] < at for at, (old, _) in enumerate(blobs) if makers.get(old, at) != at}
     if orders == {False}:  # `git log` gives the newest first
         named = sorted(named, key=lambda each: -each[0].commit)
     sections: dict[int, Section] = {}  # by row
@@ -1422,7 +1443,7 @@ def _as_one_commit(named: list[tuple[_FileDiff, Section]], reader: _Reader) -> l
     ] = {}  # by path: what last wrote it, and in which section
     for diff, section in named:
         before, row = latest.get(section.path, (diff, 0))
-        is_chained = bool(diff.blobs[0]) and diff.blobs[0] == before.blobs[1]
+        is_chained = bool(section.blob) and section.blob == _blobs(before.headers)[1]
         if row and (diff.commit != before.commit or is_chained):
             with reader.blaming(diff.row):
                 if not (diff.is_exact and before.is_exact) or section.action in _MAKING:

@@ -29,6 +29,14 @@ STATED_REASONS = {
 WRONG = "WRONG"
 
 
+def tree_of(top: Path) -> Tree:
+    return {
+        path.relative_to(top).as_posix(): (path.read_bytes(), os.access(path, os.X_OK))
+        for path in top.rglob("*")
+        if path.is_file()
+    }
+
+
 class Folder(NamedTuple):
     """A scratch project with a conversation of its own."""
 
@@ -47,11 +55,7 @@ class Folder(NamedTuple):
             path.chmod(0o755 if is_executable else 0o644)
 
     def tree(self) -> Tree:
-        return {
-            path.relative_to(self.work).as_posix(): (path.read_bytes(), os.access(path, os.X_OK))
-            for path in self.work.rglob("*")
-            if path.is_file()
-        }
+        return tree_of(self.work)
 
     def fstate(self, *words: str, stdin: bytes = b"") -> str:
         """The refusal, or nothing."""

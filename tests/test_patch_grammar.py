@@ -55,6 +55,7 @@ class WhatProgramsPrint(Cases):
             mail(GITS + HUNK + "\nbase-commit: 1234abcd\n").replace("2.39.5", "Ann"),
             logged(GITS + HUNK) + logged(""),
             STAT + GITS + HUNK,
+            f"{HEAD}-a\n+b\n",
             f"Here is the fix:\n- it uses b\n\n```diff\n{HEAD}{HUNK}```\nThat is all.\n",
             f"*** Begin Patch\n{HEAD}{HUNK}*** End Patch\n",
             f"*** Begin Patch\n*** Update File: a.py\n{HEAD}{HUNK}*** End Patch\n",
@@ -111,6 +112,12 @@ class WhatProgramsPrint(Cases):
             self.gives({"src/x.py": "a\n", **kept}, text, {"src/x.py": "b\n", **kept})
         text = f"Index: src/x.py\n====\nRCS file: x.py,v\ndiff -u x.py\n--- x.py\n+++ x.py\n{HUNK}"
         self.gives({"src/x.py": "a\n", **others}, text, {"src/x.py": "b\n", **others})
+
+    def test_two_names_of_different_files_are_refused(self):
+        before = {"src/x.py": "a\n", "x.py": "a\n"}
+        self.fails(before, f"--- a/src/x.py\n+++ b/lib/x.py\n{HUNK}", "rename from")
+        self.fails({"src/x.py": "a\n"}, f"--- src/x.py\n+++ lib/x.py\n{HUNK}")
+        self.fails({}, f"diff --git a/n b/n\n--- /dev/null\n+++ b/m\n{NEW}", "different files")
 
     def test_a_real_folder_named_a_or_b(self):
         before = {"b/x": "a\n"}
