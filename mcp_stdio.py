@@ -747,7 +747,6 @@ def _as_place(path: str, options: Dict[str, object]) -> str:
 class _HleditDoor(_McpDoor):
     needs_receipt = True
     is_hledit_tool = True
-    receipts = True
     max_lines = 2000
 
     def call(self, op: str, operands: Sequence[str], options: Dict[str, object]) -> str:

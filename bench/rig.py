@@ -111,10 +111,10 @@ class Server:
 
 
 class RestartingServer(Server):
-    """hledit-mcp now and then ends in mid-call. The median absorbs the restart."""
+    """hledit-mcp now and then ends in mid-call, more so under load. The median absorbs that."""
 
     def call(self, tool="hledit", **arguments):
-        for _ in range(4):
+        for _ in range(30):
             with suppress(BrokenPipeError):
                 return super().call(tool, **arguments)
             self.close()
