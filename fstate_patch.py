@@ -814,12 +814,13 @@ class _Parser:
             f" If that is all, send `*** again whole`, or write `{header}`"
         )
         is_torn = reader.done and reader.ends_within_a_row and not body.loose_blanks
-        if _is_cut_off(body, is_last and is_short, is_torn):
+        stops_short = is_last and is_short
+        # At line 1 a diff program has no room for its usual context, so other signs must tell.
+        is_suspect = stops_short and body.counts.old_start == 1 and _lacks_more_than_context(body)
+        if _is_cut_off(body, stops_short, is_torn) or (is_suspect and "index" in headers):
             raise _invalid(problem)
-        if not is_last or not is_short:
+        if not stops_short:
             return hunk
-        # At line 1 a diff program has no room for its usual context, so the file must tell.
-        is_suspect = body.counts.old_start == 1 and _lacks_more_than_context(body)
         return hunk._replace(shortfall=problem, counted_stop=body.counts.old if is_suspect else 0)
 
 
