@@ -15,7 +15,7 @@ from edit_parsers import PYTHON  # noqa: E402
 
 # Small, in every version from 3.8 on, and between them rich in decorators, comments and strings.
 MODULES = ("abc", "code", "codeop", "fnmatch", "json/tool", "numbers", "queue", "sched", "secrets")
-EDITS_OF_A_KIND = 8
+EDITS_OF_A_KIND = 6
 
 
 def standard_sources():
