@@ -1,19 +1,491 @@
-"""What a patch left broken, across its files and the tree."""
+"""Loose ends of a patch: what it left broken in its files, and in the files that use them.
+
+1. They are sought once the patch is saved and its files are unlocked. A patched file is judged by
+   its planned text, so that `check` finds the same.
+2. The tree is searched only for a definition that went, moved or changed its parameters, and its
+   uses are told of only if nothing else in the tree has that name.
+3. Each warning quotes its lines under their file's tag, so that the fix needs no read.
+
+Lines count from 0, until they are printed.
+"""
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+import functools
+import os
+import re
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from typing import Iterator, NamedTuple, Sequence
 
-from fstate_call import Call
+from fstate_call import Call, Purpose, Row
+from fstate_files import Refusal, Skipped, Text, checkouts, is_inside, tracked_but_ignored, walk
 from fstate_history import Saved
+from fstate_languages import Kind, find_words, regex
+from fstate_outline import Definition
+from fstate_patch import Sweep
+from fstate_syntax import Code, Import, Revision, family_of
+from hledit_core import SpliceKind, count, notice, placed
 
 __all__: list[str] = []
 
+_MOST_WARNINGS = 12
+_MOST_QUOTED = 6  # lines, for one warning
+_WARNING_ROOM = 500
+# Rows that may belong to a definition's head. If a patch changes none, no file is scanned.
+_HEAD_ROW = (
+    r"(?m)^[^\s})]|^\t\w+(?:[\t\x20]+[\w.*\[\]]+)?[\t\x20]*(?:=|//|\r?$)|\{|=>|[(,]\r?$"
+    r"|\b(?:def|class|fn|type|const|static|public|private|protected)\b"
+)
+_TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
+_HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
+_CONSTRUCTORS = ("__init__", "constructor", "__construct")
+_BEFORE_PARAMETERS = r"(?<![\w$])%s (?:= (?:async\b )?(?:function\b )?)?(?:<.*?> |\[.*?\] )?\("
+_NO_ARGUMENT = r"(?:(?:&(?:'\w+)? )?(?:mut )?self|cls|this|void|/)(?: :.*)?"
+_OPTIONAL = r"[\w$]+\?|\*\Z|&\w+\Z|(?:[^{]|\{.*\})*?=(?!>)"
+# A word of Go that is imported, declared or a parameter, as far as one row shows.
+_GO_BOUND_WORD = r'(?<![\w.])([a-z]\w*)(?="\n|(?:,\x20\w+)*\x20:=|\x20[\w*.]+[,)])'
+# Methods that a language's own types have. Such a name says nothing about what it is called on.
+_COMMON_METHODS = {*dir(str), *dir(dict), *dir(list), *dir(set)} | set(
+    "call close concat delete filter flush has length log map next push read set size slice "
+    "then write Close Error Len Read String Write".split()
+)
+
+
+class _Warning(NamedTuple):
+    message: str
+    places: Sequence[tuple[Code, int]]  # each is a file and one of its lines
+
+
+def report_loose_ends(
+    call: Call, results: Sequence[Saved], sweeps: Sequence[Sweep], is_check: bool
+) -> None:
+    """Add the warnings to a patch's reply. The patch's files are unlocked first."""
+    call.release()
+    revisions = {each.change.file.path: _revision(each) for each in results}
+    by_old_path = {each.change.base.path: revisions[each.change.file.path] for each in results}
+    found = []
+    for saved in results:
+        revision = revisions[saved.change.file.path]
+        if saved.change.text:
+            offered = {
+                **_go_packages(call, revision, revisions),
+                **_carried_names(saved, by_old_path),
+            }
+            for end in revision.loose_ends(offered):
+                found.append(_Warning(end.message, [(revision.after, at) for at in end.lines]))
+    for sweep in sweeps:
+        found += _old_words(call, sweep, results, revisions)
+    if altered := _altered_definitions(results, revisions):
+        found += _users_left_behind(call, altered, revisions)
+    call.fill(
+        found[:_MOST_WARNINGS],
+        lambda number: f"{count(number, 'more warning')}",
+        send=lambda warning: _send_warning(call, warning, is_check),
+        least=_WARNING_ROOM,
+        total=len(found),
+        force_first=False,
+    )
+
+
+def _revision(saved: Saved) -> Revision:
+    new = saved.change.text or Text(b"", "utf-8")
+    return Revision(saved.change.file.path, saved.old, new, saved.hunks)
+
+
+def _send_warning(call: Call, warning: _Warning, is_check: bool) -> None:
+    places = list(dict.fromkeys(warning.places))
+    quoted = defaultdict(list)
+    for code, line in places[:_MOST_QUOTED]:
+        quoted[code].append(line)
+    if is_check:  # nothing was written, so these numbers are no anchors
+        spots = [f"{call.name_of(code.path)}:{line + 1}" for code, line in places[:_MOST_QUOTED]]
+        more = f" and {len(places) - len(spots)} more" if len(places) > len(spots) else ""
+        call.say(notice(f"warning: {warning.message[:300]}; at {', '.join(spots)}{more}"))
+        return
+    call.say(notice(f"warning: {warning.message[:300]}"))
+    with call.reserving(40):
+        sent = sum(_quote_lines(call, code, lines) for code, lines in quoted.items())
+    if len(places) > max(sent, 1):
+        call.say(notice(count(len(places) - sent, "more line")))
+
+
+def _quote_lines(call: Call, code: Code, lines: list[int]) -> int:
+    """Send a file's lines, unless it has changed since it was judged. Returns how many went."""
+    sent = 0
+    with suppress(Refusal):
+        file = call.open(call.name_of(code.path))
+        if Code(code.path, file.text.body).text == code.text:
+            page = call.page(file, Purpose.GLANCE, label=file.name, named=True)
+            sent = page.add_rows([Row("", at) for at in lines if at < len(file.text.lines)])
+            if sent:
+                page.head("")
+                call.send(page, file)
+    call.release()
+    return sent
+
+
+def _files_using(
+    names: Sequence[str], paths: Sequence[str], revisions: dict[str, Revision]
+) -> Iterator[Code]:
+    """Those among the paths that hold any of the names, as they are after the patch."""
+    from fstate_search import uses_of  # most patches search nothing
+
+    for uses in uses_of(names, [path for path in paths if path not in revisions], Skipped()):
+        yield Code(uses.path, uses.text.encode())
+    for path in paths:
+        if path in revisions and any(name in revisions[path].after.text for name in names):
+            yield revisions[path].after
+
+
+# Names that new rows may use, though their file lacks them
+
+
+def _carried_names(saved: Saved, by_old_path: dict[str, Revision]) -> dict[str, str]:
+    """What moved rows could use in the file that they came from, with the imports that did it."""
+    names = {}
+    for path in {splice.origin_file for splice in saved.change.splices} & by_old_path.keys():
+        origin = by_old_path[path]
+        if origin.before.family == ".js":
+            names.update(
+                {each.name: "" for each in origin.after.scan.definitions if not each.depth}
+            )
+        for each in origin.before.imports:
+            statement = f'"{each.source}"' if origin.before.family == ".go" else each.statement
+            names[each.name] = " ".join(statement.split())[:120]
+    return names
+
+
+def _go_packages(call: Call, revision: Revision, revisions: dict[str, Revision]) -> dict[str, str]:
+    """Words that new rows use as a package's name, which no file of their folder defines."""
+    folder = os.path.dirname(revision.path)
+    if family_of(revision.path) != ".go" or not os.path.isdir(folder):
+        return {}
+    names = set(regex(r"(?<![\w.])([a-z]\w*)\.[A-Z]").findall("".join(revision.added)))
+    if names:
+        names -= set(regex(_GO_BOUND_WORD).findall(revision.after.text))
+    if names:
+        beside = {*revisions, *(os.path.join(folder, name) for name in os.listdir(folder))}
+        paths = [path for path in beside if os.path.dirname(path) == folder]
+        paths = [path for path in paths if path.endswith(".go") and not os.path.islink(path)]
+        for code in _files_using(sorted(names), paths, revisions):
+            names -= {each.name for each in code.scan.definitions}
+    return dict.fromkeys(names, "")
+
+
+# Renamed words that remain
+
+
+def _old_words(
+    call: Call, sweep: Sweep, results: Sequence[Saved], revisions: dict[str, Revision]
+) -> Iterator[_Warning]:
+    """Outside a rename that was narrowed to lines or by globs, the old word may be meant."""
+    words = [old for old in sweep.pairs if old not in sweep.pairs.values()]
+    wholes = [each.path for each in sweep.places if not (each.name or each.first or each.tail)]
+    roots = list(map(call.workspace.resolve, wholes))
+    if not words or not roots or sweep.globs:
+        return
+    written = [
+        (revisions[saved.change.file.path].after, range(hunk.new_start, hunk.new_stop))
+        for saved in results
+        if any(is_inside(saved.change.file.path, root) for root in roots)
+        for splice, hunk in placed(saved.change.splices)
+        if splice.kind in (SpliceKind.WRITTEN, SpliceKind.MATCHED)
+    ]
+    paths = tracked_but_ignored([*filter(os.path.exists, roots)], call.workspace.allows)
+    ignored = [(code, range(len(code.lines))) for code in _files_using(words, paths, revisions)]
+    for parts, where in ((written, "in + rows"), (ignored, "where git tracks an ignored file")):
+        for word in words:
+            left = [
+                (code, at) for code, lines in parts for at in lines if _has_word(code, at, word)
+            ]
+            if left:
+                yield _Warning(f"{word} was not renamed {where}", left)
+
+
+def _has_word(code: Code, line: int, word: str) -> bool:
+    row = "".join(code.lines[line : line + 1])
+    return word in row and any(find_words(code.path, row, [word]))
+
+
+# Definitions that went, moved or changed their parameters
+
+
+class _Altered(NamedTuple):
+    """A definition that its users may no longer find, or call as they did."""
+
+    name: str  # the word by which it is used: a constructor's is that of its class
+    old: Definition
+    home: str  # the path that it had
+    new_home: str  # "" if it is gone
+    new: Definition | None = None  # if only its parameters changed
+
+
+def _altered_definitions(
+    results: Sequence[Saved], revisions: dict[str, Revision]
+) -> list[_Altered]:
+    vacated = {saved.change.renamed_from for saved in results}
+    changes = [
+        change
+        for change in (saved.change for saved in results)
+        if family_of(change.file.path) and (change.text or change.file not in vacated)
+    ]
+    before: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
+    after: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
+    for change in changes:
+        revision = revisions[change.file.path]
+        may_lose = change.renamed_from or _may_alter_heads(revision)
+        if may_lose and not revision.after.scan.bracket_fault:
+            for each in _reachable(revision.before):
+                before[each.qualified].append((change.base.path, each))
+    for change in changes if before else ():
+        for each in _reachable(revisions[change.file.path].after):
+            after[each.qualified].append((change.file.path, each))
+
+    altered = []
+    for qualified, ((home, old), *namesakes) in before.items():
+        new_home, new = after[qualified][0] if after[qualified] else ("", None)
+        if namesakes or len(after[qualified]) > 1:
+            continue
+        if new and new_home == home:
+            if new.signature != old.signature and _parameters(home, old) != _parameters(home, new):
+                name = old.owner.rpartition(".")[2] if old.name in _CONSTRUCTORS else old.name
+                altered.append(_Altered(name, old, home, home, new))
+        elif qualified == old.name or (after[qualified.rpartition(".")[0]] and not new):
+            altered.append(_Altered(old.name, old, home, new_home))  # a type stands for its members
+    return [each for each in altered if each.name[:2] != "__" and each.name not in _CONSTRUCTORS]
+
+
+def _may_alter_heads(revision: Revision) -> bool:
+    above = [revision.old.lines[start - 1] for start, _, _, _ in revision.hunks if start]
+    may_be_parameters = any(line.rstrip().endswith((b"(", b",")) for line in above)
+    return may_be_parameters or any(map(regex(_HEAD_ROW).search, revision.removed))
+
+
+def _reachable(code: Code) -> Iterator[Definition]:
+    """Those that other code can name, but for fields, which may be set where no outline looks."""
+    for each in code.scan.definitions:
+        if each.parent:
+            is_named = each.kind is Kind.CODE and bool(
+                regex(_TYPE_HEAD).match(each.parent.signature)
+            )
+        else:
+            is_named = each.kind in (Kind.CODE, Kind.VARIABLE)
+        if is_named and regex(r"[\w$]+").fullmatch(each.name):
+            yield each
+
+
+def _users_left_behind(
+    call: Call, altered: list[_Altered], revisions: dict[str, Revision]
+) -> Iterator[_Warning]:
+    families = {family_of(each.home) for each in altered}
+    walked = walk(_project_roots(call, altered), call.workspace.allows, Skipped(), skip_vendor=True)
+    paths = [path for path in dict.fromkeys([*revisions, *walked]) if family_of(path) in families]
+    files = list(_files_using(sorted({each.name for each in altered}), paths, revisions))
+    for each in altered:
+        family = family_of(each.home)
+        holders = [code for code in files if code.family == family and each.name in code.text]
+        places = [(code, at) for code in holders for at in _broken_uses(code, each, revisions)]
+        names = [one.name for code in holders if places for one in _reachable(code)]
+        if not places or names.count(each.name) > bool(each.new_home):
+            continue
+        if each.new:
+            yield _Warning(f"these calls don't fit {each.new.signature}", places)
+        elif each.new_home:
+            moved = f"{each.name} moved to {call.name_of(each.new_home)}"
+            yield _Warning(f"{moved}, but these lines look for it where it was", places)
+        else:
+            yield _Warning(f"{each.old.qualified} is gone, but still used", places)
+
+
+def _project_roots(call: Call, altered: list[_Altered]) -> list[str]:
+    """Each definition's repository, if we may look there; or else the working folder."""
+    roots = []
+    for folder in dict.fromkeys(os.path.dirname(each.home) for each in altered):
+        checkout = next(checkouts(folder), None)
+        if checkout and call.workspace.allows(checkout.top):
+            roots.append(checkout.top)
+        elif is_inside(folder, call.workspace.folder):
+            roots.append(call.workspace.folder)
+    return roots
+
+
+def _broken_uses(code: Code, altered: _Altered, revisions: dict[str, Revision]) -> list[int]:
+    imports: list[Import] = []
+    if altered.name == altered.old.name != altered.old.qualified:
+        uses = _member_uses(code, altered)
+    elif code.family == ".go":
+        uses = _go_uses(code, altered)
+    elif code.family in (".py", ".js"):
+        imports, uses = _module_uses(code, altered, revisions[altered.home].after)
+    else:  # we can't tell where a name leads, so a move may be harmless
+        is_moved = altered.new_home not in ("", altered.home)
+        uses = [] if is_moved else code.find(r"(?<!\.)(?<!->)NAME", altered.name)
+    if altered.new:
+        touched = revisions[code.path].touched if code.path in revisions else set()
+        is_head = code.path == altered.home and altered.name == altered.new.name
+        calls = [use for use in uses if not (is_head and use[0] == altered.new.line - 1)]
+        return [line for line, at in calls if _misfits(code, at, altered, line in touched)]
+    lines = [each.line for each in imports]
+    return lines if lines and altered.new_home else [*lines, *(line for line, _ in uses)]
+
+
+def _member_uses(code: Code, altered: _Altered) -> list[tuple[int, int]]:
+    """`x.name`, where the name, the file or `x` suggests that `x` is of the member's type."""
+    name, parent = altered.name, altered.old.parent
+    owner = altered.old.qualified.split(".")[-2]
+    may_inherit = not altered.new and parent and regex(_HAS_BASE).search(parent.signature)
+    is_telling = regex(r"\A_|[a-z\d](?:_[a-z]|[A-Z])").search(name)
+    if not is_telling and (may_inherit or not re.search(re.escape(owner), code.text, re.I)):
+        return []
+    receiver = rf"(?i:self|this|{re.escape(owner)}(?:\(\))?)" if name in _COMMON_METHODS else ""
+    uses = set(code.find(rf"{receiver}(?:\.|->|::)NAME", name)) - set(
+        code.find(r"super\W+NAME", name)
+    )
+    for package in {each.name for each in code.imports if each.name != owner and not each.original}:
+        uses -= set(code.find(rf"\b{re.escape(package)}\.NAME", name))
+    if code.path == altered.home and code.family in (".java", ".cs", ".c", ".rb"):
+        uses.update(code.find(r"(?<![.>:])NAME(?= \()", name))
+    return sorted(uses)
+
+
+def _go_uses(code: Code, altered: _Altered) -> list[tuple[int, int]]:
+    folder = os.path.dirname(altered.home)
+    if not altered.new and os.path.dirname(altered.new_home) == folder:
+        return []
+    for each in code.imports:
+        if os.path.basename(folder) in (each.source.split("/")[-1], each.name):
+            return code.find(rf"\b{re.escape(each.name)}\.NAME", altered.name)
+    is_local = code.declares(altered.name) and not (altered.new and code.path == altered.home)
+    if os.path.dirname(code.path) != folder or is_local:
+        return []
+    is_field = regex(r":|[\t\x20]+[\w\[]|[\t\x20]+\*\w").match  # or a parameter
+    uses = code.uses(altered.name)
+    return (
+        []
+        if any(is_field(code.masked, at) for _, at in uses) and altered.name.islower()
+        else [(line, at) for line, at in uses if not is_field(code.masked, at)]
+    )
+
+
+def _module_uses(
+    code: Code, altered: _Altered, home: Code
+) -> tuple[list[Import], list[tuple[int, int]]]:
+    """The imports and uses of a top-level name that lead to the module where it was."""
+    name = altered.name
+    if not altered.new and any(each.name in (name, "*") for each in home.imports):
+        return [], []  # that module still offers it
+    if code.path == altered.home:
+        is_known = code.family == ".py" or code.binds(name)  # Python's parser has told of these
+        return [], [] if is_known and not altered.new else code.uses(name)
+    uses = []
+    for each in code.imports:
+        if each.original == name and _leads_to(code, each.source, altered):
+            return [each], code.uses(each.name)
+        module = each.source
+        if code.family == ".py" and each.original:  # `from package import module`
+            module += each.original if module.endswith(".") else f".{each.original}"
+        if _leads_to(code, module, altered):
+            uses += code.find(rf"(?<![\w.]){re.escape(each.name)}(?:\.\w+)*\.NAME", name)
+    return [], sorted(set(uses))
+
+
+def _leads_to(code: Code, source: str, altered: _Altered) -> bool:
+    """Whether a module, as this file spells it, is the definition's old file.
+
+    While the definition is still there, a package above it will do: that must be passing it on.
+    """
+    if code.family == ".py":
+        dots = len(source) - len(source.lstrip("."))
+        source = ("./" + "../" * (dots - 1) if dots else "") + source[dots:].replace(".", "/")
+    source = regex(r"\A[@~]/|(?:/index)?(?:\.[cm]?[jt]sx?)?\Z").sub("", source)
+    if source.startswith("."):
+        source = os.path.normpath(os.path.join(os.path.dirname(code.path), source))
+    tail = "/" + source.replace(os.sep, "/").lstrip("/")
+    target = "/" + regex(r"(?:/__init__|/index)?\.\w+\Z").sub("", altered.home.replace(os.sep, "/"))
+    return bool(source) and (target.endswith(tail) or bool(altered.new and f"{tail}/" in target))
+
+
+class _Parameters(NamedTuple):
+    required: list[str]  # as written
+    most: int  # arguments without a keyword
+    keywords: set[str]  # "**" stands for any
+
+    def accepts(self, arguments: list[str], has_keywords: bool) -> bool:
+        found = map(regex(r"(\w+) =(?!=)").match, arguments if has_keywords else ())
+        named = {each[1] for each in found if each}
+        unnamed = len(arguments) - len(named)
+        missing = {_first_word(each) for each in self.required[unnamed:]} - named
+        unknown = set() if "**" in self.keywords else named - self.keywords
+        return unnamed <= self.most and not missing and not unknown
+
+
+def _misfits(code: Code, at: int, altered: _Altered, is_touched: bool) -> bool:
+    """Whether the call whose name ends at this offset fits only the old parameters."""
+    assert altered.new
+    was, now = _parameters(altered.home, altered.old), _parameters(altered.home, altered.new)
+    opening = regex(r"(?:<[^()]{1,99}>)?\(").match(code.masked, at)
+    arguments = _list_items(code.masked, opening.end(), "([{") if opening else None
+    if not was or not now or arguments is None or _any_variadic(arguments, code.family):
+        return False
+    has_keywords = code.family == ".py"
+    is_reordered = was.required != now.required and sorted(was.required) == sorted(now.required)
+    is_stale = is_reordered and not is_touched and "=" not in "".join(arguments)
+    fits = now.accepts(arguments, has_keywords) and not is_stale
+    return was.accepts(arguments, has_keywords) and not fits
+
+
+@functools.lru_cache(maxsize=8)
+def _parameters(path: str, definition: Definition) -> _Parameters | None:
+    family = family_of(path)
+    signature = regex(r""""[^"]*"|'[^']*'""").sub('""', definition.signature)
+    opening = regex(_BEFORE_PARAMETERS % re.escape(definition.name)).search(signature)
+    if not opening or definition.kind is not Kind.CODE or regex(_TYPE_HEAD).match(signature):
+        return None
+    items = _list_items(signature, opening.end(), "([{" if family == ".py" else "([{<") or []
+    items = [each for each in items if not regex(_NO_ARGUMENT).fullmatch(each)]
+    keywords = {"**" if each.startswith("**") else _first_word(each) for each in items}
+    items = [each for each in items if not each.startswith("**")]
+    required = [
+        each
+        for each in items
+        if not regex(_OPTIONAL).match(each) and not _any_variadic([each], family)
+    ]
+    most = sys.maxsize if _any_variadic(items, family) else [*items, "*"].index("*")
+    return _Parameters(required, most, keywords if family == ".py" else set())
+
+
+def _any_variadic(items: list[str], family: str) -> bool:
+    starred = r"|\A\*\*?[\w(\[{]" if family in (".py", ".rb") else ""
+    return any(
+        map(regex(rf"\A(?:\w+\s)?\.\.\.|\.\.\.(?:\s\w+)?\Z|\Aparams\s\w{starred}").search, items)
+    )
+
+
+def _first_word(text: str) -> str:
+    return regex(r"\W").split(text)[0]
+
+
+def _list_items(code: str, at: int, openings: str) -> list[str] | None:
+    """The items of a bracketed list in masked code, from `at` to its closing bracket."""
+    closings = ")]}>"[: len(openings)]
+    items = []
+    depth = 0
+    for sign in regex(r"[-=]>|[][(){}<>,]").finditer(code, at):
+        depth += (sign[0] in openings) - (sign[0] in closings)
+        if depth < 0 or (not depth and sign[0] == ","):
+            items.append(code[at : sign.start()].strip())
+            at = sign.end()
+        if depth < 0:
+            return list(filter(None, items))
+    return None
+
 
 def loose_end_notes(
-    call: Call, results: Sequence[Saved], renamed: Mapping[str, str], is_check: bool
+    call: Call, results: Sequence[Saved], renamed: object, is_check: bool
 ) -> list[str]:
-    """The warnings for a patch's reply. ``renamed`` has the pairs of its renames."""
+    """Until patch calls `report_loose_ends`."""
     return [
         f"{each.change.file.source.name}: {text}" if len(results) > 1 else text
         for each in results

@@ -1,251 +1,808 @@
-"""What a word is, and whether an edit broke a file's syntax. Pure.
+r"""Loose ends: what an edit left broken in one text. Pure.
 
-1. A word is a run of letters, digits, marks and underscores, in any script. `$` counts only in
-   languages where it is part of a name. Every command takes its rule from `word_pattern`.
-2. The syntax check only warns, and only about a file that was sound before the edit.
-3. Its cost follows the edit where it can: the whole file is checked only if the lines around the
-   edit cannot show that it is harmless.
+1. Only what was sound before and is broken now is told of. Where we are unsure, nothing is.
+2. Cost follows the edit. The changed rows are looked at first (in Python, the definitions around
+   them), and the whole text only if they gain or lose something that the rest can depend on.
+3. Python is parsed by `symtable`, which stops at a depth where `ast` would crash Python 3.8.
+
+Lines count from 0, until they are worded.
 """
 
 from __future__ import annotations
 
+import builtins
 import functools
+import itertools
 import json
+import os
 import re
 import symtable
+import sys
 import warnings
-from typing import Callable, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
-from fstate_languages import Language, Scanner, _suffix, language_of, mask, regex
+import fstate_languages as languages
+from fstate_files import Text
+from fstate_languages import Language, Scanner, either, language_of, regex, skip
+from fstate_outline import MAX_CHARS, Scan, scan
 
 __all__: list[str] = []
 
-_JSON_SUFFIXES = (".json", ".ipynb")
-_MAX_MASKED_BYTES = 3_000_000  # about a second's work
-_MAX_PARSED_BYTES = 1024 * 1024  # parsing more Python takes seconds and hundreds of megabytes
-_MAX_LOCAL_HUNKS = 20  # from here on, one check of the whole file is the cheaper way
-_DEFINITION_WORDS = (b"def ", b"class ", b"async def ")
-_CONTINUATION_WORDS = (b"else", b"elif", b"except", b"finally", b")", b"]", b"}")
-_LONG_STRING_MARKS = (b'"""', b"'''", b"\\")  # what can carry a string past the end of its line
-_NO_CODE = 1000  # the indentation of a blank line or a comment: it ends no block
+_MAX_PARSED_BYTES = 1024 * 1024  # parsing more takes seconds and hundreds of megabytes
+_ANY_CONFLICT_MARKER = r"(?m)^[<>|=]{7}"
 
-_PAIRS = ("()", "[]", "{}")
-# A bracket, or whatever can hide one in some language. A string or a comment that holds no such
-# sign is passed over. Any other counts as its signs, so that changing it asks for the full check.
-_INERT_TEXT = r"""[^][(){}"'`\\\n]*"""
-_SIGN = (
-    rf"""(?<!")"{_INERT_TEXT}"(?!")|(?<!')'{_INERT_TEXT}'(?!')|(?://|\#\x20)[\w\x20.,:;-]*\r?\n"""
-    r"""|([][(){}"'`\\#]|/[/*]|\*/|<<|</?script|<\?|\?>)"""
+# By suffix, an import statement. In Go, `names` holds each package's path.
+_JS_NAMES = r"(?:[\w$]+ , )?(?:[\w$]+|\*(?: as\s [\w$]+)?|\{[^{}]*\})"
+_JS_IMPORT = (
+    rf"(?:import|export|const|let|var)\b (?:type\s )?(?P<names>{_JS_NAMES}) "
+    r"""(?:from|= require\() ['"](?P<source>[^'"\n]*)['"](?!\) [.(])\)?;?"""
+)
+_IMPORT_STATEMENTS = {
+    ".py": r"(?:from\s (?P<source>[\w.]+) )?import\b"
+    r"(?P<names>\x20*\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\n;\\]|\\\n)*)",
+    ".go": r'import\b (?P<names>\((?:[^)/"]|"[^"\n]*"|//[^\n]*\n)*\)|[\w.]* "[^"\n]*")',
+    ".java": r"import\s (?:static\s )?(?P<names>[\w.*]+);",
+    ".rs": r"(?:pub(?:\(\w+\))?\s )?use\s (?P<names>[\w:{},*\s]+);",
+    ".php": r"(?<=\n)use\s (?:function\s )?(?P<names>[\w\\{},\s]+);",
+    ".js": _JS_IMPORT,
+}
+_IMPORTED_NAME = r"(?<![\w$.*])(?P<path>[\w$.*]+)(?:(?:\s as\s| :) (?P<alias>[\w$]+))? (?=[,})]|\Z)"
+_GO_PACKAGE = r'(?P<alias>[\w.]+)?[\t\x20]*"(?P<path>[^"\n]*?(?P<last>[\w-]+)(?:[./]v\d+)?)"'
+# No other file of a Go package is likely to have a variable of such a name, as it may have `log`.
+_GO_STANDARD = "bufio bytes context errors filepath fmt http io json os sort strconv strings time"
+_DECLARES = either(
+    r"\b(?:const|let|var|func|function|fn|class|struct|enum|interface|trait|type)\W{1,3}NAME",
+    r"\b(?:const|let|var) [{\[][^=;]{0,300}NAME",
+    r"NAME[\w,\x20]{0,99}:=",
 )
 
 
-class _Changed(NamedTuple):
-    """Old lines that became new ones. Lines count from 0, and a stop is exclusive."""
+class LooseEnd(NamedTuple):
+    message: str
+    lines: Sequence[int] = ()  # of the new text: those that the fix needs
 
-    old_start: int
-    old_stop: int
-    new_start: int
-    new_stop: int
+
+class Import(NamedTuple):
+    name: str  # the name that it binds; "*" for all that the source has
+    original: str  # that name in the source
+    source: str  # the module or package, as spelled
+    line: int  # the one that holds the name
+    lines: range  # of the whole statement
+    statement: str
+
+
+class Code:
+    """One version of a source file, with its imports and the places where it uses a name."""
+
+    def __init__(self, path: str, body: bytes) -> None:
+        self.path = path
+        self.text = body.decode().replace("\r\n", "\n")
+        self.family = family_of(path)
+
+    @functools.cached_property
+    def scan(self) -> Scan:
+        return scan(self.path, self.text)
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @functools.cached_property
+    def masked(self) -> str:
+        """As long as `text`, so that an offset means the same in both."""
+        rows = zip(itertools.chain(self.scan.masked, itertools.repeat("")), self.lines)
+        return "\n".join([masked.ljust(len(line)) for masked, line in rows])
+
+    @property
+    def markers(self) -> list[int]:
+        """The lines that mark a merge conflict."""
+        numbers = itertools.chain(self.scan.stray_markers, *self.scan.conflicts)
+        return sorted({number - 1 for number in numbers if number})
+
+    @functools.cached_property
+    def import_statements(self) -> list[re.Match[str]]:
+        """All that look like one, even in a comment or a string."""
+        statement = _IMPORT_STATEMENTS.get(self.family, "(?!)")
+        return list(regex(rf"(?m)^[\t\x20]*({statement})").finditer(self.text))
+
+    @functools.cached_property
+    def imports(self) -> list[Import]:
+        imports = []
+        for found in self.import_statements:
+            if not self.masked[found.start(1) : found.start(1) + 1].isalpha():
+                continue
+            first = self.text.count("\n", 0, found.start())
+            lines = range(first, first + found[0].count("\n") + 1)
+            for at, name, original, source in self._imported_names(found):
+                line = first + self.text.count("\n", found.start(), at)
+                imports.append(Import(name, original, source, line, lines, found[1]))
+        return imports
+
+    def _imported_names(self, statement: re.Match[str]) -> Iterator[tuple[int, str, str, str]]:
+        """Each name's offset, and the first three fields of its `Import`."""
+        if self.family == ".go":
+            for found in regex(_GO_PACKAGE).finditer(self.text, *statement.span("names")):
+                if self.masked[found.start("path")] == '"':
+                    yield found.start("path"), found["alias"] or found["last"], "", found["path"]
+            return
+        source = statement.groupdict().get("source")
+        for found in regex(_IMPORTED_NAME).finditer(self.masked, *statement.span("names")):
+            parts = found["path"].split(".")
+            if self.family == ".py" and not source:  # `import a.b` binds `a`
+                yield found.start(), found["alias"] or parts[0], "", found["path"]
+            else:
+                yield found.start(), found["alias"] or parts[-1], parts[-1], source or ""
+
+    def imported(self, name: str) -> Import | None:
+        """The import that binds this name. A re-export in JavaScript binds none."""
+        binding = (each for each in self.imports if not each.statement.startswith("export"))
+        return next((each for each in binding if each.name == name), None)
+
+    def find(self, pattern: str, name: str, text: str = "") -> list[tuple[int, int]]:
+        """The line and end offset of each match outside imports, where NAME is that whole word."""
+        text = text or self.masked
+        search = regex(pattern.replace("NAME", rf"(?<![\w$]){re.escape(name)}(?![\w$])")).finditer
+        in_imports = {line for each in self.imports for line in each.lines}
+        places = []
+        line = done = 0
+        for found in search(text) if name in text else ():
+            line += text.count("\n", done, found.end())
+            done = found.end()
+            if line not in in_imports:
+                places.append((line, done))
+        return places
+
+    def uses(self, name: str) -> list[tuple[int, int]]:
+        """Where a name stands by itself, and not as a member of something or as a key."""
+        bare = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
+        if self.family == ".js":
+            as_tag = self.find("<NAME", name, self.text)  # markup is masked
+            return sorted({*as_tag, *self.find(rf"{bare}(?!\??:)|\bcase\s NAME", name)})
+        if self.family == ".py":
+            in_f_string = self.find(r"(?<!\{)\{NAME", name, self.text)
+            return sorted({*self.find(rf"{bare}(?!=[^=])", name), *in_f_string})
+        return self.find(bare, name)
+
+    def declares(self, name: str) -> list[tuple[int, int]]:
+        return self.find(_DECLARES, name)
+
+    def binds(self, name: str) -> bool:
+        """Whether the file declares this name somewhere, or has a parameter of that name."""
+        return bool(self.declares(name) or self.find(r"[(,] NAME (?:\??:[^:]|\)? =>)", name))
+
+
+def family_of(path: str) -> str:
+    """One suffix for all the files that can use each other's names; "" if it is not code."""
+    language = language_of(path)
+    if not language or language.scanner not in (Scanner.BRACES, Scanner.PYTHON, Scanner.RUBY):
+        return ""
+    if language.is_javascript:
+        return ".js"
+    usual = (".py", ".go", ".java", ".cs", ".rs", ".php", ".rb", ".c", ".sh")
+    return next((suffix for suffix in usual if language_of(suffix) == language), "")
+
+
+class Revision:
+    """A text before and after an edit. Each hunk is the old lines' range, then the new lines'."""
+
+    def __init__(
+        self, path: str, old: Text, new: Text, hunks: Sequence[tuple[int, int, int, int]]
+    ) -> None:
+        self.path = path
+        self.old = old
+        self.new = new
+        self.hunks = hunks
+        self.removed = [b"".join(old.lines[start:stop]).decode() for start, stop, _, _ in hunks]
+        self.added = [b"".join(new.lines[start:stop]).decode() for _, _, start, stop in hunks]
+
+    @functools.cached_property
+    def before(self) -> Code:
+        return Code(self.path, self.old.body)
+
+    @functools.cached_property
+    def after(self) -> Code:
+        return Code(self.path, self.new.body)
+
+    @functools.cached_property
+    def touched(self) -> set[int]:
+        return {line for _, _, start, stop in self.hunks for line in range(start, stop)}
+
+    def loose_ends(self, offered: Mapping[str, str] = {}) -> list[LooseEnd]:
+        """`offered` are names that new rows may use by mistake, each with a hint or ""."""
+        language = language_of(".json" if self.path.endswith(".ipynb") else self.path)
+        if conflicts := _conflicts_left(self):
+            return conflicts
+        if (
+            not language
+            or not self.hunks
+            or max(map(len, (self.old.body, self.new.body))) > MAX_CHARS
+        ):
+            return []
+        if language.scanner is Scanner.PYTHON:
+            return _python_ends(self, language, offered)
+        return _broken_syntax(self, language) or list(_import_ends(self, language, offered))
+
+
+def _conflicts_left(revision: Revision) -> list[LooseEnd]:
+    if not any(map(regex(_ANY_CONFLICT_MARKER).search, revision.removed)):
+        return []
+    was, now = revision.before.markers, revision.after.markers
+    is_partial = revision.before.scan.conflicts and 0 < len(now) < len(was)
+    return [LooseEnd("conflict markers remain", now)] if is_partial else []
+
+
+# Imports, in the languages that we can't parse
+
+
+def _import_ends(
+    revision: Revision, language: Language, offered: Mapping[str, str]
+) -> Iterator[LooseEnd]:
+    family = family_of(revision.path)
+    if language.has_markup or family not in _IMPORT_STATEMENTS:
+        return
+    before, after = revision.before, revision.after
+    words = regex(r"[\w$]+").findall
+    added = set(words("".join(revision.added)))
+    imported = set()
+    if family in (".go", ".js"):
+        imported = {word for found in before.import_statements for word in words(found[0])}
+    if family == ".go":
+        offered = {**dict.fromkeys(_GO_STANDARD.split(), ""), **offered}
+    for name in sorted({*added, *words("".join(revision.removed))} & {*imported, *offered}):
+        was = before.imported(name) if name in imported else None
+        now = after.imported(name)
+        if was and now:
+            yield from _unused_or_shadowed(revision, now)
+        elif not now and not after.imported("*") and (was or name in offered):
+            uses = _unbound_uses(after, name)
+            # A new row may bind a name whose import went in a way that we can't see.
+            is_left = was and (name not in added or family == ".go")
+            if uses and (is_left or (name in offered and not _unbound_uses(before, name))):
+                yield _undefined(after, name, uses, offered)
+
+
+def _unbound_uses(code: Code, name: str) -> list[int]:
+    uses = code.uses(name)
+    if code.family == ".go":  # a package's name stands only before a dot
+        is_bound = uses != code.find(r"(?<!(?<!\.)\.)NAME(?=\.[A-Z])", name)
+        is_bound = is_bound or any(f"-{name}" in each.name for each in code.imports)
+    else:
+        is_bound = code.binds(name)
+    return [] if is_bound else [line for line, _ in uses]
+
+
+def _undefined(code: Code, name: str, uses: list[int], offered: Mapping[str, str]) -> LooseEnd:
+    """Its lines are the first use, and the import that a new one would follow."""
+    outermost = [each for each in code.imports if not code.lines[each.lines[0]][0].isspace()]
+    anchor = [each.line if code.family == ".go" else each.lines[-1] for each in outermost[-1:]]
+    hint = f" (was: {offered[name]})" if offered.get(name) else ""
+    return LooseEnd(f"{name} is not defined or imported{hint}", sorted({*anchor, uses[0]}))
+
+
+def _unused(imported: Import) -> LooseEnd:
+    return LooseEnd(f"{imported.name} is imported but no longer used", [imported.line])
+
+
+def _shadowed(name: str, lines: list[int]) -> LooseEnd:
+    return LooseEnd(f"a new {name} hides the imported one, which is still used", lines)
+
+
+def _unused_or_shadowed(revision: Revision, imported: Import) -> Iterator[LooseEnd]:
+    before, after = revision.before, revision.after
+    name = imported.name
+    use = r"(?<!(?<!\.)\.)NAME(?=\.)" if after.family == ".go" else r"(?<!(?<!\.)\.)NAME"
+    uses = after.find(use, name)
+    if not uses and not after.find("<NAME", name, after.text):
+        is_implied = name in ("React", "h") and ("</" in after.text or "/>" in after.text)
+        if before.uses(name) and not is_implied:
+            yield _unused(imported)
+    elif not before.declares(name):
+        for line, at in after.declares(name):
+            # `for (const a of b)` and `if a := b; c` declare for a block that is yet to open.
+            is_header = regex(r" (?:\} else )?(?:for|if|switch)\b").match(after.lines[line])
+            end = _block_end(after.masked, after.masked.find("{", at) + 1 if is_header else at)
+            hidden = [row for row, to in uses if at < to < end and row not in revision.touched]
+            if hidden:
+                yield _shadowed(name, [line, hidden[0]])
+
+
+def _block_end(code: str, at: int) -> int:
+    depth = 0
+    for brace in regex("[{}]").finditer(code, at):
+        depth += 1 if brace[0] == "{" else -1
+        if depth < 0:
+            return brace.start()
+    return len(code)
+
+
+# Python
+
+_BUILTINS = {*dir(builtins), "WindowsError", "aiter", "anext", "reveal_type"} | {
+    *"BaseExceptionGroup EncodingWarning ExceptionGroup PythonFinalizationError".split()
+}
+_PYTHON_HEADS = (b"def ", b"async def ", b"class ")
+_BINDS_UNSEEN = r"\bimport\s \*|\bglobals\(\)(?:\[|\.update)|\bexcept\s \(?NameError"
+# Symbol tables miss a name in `__all__`, in a quoted annotation and in a type comment.
+_QUOTED_USE = (
+    r"""["'](?:[\w.,|\[\]\x20]{0,99}[\[,|]\x20?)?NAME(?:["'\[\],.]|\x20\|)|# type:[^\n]*NAME"""
+)
+# Not under `except ImportError`, nor made from the import, as in `a = wrap(a)`.
+_REPLACES_IMPORT = r"(?m)^(?:(?:async )?def\s NAME|class\s NAME|NAME [:=])(?![^\n]*NAME)"
+_NEWER_SYNTAX = r" (?:match\b.*:|type\s \w|(?:async )?(?:def|class)\s \w+\[|except \*|with \()"
+
+
+class _PythonNames:
+    """What a text does with its names, or those `wanted`. A scope goes by its dotted path."""
+
+    def __init__(self, table: symtable.SymbolTable, wanted: set[str] | None = None) -> None:
+        self._wanted = wanted
+        self.global_reads: set[tuple[str, str]] = set()  # each is a scope and a name
+        self.imports: set[tuple[str, str]] = set()
+        self.idle_imports: set[tuple[str, str]] = set()
+        self.assignments: dict[tuple[str, str], int] = {}  # to the number of the scope's line
+        self.globals: set[str] = set()
+        self.reads = self._visit(table, "")  # with `date: date` in a class, which reads a global
+
+    def _visit(self, table: symtable.SymbolTable, scope: str) -> set[str]:
+        """Record a scope and those inside it. Returns the names that it may take from outside."""
+        reads = set()
+        for child in table.get_children():
+            reads |= self._visit(child, f"{scope}.{child.get_name()}")
+        names = table.get_identifiers()
+        for symbol in map(table.lookup, names if self._wanted is None else self._wanted & {*names}):
+            name = symbol.get_name()
+            is_assigned = symbol.is_assigned() or symbol.is_parameter()
+            is_bound = is_assigned or symbol.is_imported()
+            is_global = not scope or symbol.is_declared_global()
+            if symbol.is_referenced():
+                reads.add(name)
+                if is_global or not (is_bound or symbol.is_free()):
+                    self.global_reads.add((scope, name))
+            if is_assigned:
+                self.assignments[scope, name] = table.get_lineno()
+            if symbol.is_imported():
+                self.imports.add((scope, name))
+                if name not in reads and not (scope and is_global):
+                    self.idle_imports.add((scope, name))
+            if is_bound and is_global:
+                self.globals.add(name)
+            elif is_bound and isinstance(table, symtable.Function) and not symbol.is_nonlocal():
+                reads.discard(name)
+        return reads
+
+    @property
+    def undefined(self) -> set[str]:
+        return {name for _, name in self.global_reads} - self.globals
+
+    def unlike(self, other: _PythonNames) -> set[str]:
+        """The names that code elsewhere in the file could tell the two texts apart by."""
+        pairs = self.global_reads ^ other.global_reads
+        pairs |= (self.imports ^ other.imports) | (self.idle_imports ^ other.idle_imports)
+        pairs |= {
+            each for each in self.assignments.keys() ^ other.assignments.keys() if not each[0]
+        }
+        return (
+            {name for _, name in pairs}
+            | (self.globals ^ other.globals)
+            | (self.reads ^ other.reads)
+        )
+
+
+def _parsed(source: bytes) -> symtable.SymbolTable | LooseEnd:
+    # Under `from __future__ import annotations`, the table would leave out their names.
+    text = source.decode().replace("from __future__ import", "from future import")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return symtable.symtable(text, "", "exec")
+    except SyntaxError as error:
+        return _no_longer_parses((error.lineno or 1) - 1, error.msg)
+    except ValueError as error:
+        return _no_longer_parses(0, str(error))
+    except (RecursionError, MemoryError):
+        return _no_longer_parses(0, "nested too deeply")
+
+
+def _python_ends(
+    revision: Revision, language: Language, offered: Mapping[str, str]
+) -> list[LooseEnd]:
+    if max(len(revision.old.body), len(revision.new.body)) >= _MAX_PARSED_BYTES:
+        return []
+    suspects = _python_suspects(revision)
+    if suspects == set():
+        return []
+    table = _parsed(revision.new.body)
+    if isinstance(table, LooseEnd):
+        row = b"".join(revision.new.lines[table.lines[0] :][:1]).decode()
+        may_be_newer = sys.version_info < (3, 12) and regex(_NEWER_SYNTAX).match(row)
+        if may_be_newer or isinstance(_parsed(revision.old.body), LooseEnd):
+            return _broken_syntax(revision, language)  # brackets need no parser
+        return [table]
+    now = _PythonNames(table, suspects)
+    hidden = {name for _, name in now.assignments if ("", name) in now.imports}
+    if not (now.undefined - _BUILTINS or now.idle_imports or hidden):
+        return []
+    old_table = _parsed(revision.old.body)
+    if isinstance(old_table, LooseEnd):
+        return []
+    was = _PythonNames(old_table, suspects)
+    return [
+        *_python_undefined(revision, now.undefined - was.undefined - _BUILTINS, offered),
+        *_python_imports(revision, was, now),
+    ]
+
+
+def _python_suspects(revision: Revision) -> set[str] | None:
+    """The names whose use changed around the hunks. None if only the whole file can tell."""
+    suspects: set[str] = set()
+    for sources in _python_excerpts(revision):
+        old, new = map(_parsed, sources)
+        if isinstance(old, LooseEnd) or isinstance(new, LooseEnd):
+            return None
+        suspects |= _PythonNames(old).unlike(_PythonNames(new))
+    return suspects - _BUILTINS
+
+
+def _python_excerpts(revision: Revision) -> Iterator[tuple[bytes, bytes]]:
+    """The old and new text around the hunks, cut where an outermost function or class starts.
+
+    A method comes under the first line of its class. A stub stands for the definition below the
+    cut, so that an indent or a decorator that leads into it is checked too.
+    """
+    old, new = revision.old.lines, revision.new.lines
+    hunks = list(reversed(revision.hunks))
+    while hunks:
+        old_start, old_stop, new_start, new_stop = hunks.pop()
+        start, owner, indent = _cut_above(old, old_start)
+        stop = _cut_below(old, old_stop, indent)
+        while hunks and hunks[-1][0] <= stop:
+            _, old_stop, _, new_stop = hunks.pop()
+            stop = _cut_below(old, max(old_stop, stop), indent)
+        was = b"".join(old[start:stop])
+        now = b"".join(new[start + new_start - old_start : stop + new_stop - old_stop])
+        above = b"".join(old[:start])
+        is_in_string = above.count(b'"""') % 2 or above.count(b"'''") % 2
+        ends_in_class = bool(indent) and b"".join(old[stop : stop + 1]).startswith(indent)
+        if is_in_string or (ends_in_class and re.search(rb"\n[^\s#]", was + now)):
+            yield revision.old.body, revision.new.body
+            return
+        stub = b"\n" + (indent if ends_in_class else b"") + b"def _(): pass\n"
+        yield owner + was + stub, owner + now + stub
+
+
+def _cut_above(lines: list[bytes], at: int) -> tuple[int, bytes, bytes]:
+    """The head above a line. For a method, also its class's first line, and its indent."""
+    method, indent = 0, b""
+    for index in range(at - 1, -1, -1):
+        line = lines[index]
+        if not line.lstrip().startswith(_PYTHON_HEADS):
+            continue
+        depth = len(line) - len(line.lstrip())
+        if not depth:
+            is_class = line.startswith(b"class") and line.rstrip().endswith(b":")
+            return (method, line, indent) if method and is_class else (index, b"", b"")
+        if not method or depth < len(indent):
+            method, indent = index, line[:depth]
+    return 0, b"", b""
+
+
+def _cut_below(lines: list[bytes], at: int, indent: bytes) -> int:
+    heads = (*_PYTHON_HEADS, *(indent + head for head in _PYTHON_HEADS))
+    return next((i for i in range(at, len(lines)) if lines[i].startswith(heads)), len(lines))
+
+
+def _python_undefined(
+    revision: Revision, names: set[str], offered: Mapping[str, str]
+) -> Iterator[LooseEnd]:
+    code = revision.after
+    for name in sorted(names):
+        uses = [line for line, _ in code.uses(name) or code.find("NAME", name, code.text)]
+        if uses and not name.startswith("__") and not regex(_BINDS_UNSEEN).search(code.masked):
+            uses.sort(key=lambda line: line not in revision.touched)
+            yield _undefined(code, name, uses, offered)
+
+
+def _python_imports(revision: Revision, was: _PythonNames, now: _PythonNames) -> Iterator[LooseEnd]:
+    code = revision.after
+    told = set(_BUILTINS)
+    for scope, name in sorted(now.assignments.keys() - was.assignments.keys()):
+        if ("", name) not in was.imports & now.imports or name in told:
+            continue
+        uses = [line for line, _ in code.uses(name) if line in _lines_of(code, scope)]
+        if scope:
+            is_captured = (scope, name) in was.global_reads
+            binders = [line for line in uses if is_captured and line in revision.touched]
+        else:
+            binders = [line for line, _ in code.find(_REPLACES_IMPORT, name)]
+        hidden = [line for line in uses if line not in revision.touched]
+        if binders and hidden:
+            told.add(name)
+            yield _shadowed(name, sorted([binders[0], hidden[0]]))
+
+    if revision.path.endswith(("__init__.py", ".pyi")):
+        return
+    for scope, name in sorted(now.idle_imports & (was.imports - was.idle_imports)):
+        if name in told or code.find(_QUOTED_USE, name, code.text):
+            continue
+        lines = _lines_of(code, scope)
+        for each in [each for each in code.imports if each.name == name and each.line in lines][:1]:
+            remarks = "".join(code.lines[each.lines[0] : each.line + 1])
+            if f"{name} as {name}" not in each.statement and "noqa" not in remarks:
+                yield _unused(each)
+
+
+def _lines_of(code: Code, scope: str) -> range:
+    if not scope:
+        return range(len(code.lines))
+    found = code.scan.find(scope[1:])
+    return range(found[0].line - 1, found[-1].end) if found else range(0)
+
+
+# Syntax, in all the languages but Python
+
+_ALLOWS_COMMENTS = r"(?:[jt]sconfig[^/]*|\.vscode/\w+|devcontainer|\.eslintrc)\.json$|\.jsonc$"
+_JSON_EXTRAS = r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/'
+_JSON_LAST_COMMA = r'("(?:[^"\\\n]|\\.)*")|(?<=[^\s,\[{]) ,(?= [\]}])'
+_NOT_A_SIGN = r"[\w\t\x20\r.,;:+&|!-]+"  # these open and close nothing, and hide nothing that does
+
+
+class _SyntaxFault(Exception):
+    def __init__(self, text: str, at: int, problem: str) -> None:
+        self.end = _no_longer_parses(text.count("\n", 0, at), problem)
+
+
+def _no_longer_parses(line: int, problem: str) -> LooseEnd:
+    return LooseEnd(f"no longer parses, line {line + 1}: {problem}", [line])
+
+
+def _broken_syntax(revision: Revision, language: Language) -> list[LooseEnd]:
+    """The new text is held to the strictest check that the old one passes."""
+    suffix = os.path.splitext(revision.path)[1].lower()
+    checks: list[Callable[[str], None]] = []
+    if language.scanner is Scanner.JSON and suffix != ".json5":
+        is_strict = not re.search(_ALLOWS_COMMENTS, revision.path.replace("\\", "/"))
+        checks = [_check_json] * is_strict + [_check_commented_json]
+    elif language.scanner is Scanner.TOML:
+        checks = [_check_toml]
+    elif language.scanner is Scanner.YAML:
+        checks = [_check_yaml]
+    for check in checks:
+        fault = _fault_of(check, revision.after.text)
+        if not fault or not _fault_of(check, revision.before.text):
+            return fault
+    if (
+        not language.brackets
+        or (checks and not revision.old.body.strip())
+        or _keeps_signs(revision)
+    ):
+        return []
+    problem = revision.after.scan.bracket_fault
+    if not problem or revision.before.scan.bracket_fault:
+        return []
+    number, _, problem = problem[len("line ") :].partition(": ")
+    return [_no_longer_parses(int(number) - 1, problem)]
+
+
+def _fault_of(check: Callable[[str], None], text: str) -> list[LooseEnd]:
+    try:
+        check(text)
+    except _SyntaxFault as fault:
+        return [fault.end]
+    except (RecursionError, MemoryError):
+        return [_no_longer_parses(0, "nested too deeply")]
+    return []
+
+
+def _keeps_signs(revision: Revision) -> bool:
+    """Whether each hunk has the brackets, quotes and comment marks that it had, but for pairs."""
+
+    def signs(rows: str) -> list[str]:
+        rows = regex(_NOT_A_SIGN).sub("", rows).replace("=", "")
+        for _ in range(3):
+            rows = rows.replace("()", "").replace("[]", "").replace("{}", "")
+        return rows.split()
+
+    has_heredoc = regex("<<[-~<'\"A-Z]").search(revision.after.text)  # it ends at a bare word
+    return not has_heredoc and [*map(signs, revision.removed)] == [*map(signs, revision.added)]
+
+
+def _check_json(text: str) -> None:
+    try:
+        json.loads(text, parse_int=float)  # `int` refuses very long numbers
+    except json.JSONDecodeError as error:
+        raise _SyntaxFault(text, error.pos, error.msg) from None
+
+
+def _check_commented_json(text: str) -> None:
+    for extra in (_JSON_EXTRAS, _JSON_LAST_COMMA):
+        text = regex(extra).sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    _check_json(text)
+
+
+_TOML_ESCAPE = r'\\(?:[befnrt"\\]|[xuU][\da-fA-F]{2})'
+_TOML_PLAIN_VALUE = either(
+    rf'"""(?:[^"\\]|{_TOML_ESCAPE}|\\\s|"(?!""))*"{{3,5}}',
+    "'''.*?'{3,5}",
+    rf'"(?!"")(?:[^"\\\n]|{_TOML_ESCAPE})*"',
+    r"'(?!'')[^'\n]*'",
+    r"\d{4}-\d\d-\d\d(?:[Tt\x20]\d\d:[\d:.Zz+-]+)?|\d\d:[\d:.]+",
+    r"true|false|0[xob][\da-fA-F_]+|[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?)",
+)
+_END_OF_ROW = r"[\t\x20]*(?:#[^\n]*)?(?=\n|\Z)"
+_HOW_DEFINED = None  # the key under which a table notes this; no key of TOML's equals it
+
+
+def _check_toml(text: str) -> None:
+    """A table is a dict of its keys. A value, which can't be extended, is None."""
+    root: dict[str | None, Any] = {}
+    table = root
+    at = 0
+    while (at := skip(languages.TOML_GAP, text, at)) < len(text):
+        entry = regex(languages.TOML_ENTRY).match(text, at)
+        if not entry or not entry["table"]:
+            at = _toml_pair(text, at, table)
+        elif entry[0].endswith("]]") != bool(entry["array"]):
+            raise _SyntaxFault(text, at, "a table's brackets don't match")
+        else:
+            parent, last = _toml_parent(text, at, root, entry["table"])
+            how = "array" if entry["array"] else "table"
+            known = parent.setdefault(last, {})
+            if known is None or known.get(_HOW_DEFINED) not in (None, entry["array"] and how):
+                raise _SyntaxFault(text, at, f"{entry['table']} is defined twice")
+            table = parent[last] = {**({} if entry["array"] else known), _HOW_DEFINED: how}
+            at = entry.end()
+        if not regex(_END_OF_ROW).match(text, at):
+            raise _SyntaxFault(text, at, "expected the end of the line")
+
+
+def _toml_parent(text: str, at: int, table: Any, key: str) -> tuple[Any, str]:
+    """The table that holds a dotted key's last part, and that part."""
+    parts = [
+        re.sub(r"""^(["'])(.*)\1$""", r"\2", part)
+        for part in regex(languages.TOML_KEY_PART).findall(key)
+    ]
+    for part in parts[:-1]:
+        table = table.setdefault(part, {})
+        if table is None:
+            raise _SyntaxFault(text, at, f"{part} is defined twice")
+    return table, parts[-1]
+
+
+def _toml_pair(text: str, at: int, table: dict[str | None, Any]) -> int:
+    entry = regex(languages.TOML_ENTRY).match(text, at)
+    if not entry or not entry["key"]:
+        raise _SyntaxFault(text, at, "expected `key = value`")
+    parent, last = _toml_parent(text, at, table, entry["key"])
+    if last in parent:
+        raise _SyntaxFault(text, at, f"{entry['key']} is defined twice")
+    parent[last] = None
+    return _toml_value(text, entry.end())
+
+
+def _toml_value(text: str, at: int) -> int:
+    """Returns its end. An inline table may span lines, as it may since TOML 1.1."""
+    closing = {"[": "]", "{": "}"}.get(text[at : at + 1])
+    if not closing:
+        if found := regex(_TOML_PLAIN_VALUE).match(text, at):
+            return found.end()
+        raise _SyntaxFault(text, at, "an invalid value")
+    keys: dict[str | None, Any] = {}
+    at += 1
+    while not text.startswith(closing, at := skip(languages.TOML_GAP, text, at)):
+        end = _toml_value(text, at) if closing == "]" else _toml_pair(text, at, keys)
+        at = skip(languages.TOML_GAP, text, end)
+        if not text.startswith((",", closing), at):
+            raise _SyntaxFault(text, end, f"expected ',' or '{closing}'")
+        at += text[at] == ","
+    return at + 1
+
+
+_YAML_BEYOND_US = r"\?\s|\{[{%#]|[%<]"  # a complex key, a directive or a template
+_YAML_PLAIN_TEXT = r"(?:[^\n:#]|:(?!\s)|(?<=\S)#)*"
+_YAML_FLOW_PART = either(
+    r"[\s,:]+|#[^\n]*|(?P<opening>[\[{])|(?P<closing>[\]}])|[&!][^][{},\s]*",
+    r"\*(?P<alias>[^][{},\s]+)",
+    languages.YAML_STRING,
+    r"""[^"'](?:[^][{},:#]|:(?![\s,])|(?<=\S)#)*""",
+)
+
+
+class _YamlBlock(NamedTuple):
+    column: int
+    keys: set[str] | None  # None for a list
+
+
+def _check_yaml(text: str) -> None:
+    """Finds plain breaks only, and stops at the first construct that it doesn't know."""
+    text += "\n"
+    blocks: list[_YamlBlock] = []
+    needs_value = True
+    at = 0
+    while (at := skip(languages.YAML_GAP, text, at)) < len(text):
+        line_start = text.rfind("\n", 0, at) + 1
+        if at == line_start and regex(r"(?:---|\.\.\.)\s").match(text, at):
+            blocks.clear()
+            needs_value = True
+            at += 3
+            continue
+        while (entry := regex(languages.YAML_ENTRY).match(text, at)) and entry["key"] != "?":
+            if entry["key"] != "<<" and regex(_YAML_BEYOND_US).match(text, at):
+                return
+            if text.startswith("\t", skip(r"\x20*", text, line_start)):
+                raise _SyntaxFault(text, at, "a tab in the indent")
+            if problem := _enter_yaml(blocks, at - line_start, entry["key"], needs_value):
+                raise _SyntaxFault(text, at, problem)
+            needs_value = True
+            at = entry.end()
+            if entry["key"]:
+                break
+        if no_value := regex(languages.YAML_NO_VALUE).match(text, at):
+            at = no_value.end()
+            continue
+        at = skip(languages.YAML_VALUE_START, text, at)
+        if not blocks or regex(_YAML_BEYOND_US).match(text, at):
+            return
+        if not needs_value or (at - line_start <= blocks[-1].column and text[at].isalnum()):
+            raise _SyntaxFault(text, at, "a bad indent, or a key with no colon")
+        end = _yaml_value(text, at, blocks[-1].column)
+        if text[at] in "[{" and text.startswith(":", end):
+            return
+        if not regex(_END_OF_ROW).match(text, end):
+            if text[at] in "\"'":
+                raise _SyntaxFault(text, at, "an open quote, or text after the closing one")
+            raise _SyntaxFault(text, end, "a bad indent, or a value that needs quotes")
+        needs_value = False
+        at = end
+
+
+def _enter_yaml(blocks: list[_YamlBlock], column: int, key: str | None, needs_value: bool) -> str:
+    """Take in a key, or a list's dash. Returns what is wrong with it, if anything."""
+    # A list's dashes may stand in the column of its key.
+    while blocks and (
+        blocks[-1].column > column or (key and blocks[-1] == _YamlBlock(column, None))
+    ):
+        blocks.pop()
+        needs_value = False
+    if not blocks or blocks[-1].column < column or (not key and blocks[-1].keys is not None):
+        if not needs_value:
+            return "a bad indent"
+        blocks.append(_YamlBlock(column, set() if key else None))
+    keys = blocks[-1].keys
+    if key and keys is not None and key != "<<":
+        if key in keys:
+            return f"the key {key} is there twice"
+        keys.add(key)
+    return ""
+
+
+def _yaml_value(text: str, at: int, column: int) -> int:
+    """The end of a value, whose key or dash is in that column."""
+    deeper = rf"(?:\n[\t\x20]*(?=\n))*\n\x20{{{column + 1}}}"
+    if block := regex(rf"[|>][-+]?(?P<digit>\d)?[^\n]*(?={deeper}(?P<more>\x20*)|)").match(
+        text, at
+    ):
+        more = 0 if block["digit"] else len(block["more"] or "")  # its first line sets the indent
+        return skip(rf"(?:{deeper}\x20{{{more}}}[^\n]*)*", text, block.end())
+    if text[at] not in "[{*\"'":
+        return skip(
+            rf"{_YAML_PLAIN_TEXT}(?:{deeper}[\t\x20]*(?![\s#]){_YAML_PLAIN_TEXT})*", text, at
+        )
+    end, depth = at, 0
+    while end == at or depth > 0:
+        part = regex(_YAML_FLOW_PART).match(text, end)
+        if not part:
+            raise _SyntaxFault(text, at, "an open bracket" if end == len(text) else "an open quote")
+        if part["alias"] and text.rfind(f"&{part['alias']}", 0, end) < 0:
+            raise _SyntaxFault(text, end, f"no anchor &{part['alias']} comes before this")
+        depth += bool(part["opening"]) - bool(part["closing"])
+        end = part.end()
+    return end
 
 
 def syntax_warning(
     path: str, old: list[bytes], new: list[bytes], hunks: Sequence[tuple[int, int, int, int]]
 ) -> str:
-    """A warning if the file was sound before these hunks and no longer is; otherwise ""."""
-    changes = [_Changed(*hunk) for hunk in hunks]
-    language = language_of(path)
-    fault = ""
-    if _suffix(path) in _JSON_SUFFIXES:
-        fault = _new_json_fault(b"".join(old), b"".join(new), language)
-    elif language and language.scanner is Scanner.PYTHON:
-        if not _python_blocks_parse(old, new, changes):
-            fault = _new_fault(_python_fault, b"".join(old), b"".join(new))
-    elif language and language.brackets and not _hunks_keep_brackets(old, new, changes):
-        fault = _new_bracket_fault(b"".join(old), b"".join(new), language)
-    return f"warning: no longer parses, {fault}" if fault else ""
-
-
-def _new_fault(find_fault: Callable[[bytes], str], old: bytes, new: bytes) -> str:
-    fault = find_fault(new)
-    return fault if fault and not find_fault(old) else ""
-
-
-def _new_json_fault(old: bytes, new: bytes, language: Language | None) -> str:
-    fault = _json_fault(new)
-    if not fault or not _json_fault(old):
-        return fault
-    if language is None or not old.strip():
-        return ""
-    # It may be JSON with comments, as tsconfig.json is.
-    return _new_bracket_fault(old, new, language)
-
-
-def _new_bracket_fault(old: bytes, new: bytes, language: Language) -> str:
-    fault = _bracket_fault(language, new)
-    if not fault or not _bracket_fault(language, old):
-        return fault
-    # Parentheses may be uneven in a sound file, as when each branch of an `#if` opens one.
-    only_braces = language._replace(brackets="{}")
-    return _new_fault(functools.partial(_bracket_fault, only_braces), old, new)
-
-
-def _json_fault(source: bytes) -> str:
-    try:
-        json.loads(source.decode(), parse_int=float)  # `int` refuses very long numbers
-    except json.JSONDecodeError as error:
-        return f"line {error.lineno}: {error.msg}"
-    except (RecursionError, MemoryError):
-        return "nested too deeply"
-    return ""
-
-
-def _python_fault(source: bytes) -> str:
-    if len(source) >= _MAX_PARSED_BYTES:
-        return ""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            # `symtable` stops at a depth where building an `ast` would crash Python 3.8.
-            symtable.symtable(source.decode(), "", "exec")
-    except SyntaxError as error:
-        return f"line {error.lineno or 1}: {error.msg}"
-    except ValueError as error:
-        return f"line 1: {error}"
-    except (RecursionError, MemoryError):
-        return "nested too deeply"
-    return ""
-
-
-def _bracket_fault(language: Language, source: bytes) -> str:
-    """The first bracket, outside comments and literals, that has no partner."""
-    if len(source) > _MAX_MASKED_BYTES:
-        return ""
-    text = "\n" + source.decode(errors="replace").replace("\r\n", "\n") + "\n"
-    code = mask(text, language)
-
-    def line(offset: int) -> int:
-        return text.count("\n", 0, offset)
-
-    openings: list[int] = []
-    for found in regex(f"[{re.escape(language.brackets)}]").finditer(code):
-        bracket = found[0]
-        if bracket in "([{":
-            openings.append(found.start())
-            continue
-        if not openings:
-            return f"line {line(found.start())}: unmatched '{bracket}'"
-        opening = openings.pop()
-        if code[opening] + bracket not in _PAIRS:
-            partner = f"'{code[opening]}' on line {line(opening)}"
-            return f"line {line(found.start())}: '{bracket}' does not match {partner}"
-    if openings:
-        return f"line {line(openings[-1])}: '{code[openings[-1]]}' was never closed"
-    return ""
-
-
-def _hunks_keep_brackets(old: list[bytes], new: list[bytes], hunks: list[_Changed]) -> bool:
-    """The fast path: whether each hunk leaves as much open or closed as the lines it replaces."""
-    return all(
-        _loose_ends(old[hunk.old_start : hunk.old_stop])
-        == _loose_ends(new[hunk.new_start : hunk.new_stop])
-        for hunk in hunks
-    )
-
-
-def _loose_ends(lines: list[bytes]) -> list[str]:
-    """The brackets, quotes and comment marks that these lines do not pair among themselves."""
-    ends: list[str] = []
-    for sign in regex(_SIGN).findall(b"".join(lines).decode(errors="replace")):
-        if ends and ends[-1] + sign in _PAIRS:
-            ends.pop()
-        elif sign:
-            ends.append(sign)
-    return ends
-
-
-class _Statements(NamedTuple):
-    """The old lines around a hunk that should parse by themselves, counted from 0."""
-
-    start: int
-    stop: int
-    is_definition: bool
-    prefix: bytes  # makes indented lines a whole program
-    suffix: bytes  # stands for the methods that are left out of a class
-
-
-def _python_blocks_parse(old: list[bytes], new: list[bytes], hunks: list[_Changed]) -> bool:
-    """The fast path: whether the statements around each hunk show that it is harmless."""
-    if len(hunks) >= _MAX_LOCAL_HUNKS:
-        return False
-    for hunk in hunks:
-        added = new[hunk.new_start : hunk.new_stop]
-        block = _block_around(old, hunk, added)
-        for other in hunks:
-            if (
-                other is not hunk
-                and other.old_start <= block.stop
-                and other.old_stop >= block.start
-            ):
-                return False
-        if not _is_harmless(old, hunk, added, block):
-            return False
-    return True
-
-
-def _indentation(line: bytes) -> int:
-    code = line.lstrip()
-    if not code or code.startswith(b"#"):
-        return _NO_CODE
-    return len(line) - len(code)
-
-
-def _block_around(lines: list[bytes], hunk: _Changed, added: list[bytes]) -> _Statements:
-    changed = lines[hunk.old_start : hunk.old_stop] + added
-    hunk_level = min(map(_indentation, changed), default=_NO_CODE)
-
-    # 1. Go up to the enclosing definition, or else to the start of a top-level statement.
-    level = hunk_level
-    start = hunk.old_start
-    is_definition = False
-    while start > 0 and not is_definition:
-        start -= 1
-        line = lines[start]
-        indentation = _indentation(line)
-        level = min(level, indentation)
-        is_definition = indentation == level and line.startswith(_DEFINITION_WORDS, level)
-        if indentation == 0 and not line.startswith(_CONTINUATION_WORDS):
-            break
-    prefix = b"if 1:\n" if level > 0 and start > 0 else b""
-
-    # 2. Go down to its end, or to the next method of a class.
-    stop = hunk.old_stop
-    suffix = b""
-    while stop < len(lines):
-        line = lines[stop]
-        indentation = _indentation(line)
-        if indentation <= level and not line.startswith(_CONTINUATION_WORDS, level):
-            break
-        if indentation <= hunk_level and line.startswith(_DEFINITION_WORDS, indentation):
-            suffix = line[:indentation] + b"def _(): pass\n"
-            break
-        stop += 1
-    return _Statements(start, stop, is_definition, prefix, suffix)
-
-
-def _is_harmless(
-    lines: list[bytes], hunk: _Changed, added: list[bytes], block: _Statements
-) -> bool:
-    above = block.prefix + b"".join(lines[block.start : hunk.old_start])
-    below = b"".join(lines[hunk.old_stop : block.stop]) + block.suffix
-    before = b"".join(lines[hunk.old_start : hunk.old_stop])
-    after = b"".join(added)
-    may_move_a_quote = any(mark in before + after for mark in _LONG_STRING_MARKS)
-
-    parses = not _python_fault(above + after + below)
-    if parses and block.is_definition and not may_move_a_quote:
-        return True
-    if not _python_fault(above + before + below):
-        return parses
-    # The block never was code by itself. It may be prose, in a long docstring.
-    quotes_above = b"".join(lines[: hunk.old_start]).count(b'"""')
-    return quotes_above % 2 == 1 and not may_move_a_quote
+    """Until history calls `Revision.loose_ends`."""
+    texts = [Text(b"".join(lines), "utf-8", lines=lines) for lines in (old, new)]
+    ends = Revision(path, texts[0], texts[1], hunks).loose_ends()
+    return "".join(f"warning: {each.message}" for each in ends if "parses" in each.message)
