@@ -1,13 +1,25 @@
-"""Anchors: making them, resolving them, and turning edits into splices. No I/O.
+"""Where the caller points, and what a conversation knows of each line. Pure.
 
-An anchor that this conversation was given is looked up in its view, which knows the very line it
-named; the hash decides only for one that was never shown here. A new anchor that would equal an
-earlier one for another line gets other letters, so a twin can't answer for it.
+1. Every line has an *id*, taken from a counter that only rises, so an id is also a time.
+2. Our own edits say exactly which ids go. For an outside change ``match`` decides, and keeps an id
+   only where the bytes leave no doubt: a line wrongly taken for new costs a refusal, but the
+   opposite costs a wrong edit.
+3. Removed lines leave a *scar*: a run of no lines, with an id of its own. So a deletion can be
+   unshown, newer than an anchor or inside a range, just as a line can.
+4. An anchor is stored with the id that it named. Its hash decides only if it was never printed in
+   this conversation. One that would equal an earlier anchor for another line gets other letters.
 
-All edits of a batch are resolved against the file as it stands. New text is never searched for,
-repaired or unescaped: only its line endings adapt, to those of the lines it replaces or follows.
+Glossary. These are the only words for what a caller has seen:
 
-An ``index`` counts lines from 0, and a ``number`` from 1.
+- *printed*: the line's anchor or number went out. Only such an anchor can be followed.
+- *shown*: the line went out, whole or clipped, other than as the echo of an edit. An edit may drop
+  only lines that were shown, or that the caller wrote. This outlasts a compaction.
+- *delivered*: the line's whole text is in the model's context now. ``read`` doesn't send it again.
+- *pending*: a change, made after the first read, of which no read has told. It is the next diff.
+- *outside*: a change that someone else made.
+- *carried*: an unshown line that our own move, indent or rename gave a new id. It stays unshown.
+
+Lines count from 0 and a range stops before its end, but a ``number`` or a ``Place`` counts from 1.
 """
 
 from __future__ import annotations
@@ -18,31 +30,46 @@ from bisect import bisect_left, bisect_right
 from difflib import SequenceMatcher
 from enum import Enum
 from itertools import accumulate
-from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
+from typing import TYPE_CHECKING, Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 from fstate_files import Fault, Refusal, Text, printable
 
+if TYPE_CHECKING:
+    from fstate_outline import Definition, Scan
+
 __all__ = ["line_hash"]
-
-
-# What a conversation was shown of one file, and where those lines are now. No I/O.
-#
-# Every line has an id, given once from a counter that only rises, so an id is also a time. A
-# version lists its ids as runs. Where lines were removed it holds a scar: a run of no lines with an
-# id of its own, which lets a deletion be unseen, newer than an anchor or inside a range, just as a
-# line can. An anchor is kept with the id it named: when the line goes, the entry is its tombstone.
-#
-# Our own edits say exactly which ids go. For an outside change ``match`` decides, and it keeps an
-# id only where the bytes leave no doubt. A line wrongly taken for new costs a refusal; the opposite
-# costs a wrong edit.
-#
-# Lines count from 0 here, and a range stops before its end.
-
 
 Range = Tuple[int, int]
 
 ABSENT = "-"  # in place of a SHA-1: there is no such file
-KEPT_VERSIONS = 8
+NEVER_PRINTED = "no such line was printed under that tag"
+MAX_MATCHES = 100_000
+_LISTED_MATCHES = 10
+
+_MAX_PLACE_CHARS = 4096
+_LISTED_DEFINITIONS = 12
+_NUMBER = r"[0-9]{1,9}"
+_LABEL = r"\ ?(?:@[0-9a-fA-F]{4,40}|\#[0-9A-Za-z]{3})"  # a header has a space before its tag
+_ROW_TEXT = r"(?:\ *:.*)?"  # an anchor gets copied with the rest of its row
+_ANCHOR = rf"(?s)\+*({_NUMBER})({_LABEL}){_ROW_TEXT}"
+_LINES = rf"""(?sx)
+      - (?P<tail> {_NUMBER} )
+    | \+* (?P<first> {_NUMBER} )
+      (?: (?: : (?P<column> {_NUMBER} ) )? :?
+        | (?P<first_label> {_LABEL} )?
+          (?: (?P<dash> - ) (?: (?P<last> {_NUMBER} ) (?P<last_label> {_LABEL} )? )? )?
+          (?P<text> {_ROW_TEXT} )
+      )
+"""
+# Other tools' spellings of a location, and ours for each.
+_FOREIGN_LINES = {
+    r"\((\d+)(?:, ?\d+)*\):?$": r":\1",  # tsc, MSBuild
+    r":\[(\d+)(?:, ?\d+)?\]:?$": r":\1",  # Maven
+    r"#L(\d+)(?:C\d+)?-L?(\d+)(?:C\d+)?$": r":\1-\2",  # GitHub
+    r"#L(\d+)(?:C\d+)?$": r":\1",
+}
+
+_KEPT_VERSIONS = 8
 _KEPT_PER_LINE = 16  # hashed anchors of one line number that can still be followed
 _KEPT_TAGS = 256
 _KEPT_TAG_RUNS = 4000
@@ -52,67 +79,769 @@ _KEPT_UNDO_STEPS = 5
 _TAG_LENGTH = 6
 _HAS_READ = 0  # no line's id; in ``delivered``, it says that a read of the file has begun
 
+_OFFSET = 0x1DC5
+_PRIME = 0x193
+_MASK = 0x7FFF
+_NEXT_CODE = 1057  # odd, so it reaches every code; and it changes all three letters
+_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+# Go's IsSpace. Python's own strip() also takes U+001C to U+001F.
+_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+_SPACE += "".join(map(chr, range(0x2000, 0x200B)))
+_NOT_ALNUM = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 
-class RangeSet:
-    """A set of integers, held as the sorted edges of its ranges."""
 
-    def __init__(self, edges: Iterable[int] = ()) -> None:
-        self.edges = list(edges)
+# Places
+
+
+class Place(NamedTuple):
+    """Where the caller points. Lines count from 1, ``last`` is inclusive, and 0 is "not given"."""
+
+    path: str = ""  # empty for ``::name``, and for numbers or anchors that stand alone
+    first: int = 0
+    last: int = 0
+    tail: int = 0  # how many lines, from the file's end
+    column: int = 0
+    name: str = ""
+    anchors: tuple[str, ...] = ()  # none, or the spellings for ``first`` and ``last``
+    is_location: bool = False  # one line with no anchor: a reader wants what is around it
+
+
+class Located(NamedTuple):
+    """A place's lines, and what named them."""
+
+    start: int
+    stop: int
+    definition: Definition | None = None
+    anchors: tuple[Anchor, ...] = ()  # none, or the first line's and the last's
+
+
+def parse_place(text: str, exists: Callable[[str], bool]) -> Place:
+    """Read a place, for any command. ``exists`` says whether a path is a file or folder.
+
+        a.py  src/                  a file; a folder
+        a.py:10-40  a.py:10-        those lines; from there to the end
+        a.py:-20                    the last 20 lines
+        a.py:17  a.py:17:5          a location; also a.ts(17,5), A.java:[17,5] and a.py#L17-L20
+        a.py::Class.method  ::name  a definition, constant, heading or key
+        a.py::f,g  ::add(String)    several names; one overload
+        12-15@a1b2c3  12#K7Q        anchors, with or without ``a.py:`` in front
+
+    A path that exists as typed wins over any other reading. Text that fits no form is a path.
+    """
+    if not text or len(text) > _MAX_PLACE_CHARS:
+        problem = f"a place is empty or over {_MAX_PLACE_CHARS} characters"
+        raise Refusal(Fault.INVALID, f"{problem}; give FILE, FILE:10-40 or ::name")
+    if exists(text):
+        return Place(text)
+    # In "C:\\x" the colon is a drive's, even beside a folder named C.
+    splits = [(text[: at.start()], text[at.end() :]) for at in re.finditer(r":(?![\\/])", text)]
+    real = [(path, rest) for path, rest in splits if path and exists(path)]
+    for path, rest in [*real, ("", text), *splits]:
+        if rest.startswith(":") and rest is not text:
+            return _named(path, rest[1:])
+        if place := _numbered(path, rest):
+            return place
+    for foreign, ours in _FOREIGN_LINES.items():
+        respelled = re.sub(foreign, ours, text, flags=re.ASCII)
+        if respelled != text:
+            return parse_place(respelled, exists)
+    if real and real[-1] == splits[-1]:
+        remedy = f"write {real[-1][0]}:10-40 for lines, or {real[-1][0]}::name"
+        raise Refusal(Fault.INVALID, f"{text[:200]!r} is no place; {remedy}")
+    return Place(text)
+
+
+def _named(path: str, name: str) -> Place:
+    if not name.strip():
+        raise Refusal(Fault.INVALID, f"a name must follow {path}::, as in {path}::Class.method")
+    return Place(path, name=name.strip())
+
+
+def _numbered(path: str, text: str) -> Place | None:
+    numbers = re.fullmatch(_LINES, text)
+    if not numbers:
+        return None
+    has_label = numbers["first_label"] or numbers["last_label"]
+    if numbers["text"] and not has_label:
+        return None
+    if any(numbers[group] and int(numbers[group]) == 0 for group in ("tail", "first", "last")):
+        raise Refusal(Fault.RANGE, f"{numbers[0]!r} has a 0; lines count from 1")
+    if numbers["tail"]:
+        return Place(path, tail=int(numbers["tail"]))
+    first = int(numbers["first"])
+    last = int(numbers["last"] or 0) if numbers["dash"] else first
+    if has_label:
+        return Place(path, first, last, anchors=_anchors(numbers, first, last))
+    if 0 < last < first:
+        raise Refusal(Fault.RANGE, f"{numbers[0]!r} ends before it starts; write {last}-{first}")
+    column = int(numbers["column"] or 0)
+    return Place(path, first, last, column=column, is_location=not numbers["dash"])
+
+
+def _anchors(numbers: re.Match[str], first: int, last: int) -> tuple[str, str]:
+    """Both ends' spellings. One tag serves both, whereas each line has its own letters."""
+    first_label = (numbers["first_label"] or numbers["last_label"]).strip()
+    last_label = (numbers["last_label"] or numbers["first_label"]).strip()
+    shares_label = numbers["dash"] and not (numbers["first_label"] and numbers["last_label"])
+    if not last or (shares_label and first_label.startswith("#")):
+        raise Refusal(
+            Fault.INVALID,
+            f"{numbers[0]!r} needs an anchor at each end; write 12-15@TAG or 12#K7Q-15#M9A",
+        )
+    return f"{first}{first_label}", f"{last}{last_label}"
+
+
+def listed_names(name: str) -> list[str]:
+    """``f,add(int, int)`` as two names. A title may have commas too, so try the whole first."""
+    names = [""]
+    depth = 0
+    for char in name:
+        depth += (char in "([<") - (char in ")]>")
+        if char == "," and depth <= 0:
+            names.append("")
+        else:
+            names[-1] += char
+    stripped = (each.strip().lstrip(":") for each in names)
+    return list(dict.fromkeys(filter(None, stripped))) or [name]
+
+
+def separate(doc: Document, place: Place) -> list[Place]:
+    """A place for each name that this one lists."""
+    if "," not in place.name or any("," in each.qualified for each in doc.scan.find(place.name)):
+        return [place]
+    names = listed_names(place.name)
+    if not any(map(doc.scan.find, names)):  # as likely a misspelt title
+        return [place]
+    return [place._replace(name=name) for name in names]
+
+
+def resolve(
+    doc: Document, place: Place, strict: bool = False, with_prototypes: bool = False
+) -> list[Located]:
+    """The lines that a place names in this file: one range, or one for each definition.
+
+    A definition includes its comment and decorators. A stale anchor gives where its line stood,
+    so an edit must check the anchors itself. ``strict`` is as for ``locate``.
+    """
+    size = doc.view.now.size
+    if place.name:
+        names = [each.name for each in separate(doc, place)]
+        found = [each for name in names for each in _definitions(doc, name, with_prototypes)]
+        return [Located(*lines_of(doc, each), each) for each in found]
+    if place.anchors:
+        anchors = tuple(locate(doc, spelling, strict) for spelling in place.anchors)
+        ends = [max(vicinity(doc.view, anchor), 0) for anchor in anchors]
+        return [Located(min(ends), min(max(ends) + 1, size), anchors=anchors)]
+    if place.tail:
+        return [Located(max(size - place.tail, 0), size)]
+    if not place.first or not size:
+        return [Located(0, size)]
+    if place.first > size:
+        problem = f"{printable(doc.name)}: it has {count(size, 'line')}, so no line {place.first}"
+        raise Refusal(Fault.RANGE, f"{problem}; ask within 1-{size}")
+    return [Located(place.first - 1, min(place.last or size, size))]
+
+
+def resolve_one(doc: Document, place: Place, strict: bool = False) -> Located:
+    """As ``resolve``, but a name with several definitions is refused, with a place for each."""
+    first, *others = found = resolve(doc, place, strict)
+    if not others:
+        return first
+    listed = found[:_LISTED_DEFINITIONS]
+    tag = doc.view.tag
+    places = [
+        f"{_name_of(doc.scan, definition)} {start + 1}-{stop}@{tag}"
+        for start, stop, definition, _ in listed
+        if definition
+    ]
+    more = f" and {len(found) - len(listed)} more" if found[len(listed) :] else ""
+    problem = f"{printable(doc.name)}: ::{place.name[:80]} has {len(found)} definitions"
+    ends = [(at, at + 1) for each in listed for at in (each.start, each.stop - 1)]
+    raise Refusal(Fault.INVALID, f"{problem}; name one: {', '.join(places)}{more}", show=ends)
+
+
+def lines_of(doc: Document, definition: Definition) -> Range:
+    """A definition's lines, from its comment to the last that is not blank."""
+    stop = definition.end
+    while stop > definition.line and not doc.text.lines[stop - 1].strip():
+        stop -= 1
+    return definition.top - 1, stop
+
+
+def _definitions(doc: Document, name: str, with_prototypes: bool) -> list[Definition]:
+    scan = doc.scan
+    if found := scan.find(name, with_prototypes):
+        return found
+    if scan.why_no_names:
+        problem = f"{scan.why_no_names}; use grep, or rows"
+    else:
+        near = scan.nearest(name)
+        places = [f"{_name_of(scan, each)} {each.start}-{each.end}" for each in near]
+        remedy = f"nearest: {', '.join(places)}" if near else "try grep"
+        problem = f"nothing here is named {printable(name[:80])}; {remedy}"
+    raise Refusal(Fault.INVALID, f"{printable(doc.name)}: {problem}")
+
+
+def _name_of(scan: Scan, definition: Definition) -> str:
+    return "::" + printable(scan.unique_name(definition) or definition.qualified)
+
+
+# Anchors
+
+
+class Document:
+    """A file as one conversation knows it."""
+
+    def __init__(self, name: str, text: Text, view: View) -> None:
+        self.name = name
+        self.text = text
+        self.view = view
+        self._scanned: tuple[Text, Scan] | None = None
+
+    @property
+    def scan(self) -> Scan:
+        """What the text defines. The outliner is large, so it loads only when this is asked."""
+        from fstate_outline import scan
+
+        if not self._scanned or self._scanned[0] is not self.text:
+            self._scanned = self.text, scan(self.name, self.text.body.decode())
+        return self._scanned[1]
+
+    def knows_from_another_file(self, number: int, code: int) -> bool:
+        """Whether the conversation was given this hashed anchor for some other file."""
+        return False
+
+    def issue_letters(self, start: int, stop: int) -> list[str]:
+        """The hashed anchors' letters for these lines, now on record."""
+        view = self.view
+        runs = [run for run in view.now.runs(start, stop) if run.size]
+        numbers = range(start + 1, stop + 1)
+        hashes = _fnv_in_bulk(list(map(_hashed_part, numbers, self.text.lines[start:stop])))
+        if len(runs) == 1 and not view.anchors.has_hashed:
+            view.anchors.issue_first(runs[0], hashes, view.clock)
+            return list(map(letters_of, hashes))
+        ids = [line_id for run in runs for line_id in range(*run.ids)]
+        return list(map(letters_of, map(self._code_for, numbers, ids, hashes)))
+
+    def _code_for(self, number: int, line_id: int, code: int) -> int:
+        anchors = self.view.anchors
+        issued = anchors.hashed(number)
+        if issued or number in anchors.retired:
+            for earlier in issued:
+                if earlier.line_id == line_id:
+                    return earlier.code
+            code = self._free_code(number, code)
+        anchors.issue(number, Issued(code, line_id, self.view.clock))
+        return code
+
+    def _free_code(self, number: int, code: int) -> int:
+        anchors = self.view.anchors
+        if not anchors.was_issued(number, code):
+            return code
+        if issued := anchors.hashed(number):
+            code = issued[-1].code  # going on from the latest skips all earlier twins
+        for _ in range(_MASK):
+            code = (code + _NEXT_CODE) & _MASK
+            if not anchors.was_issued(number, code):
+                return code
+        problem = f"line {number} has used up its anchors"
+        raise Refusal(Fault.RANGE, f"{problem}; start a new conversation")
+
+    def issue_numbers(self, ranges: Sequence[Range]) -> None:
+        """Put on record that these lines' numbers were printed under the present tag."""
+        view = self.view
+        runs = [run for start, stop in ranges for run in view.now.runs(start, stop)]
+        view.anchors.issue_tag(view.now.sha, runs, view.clock)
+
+
+class Anchor(NamedTuple):
+    """``N#HHH`` or ``N@TAG``, and the line it names now."""
+
+    name: str
+    shown_at: int  # the line that its number means
+    at: int | None = None  # None if the line is gone
+    fault: str = ""  # why it is stale
+    line_id: int = 0  # 0 if the view doesn't know it
+    time: int = 0  # when it was issued
+    printed_with: Run | None = None  # the lines printed with it, if the file has those very bytes
+
+    @property
+    def moved(self) -> bool:
+        return self.at not in (None, self.shown_at)
+
+
+def locate(doc: Document, spelling: str, strict: bool = False) -> Anchor:
+    """Look an anchor up. With ``strict``, it does not follow the conversation's own edits."""
+    found = re.fullmatch(_ANCHOR, spelling.strip())
+    if not found or not int(found[1]):
+        remedy = "copy one from a read, as 12#K7Q or 12@TAG"
+        raise Refusal(Fault.INVALID, f"{spelling[:40]!r} is no anchor; {remedy}")
+    label = found[2].strip()
+    anchor = Anchor(found[1] + label, int(found[1]) - 1)
+    if label.startswith("#"):
+        anchor = _by_letters(doc, anchor, label[1:].upper())
+    else:
+        anchor = _by_tag(doc.view, anchor, label[1:].lower())
+    if strict and anchor.moved and not anchor.fault:
+        return anchor._replace(fault="your own edit moved its line")
+    return anchor
+
+
+def _by_letters(doc: Document, anchor: Anchor, letters: str) -> Anchor:
+    number = anchor.shown_at + 1
+    code = code_of(letters)
+    if code is None:
+        return _by_hash(anchor, fits=False)
+    if issued := doc.view.anchors.find(number, code):
+        return _follow(doc.view, anchor, issued.line_id, issued.time)
+    if doc.view.anchors.was_issued(number, code):
+        return anchor._replace(fault="it is too old to follow")
+    there = doc.text.lines[anchor.shown_at : number]
+    fits = bool(there) and _fnv(_hashed_part(number, there[0])) == code
+    if fits and doc.knows_from_another_file(number, code):
+        doc.view.anchors.retire(number, code)  # or the refusal would show a twin under it
+        return anchor._replace(fault="it was shown for another file")
+    return _by_hash(anchor, fits)
+
+
+def _by_tag(view: View, anchor: Anchor, name: str) -> Anchor:
+    index = anchor.shown_at
+    if name not in view.anchors.tags:
+        return _by_hash(anchor, fits=view.now.sha.startswith(name) and index < view.now.size)
+    tag = view.anchors.use_tag(name)
+    for run, time in reversed(tag.printed.items()):
+        if index in range(*run.lines):
+            if tag.sha == view.now.sha and index < view.now.size:
+                return _follow(view, anchor._replace(printed_with=run), view.now.id_at(index), time)
+            return _follow(view, anchor, run.first + index - run.start, time)
+    return anchor._replace(fault=NEVER_PRINTED)
+
+
+def _by_hash(anchor: Anchor, fits: bool) -> Anchor:
+    if fits:
+        return anchor._replace(at=anchor.shown_at)
+    return anchor._replace(fault="it doesn't fit the file as it is now")
+
+
+def _follow(view: View, anchor: Anchor, line_id: int, time: int) -> Anchor:
+    anchor = anchor._replace(at=view.now.find(line_id), line_id=line_id, time=time)
+    if anchor.at is None:
+        return anchor._replace(fault="its line has changed or is gone")
+    if anchor.moved and any(shift.time >= time and line_id in shift.ids for shift in view.shifts):
+        return anchor._replace(fault="an outside change moved its line")
+    return anchor
+
+
+def vicinity(view: View, anchor: Anchor) -> int:
+    """Where the anchor's line is, or else where it stood among the neighbours that are left."""
+    if anchor.at is not None:
+        return anchor.at
+    guesses = (_among_neighbours(view, kept, anchor.line_id) for kept in reversed(view.kept))
+    index = next((guess for guess in guesses if guess is not None), anchor.shown_at)
+    return min(max(index, 0), view.now.size - 1)
+
+
+def _among_neighbours(view: View, version: Version, line_id: int) -> int | None:
+    was = version.find(line_id)
+    if was is None:
+        return None
+    for step in sorted(range(-49, 50), key=abs):
+        if 0 <= was + step < version.size:
+            neighbour = view.now.find(version.id_at(was + step))
+            if neighbour is not None:
+                return neighbour - max(-3, min(step, 3))
+    return None
+
+
+def verify(view: View, first: Anchor, last: Anchor, *others: Anchor) -> None:
+    """Refuse unless every anchor holds, and the caller knows what lies from first to last."""
+    anchors = list({anchor.name: anchor for anchor in (first, last, *others)}.values())
+    faults = [f"{anchor.name}: {anchor.fault}" for anchor in anchors if anchor.fault]
+    inside = _changes_between(view, first, last, is_stale=bool(faults))
+    if not faults and not inside:
+        return
+    doubtful = [vicinity(view, anchor) for anchor in anchors if anchor.fault or anchor.moved]
+    raise Refusal(
+        Fault.STALE,
+        "; ".join(faults) or f"lines between {first.name} and {last.name} have changed",
+        remaps=[(anchor.name, vicinity(view, anchor)) for anchor in anchors if anchor.moved],
+        show=inside + [(index, index + 1) for index in doubtful],
+    )
+
+
+def _changes_between(view: View, first: Anchor, last: Anchor, is_stale: bool) -> list[Range]:
+    """What has changed inside a range, and may be news to the caller."""
+    start = vicinity(view, first)
+    end = vicinity(view, last)
+    if start >= end or (first.printed_with and first.printed_with == last.printed_with):
+        return []
+    since = max([anchor.time for anchor in (first, last) if anchor.line_id] or [view.clock])
+    if is_stale:
+        since = view.began  # the retry's anchors may date from any time
+    return view.unshown_changes(start, end + 1, since)
+
+
+def anchor_notes(anchors: Sequence[Anchor]) -> list[str]:
+    """What the caller should know about anchors that held."""
+    notes = []
+    moves = list({f"{a.name} to line {(a.at or 0) + 1}": a for a in anchors if a.moved})
+    if moves:
+        more = " and more" if len(moves) > 3 else ""
+        notes.append(f"your own edits had moved {', '.join(moves[:3])}{more}")
+    if not all(anchor.line_id for anchor in anchors):
+        notes.append("checked by hash only")
+    return notes
+
+
+# What a conversation knows of a file
+
+
+class View:
+    """One conversation's knowledge of one file: a set of ids for each word of the glossary."""
+
+    def __init__(
+        self,
+        versions: list[Version],
+        clock: int,
+        began: int,
+        epoch: str = "",
+        history: History | None = None,
+    ) -> None:
+        self.now = versions[-1]
+        self.kept = versions[:-1]
+        self.clock = clock  # the next id
+        self.began = began  # the first id that stands for a change
+        self.epoch = epoch  # the context that ``delivered`` holds for
+        self.history = history or History()
+        self.anchors = Anchors()
+        self.delivered = RangeSet()
+        self.shown = RangeSet()
+        self.pending = RangeSet()
+        self.outside = RangeSet()
+        self.carried = RangeSet()
+        self.gone: dict[int, bytes] = {}  # the text that stood at each pending scar
+        self.clipped: dict[int, int] = {}  # over-long lines: how many characters went out
+        self.shifts: list[Shift] = []
 
     @classmethod
-    def of(cls, ranges: Iterable[Range]) -> RangeSet:
-        numbers = cls()
-        for start, stop in ranges:
-            numbers.add(start, stop)
-        return numbers
+    def first(cls, sha: str, encoding: str, size: int) -> View:
+        return cls([Version(sha, encoding, [1], [size])], clock=size + 2, began=size + 2)
 
-    def __bool__(self) -> bool:
-        return bool(self.edges)
+    @property
+    def id_sets(self) -> dict[str, RangeSet]:
+        """By the names that the cache stores them under."""
+        return {
+            "delivered": self.delivered,
+            "reviewed": self.shown,
+            "unseen": self.pending,
+            "outside": self.outside,
+            "carried": self.carried,
+        }
 
-    def __contains__(self, value: int) -> bool:
-        return bisect_right(self.edges, value) % 2 == 1
+    @property
+    def has_read(self) -> bool:
+        return _HAS_READ in self.delivered
 
-    def add(self, start: int, stop: int) -> None:
-        self.assign(start, stop, True)
+    @property
+    def tag(self) -> str:
+        return self.anchors.tag_for(self.now.sha)
 
-    def remove(self, start: int, stop: int) -> None:
-        self.assign(start, stop, False)
+    def enter(self, epoch: str) -> None:
+        """``epoch`` is ``CONTEXT`` or ``CONTEXT/LOSSES``, each a value that stands for a count.
 
-    def assign(self, start: int, stop: int, inside: bool) -> None:
-        if start >= stop:
+        In a new context nothing is delivered. After a loss nothing is shown either, as the host
+        dropped replies before the model saw them, and we can't tell which.
+        """
+        if epoch.partition("/")[2] != self.epoch.partition("/")[2]:
+            self.shown = RangeSet()
+        if epoch != self.epoch:
+            self.epoch = epoch
+            self.forget_delivery()
+            self.history.receipts.clear()  # a summary may keep one, without the text
+
+    def forget_delivery(self) -> None:
+        self.delivered = RangeSet()
+        self.pending = RangeSet()
+        self.gone = {}
+        self.clipped = dict.fromkeys(self.clipped, 0)
+
+    def restart(self) -> None:
+        """The file is gone: nothing is owed of it, and nothing in it can be overwritten."""
+        self.forget_delivery()
+        for start, stop in self.outside.ranges():
+            self.carried.add(start, stop)  # an undo may bring them back, still unshown
+        self.outside = RangeSet()
+
+    def advance(
+        self, sha: str, encoding: str, splices: Sequence[Splice], old: list[bytes], author: Author
+    ) -> None:
+        """Move on to a new version. ``old`` is the last one's lines, if they are known."""
+        before = self.now
+        born = self.clock
+        owes_diff = author is not Author.EDIT and self.has_read
+        firsts: list[int] = []
+        sizes: list[int] = []
+        done = 0
+        for splice in splices:
+            before.copy_into(firsts, sizes, done, splice.start)
+            for run in self._replace(splice, old if owes_diff else []):
+                firsts.append(run.first)
+                sizes.append(run.size)
+            done = splice.stop
+        before.copy_into(firsts, sizes, done, before.size + 1)
+        self.now = Version(sha, encoding, firsts, sizes)
+        if owes_diff:
+            self.pending.add(born, self.clock)
+        if author is Author.OUTSIDE:
+            self.outside.add(born, self.clock)
+            self._note_shift(Shift(born, _displaced(before, splices)))
+        same = [kept for kept in self.kept if (kept.sha, kept.encoding) == (sha, encoding)]
+        others = [kept for kept in self.kept if kept not in same]
+        self.kept = [*others, before][-_KEPT_VERSIONS:]
+        if same and author is Author.WHOLE:
+            self._restore(same[-1])
+        elif same:
+            self._revive(same[-1], born if author is Author.EDIT else 0)
+
+    def _note_shift(self, shift: Shift) -> None:
+        self.shifts.append(shift)
+        if len(self.shifts) > _KEPT_VERSIONS:  # dating old shifts later can only cause a refusal
+            for start, stop in self.shifts.pop(0).ids.ranges():
+                self.shifts[0].ids.add(start, stop)
+
+    def _new_run(self, size: int) -> Run:
+        run = Run(0, self.clock, size)
+        self.clock += size or 1
+        return run
+
+    def _replace(self, splice: Splice, old: list[bytes]) -> list[Run]:
+        """The runs that take a splice's place. With ``old``, scars keep the text that goes."""
+        runs: list[Run] = []
+        for run in self.now.runs(splice.start, splice.stop):
+            if run.size:
+                runs += self._scars_for(run, old)
+                self.pending.remove(*run.ids)
+            elif run.first in self.pending or self._is_unshown_outside(run.first):
+                runs.append(run)
+        if splice.origin is not None and not splice.origin_file:
+            moved = self.now.runs(splice.origin, splice.origin + len(splice.lines))
+            return [self._new_run(0), *(run for run in moved if run.size), self._new_run(0)]
+        new = self._new_run(len(splice.lines))
+        if splice.kind is SpliceKind.DERIVED:
+            offset = new.first - splice.start
+            for start, stop in self.unshown(splice.start, splice.stop):
+                self.carried.add(start + offset, stop + offset)
+        return [*runs, new]
+
+    def _is_unshown_outside(self, line_id: int) -> bool:
+        return line_id in self.outside and line_id not in self.shown
+
+    def _scars_for(self, run: Run, old: list[bytes]) -> Iterator[Run]:
+        """Scars that hold a run's text, but for lines that came and went while still pending."""
+        if not old:
             return
-        low = bisect_left(self.edges, start)
-        high = bisect_right(self.edges, stop)
-        edges = []
-        if low % 2 != inside:
-            edges.append(start)
-        if high % 2 != inside:
-            edges.append(stop)
-        self.edges[low:high] = edges
+        for start, stop, delivered in list(self.delivered.split(*run.ids)):
+            for low, high in [(start, stop)] if delivered else self.pending.gaps(start, stop):
+                scar = self._new_run(0)
+                self.gone[scar.first] = b"".join(old[slice(*run.part(low, high).lines)])
+                self.delivered.assign(*scar.ids, delivered)
+                yield scar
 
-    def ranges(self) -> list[Range]:
-        return list(zip(self.edges[::2], self.edges[1::2]))
+    def _revive(self, kept: Version, written_from: int) -> None:
+        """Give the lines the ids they had when the file last held these bytes.
 
-    def split(self, start: int, stop: int) -> Iterator[tuple[int, int, bool]]:
-        """Cut a range into the parts inside and outside this set."""
-        at = bisect_right(self.edges, start)
-        while start < stop:
-            end = min(self.edges[at], stop) if at < len(self.edges) else stop
-            yield start, end, at % 2 == 1
-            start = end
-            at += 1
+        An edit of our own knows better than the bytes, so it renames only the lines it wrote.
+        """
+        lines = [run for run in kept.runs(0, kept.size) if run.size]
+        offsets: dict[Range, int] = {}  # current ids, and what to add to them
+        for former in lines:
+            for run in self.now.runs(*former.lines):
+                former_id = former.first + run.start - former.start
+                if run.size and former_id != run.first:
+                    offsets[run.ids] = former_id - run.first
+        if any(first < written_from for first, _ in offsets):
+            return
+        for id_set in self.id_sets.values():
+            _renumber(id_set, offsets)
+        unscarred = Version("", "", [run.first for run in lines], [run.size for run in lines])
+        self.now = _with_scars(unscarred, self.now)
 
-    def parts(self, start: int, stop: int) -> list[Range]:
-        """The parts of a range that are in this set."""
-        return [(low, high) for low, high, inside in self.split(start, stop) if inside]
+    def _restore(self, kept: Version) -> None:
+        """``_revive`` for an undo, after which each line is shown or not, as it was before."""
+        spans = [run.ids for run in kept.runs(0, kept.size) if run.size]
+        shown = [part for span in spans for part in self.shown.parts(*span)]
+        foreign = [
+            part for span in spans for part in self.carried.parts(*span) + self.outside.parts(*span)
+        ]
+        self._revive(kept, 0)
+        for start, stop in shown:
+            self.shown.add(start, stop)
+        for start, stop in foreign:
+            self.carried.add(start, stop)
 
-    def gaps(self, start: int, stop: int) -> list[Range]:
-        """The parts of a range that are not."""
-        return [(low, high) for low, high, inside in self.split(start, stop) if not inside]
+    def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
+        """The parts of ``now.runs`` whose ids are in a set."""
+        for run in self.now.runs(start, stop):
+            yield from (run.part(low, high) for low, high in ids.parts(*run.ids))
+
+    def _reject(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
+        """The parts of ``now.runs`` whose ids are not."""
+        for run in self.now.runs(start, stop):
+            yield from (run.part(low, high) for low, high in ids.gaps(*run.ids))
+
+    def delivered_lines(self) -> RangeSet:
+        return RangeSet.of(run.lines for run in self._select(self.delivered, 0, self.now.size))
+
+    def undelivered(self) -> list[Range]:
+        return self.delivered_lines().gaps(0, self.now.size)
+
+    def unshown(self, start: int, stop: int) -> list[Range]:
+        """Lines in a range that the conversation was never shown, and did not write itself."""
+        lines = RangeSet()
+        for run in self._reject(self.shown, start, stop):
+            low, high = run.ids
+            original = [(low, min(high, self.began))] if low < self.began else []
+            for ids in [*original, *self.outside.parts(low, high), *self.carried.parts(low, high)]:
+                lines.add(*run.part(*ids).lines)
+        return lines.ranges()
+
+    def mark_carried(self, start: int, stop: int) -> None:
+        """Note that these lines came here unshown, from another file."""
+        for run in self.now.runs(start, stop):
+            self.carried.add(*run.ids)
+
+    def changes(self) -> list[Change]:
+        found: list[Change] = []
+        if not self.pending:
+            return found
+        for run in self._select(self.pending, 0, self.now.size + 1):
+            if not found or found[-1].stop != run.start:
+                found.append(Change(run.start, run.start, b"", True))
+            start, stop, old, old_delivered = found[-1]
+            if run.first in self.gone:
+                old += self.gone[run.first]
+                old_delivered = old_delivered and run.first in self.delivered
+            found[-1] = Change(start, stop + run.size, old, old_delivered)
+        return found
+
+    def missed_outside_change(self) -> bool:
+        if self.has_read and not self.pending and not self.undelivered():
+            return False
+        unshown = self._reject(self.shown, 0, self.now.size + 1)
+        return any(self.outside.parts(*run.ids) for run in unshown)
+
+    def unshown_changes(self, start: int, stop: int, since: int) -> list[Range]:
+        """Changes in a range that its editor may not know of: others', and ours ``since`` then."""
+        found = []
+        for run in self._reject(self.shown, start, stop):
+            if not run.size and run.start == start:
+                continue  # a deletion just above the range
+            first, end = run.ids
+            for low, high in [
+                *self.outside.parts(first, min(end, since)),
+                (max(first, since), end),
+            ]:
+                if low < high:
+                    found.append(run.part(low, high).lines)
+        return found
+
+    unreviewed = unshown_changes  # OLD
+    reviewed = property(lambda self: self.shown)  # OLD
+    unseen = property(lambda self: self.pending)  # OLD
+
+    def _told(self, delivery: Delivery) -> Iterator[Run]:
+        """The runs that a reply told of. A scar needs the lines on both its sides, or a diff."""
+        for start, stop in delivery.shown.ranges():
+            for run in self._runs_with_last_scar(start, stop):
+                if run.size or start < run.start < stop or run.start in (0, self.now.size):
+                    yield run
+        for start, stop in delivery.diffed:
+            yield from self._runs_with_last_scar(start, stop)
+
+    def _runs_with_last_scar(self, start: int, stop: int) -> Iterator[Run]:
+        yield from self.now.runs(start, stop)
+        yield from (run for run in self.now.runs(stop, stop + 1) if not run.size)
+
+    def review(self, delivery: Delivery) -> None:
+        for run in self._told(delivery):
+            self.shown.add(*run.ids)
+
+    def deliver(self, delivery: Delivery, lines: list[bytes]) -> None:
+        """Record a reply that arrived. ``lines`` are the file's."""
+        if delivery.is_read:
+            self.delivered.add(_HAS_READ, _HAS_READ + 1)
+        still_owed = self._half_told(delivery, lines)
+        for run in self._told(delivery):
+            if not still_owed.parts(run.start, run.start + (run.size or 1)):
+                self.pending.remove(*run.ids)
+                self.gone.pop(run.first, None)
+        for start, stop in delivery.delivered.ranges():
+            for _, first, size in self.now.runs(start, stop):
+                if self.has_read:
+                    self.delivered.add(first, first + size)
+                for line_id in [each for each in self.clipped if first <= each < first + size]:
+                    del self.clipped[line_id]
+
+    def _half_told(self, delivery: Delivery, lines: list[bytes]) -> RangeSet:
+        """Changes that removed text, and that this reply left in doubt.
+
+        Part of a change doesn't tell how much was removed, and only a diff tells of line endings.
+        """
+        diffed = RangeSet.of((start, stop + 1) for start, stop in delivery.diffed)
+        half_told = RangeSet()
+        for start, stop, old, _ in self.changes():
+            if old and start not in diffed:
+                hidden = delivery.shown.gaps(max(start - 1, 0), min(stop + 1, self.now.size))
+                if hidden or ending_change([old], lines[start:stop]) or not delivery.is_read:
+                    half_told.add(start, stop + 1)
+        return half_told
+
+    def settle(self, lines: list[bytes]) -> None:
+        """A change that was taken back before it was shown is no change."""
+        same = [
+            (start, stop)
+            for start, stop, old, old_delivered in self.changes()
+            if old_delivered and old == b"".join(lines[start:stop])
+        ]
+        if same:
+            delivery = Delivery(RangeSet(), RangeSet.of(same), same, is_read=False)
+            self.review(delivery)
+            self.deliver(delivery, lines)
 
 
-def total(ranges: Iterable[Range]) -> int:
-    return sum(stop - start for start, stop in ranges)
+def _displaced(version: Version, splices: Sequence[Splice]) -> RangeSet:
+    """The ids of the lines that these splices remove, or give another number."""
+    ids = RangeSet()
+    done = drift = 0
+    for splice in [*splices, Splice(version.size + 1, version.size + 1, [])]:
+        for run in version.runs(done if drift else splice.start, splice.stop):
+            ids.add(run.first, run.first + run.size)
+        done = splice.stop
+        drift += len(splice.lines) - (splice.stop - splice.start)
+    return ids
+
+
+def _renumber(ids: RangeSet, offsets: dict[Range, int]) -> None:
+    parts = [(offset, part) for span, offset in offsets.items() for part in ids.split(*span)]
+    for _, (start, stop, _) in parts:
+        ids.remove(start, stop)
+    for offset, (start, stop, inside) in parts:
+        ids.assign(start + offset, stop + offset, inside)
+
+
+def _with_scars(lines: Version, scarred: Version) -> Version:
+    """``scarred``, but with the line ids of ``lines``."""
+    firsts: list[int] = []
+    sizes: list[int] = []
+    done = 0
+    for run in scarred.runs(0, scarred.size + 1):
+        if not run.size:
+            lines.copy_into(firsts, sizes, done, run.start)
+            firsts.append(run.first)
+            sizes.append(0)
+            done = run.start
+    lines.copy_into(firsts, sizes, done, lines.size)
+    return Version(scarred.sha, scarred.encoding, firsts, sizes)
 
 
 class Run(NamedTuple):
@@ -205,7 +934,7 @@ class Author(Enum):
 
 
 class Change(NamedTuple):
-    """Current lines that the conversation hasn't been shown, and the text it saw there before."""
+    """The lines of a pending change, and the text that stood there before."""
 
     start: int
     stop: int
@@ -244,7 +973,7 @@ class Tag(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """The lines of one version that an MCP read has vouched for."""
+    """The lines of one version that reads have delivered, and given a receipt for."""
 
     sha: str
     encoding: str
@@ -263,11 +992,11 @@ class UndoStep(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    """What one reply told of a file."""
+    """What one reply told of a file, by line."""
 
-    shown: RangeSet  # lines that went out, whole or clipped
-    held: RangeSet  # lines whose whole text the conversation now has
-    explained: list[Range]  # changes that a diff told in full
+    shown: RangeSet
+    delivered: RangeSet
+    diffed: list[Range]  # changes of which a diff told, with the text that they removed
     is_read: bool  # whether it counts as a read of the file
 
 
@@ -378,338 +1107,6 @@ class History:
 
     def needed_versions(self) -> list[str]:
         return [*(step.before for step in self.undo), *(r.sha for r in self.receipts.values())]
-
-
-class View:
-    """One conversation's knowledge of one file."""
-
-    def __init__(
-        self,
-        versions: list[Version],
-        clock: int,
-        began: int,
-        epoch: str = "",
-        history: History | None = None,
-    ) -> None:
-        self.now = versions[-1]
-        self.kept = versions[:-1]
-        self.clock = clock  # the next id
-        self.began = began  # the first id that stands for a change
-        self.epoch = epoch  # the context that ``delivered`` holds for
-        self.history = history or History()
-        self.anchors = Anchors()
-        self.delivered = RangeSet()  # ids that went out whole
-        self.reviewed = RangeSet()  # ids shown by anything but an edit's own reply
-        self.unseen = RangeSet()  # changes since the reading began that no read has shown
-        self.outside = RangeSet()  # changes that others made
-        self.carried = RangeSet()  # lines that our own saves made out of others' text
-        self.gone: dict[int, bytes] = {}  # the text that stood at each unseen scar
-        self.clipped: dict[int, int] = {}  # over-long lines: how many characters went out
-        self.shifts: list[Shift] = []
-
-    @classmethod
-    def first(cls, sha: str, encoding: str, size: int) -> View:
-        return cls([Version(sha, encoding, [1], [size])], clock=size + 2, began=size + 2)
-
-    @property
-    def id_sets(self) -> dict[str, RangeSet]:
-        return {
-            "delivered": self.delivered,
-            "reviewed": self.reviewed,
-            "unseen": self.unseen,
-            "outside": self.outside,
-            "carried": self.carried,
-        }
-
-    @property
-    def has_read(self) -> bool:
-        return _HAS_READ in self.delivered
-
-    @property
-    def tag(self) -> str:
-        return self.anchors.tag_for(self.now.sha)
-
-    def enter(self, epoch: str) -> None:
-        if epoch != self.epoch:
-            self.epoch = epoch
-            self.forget_delivery()
-
-    def forget_delivery(self) -> None:
-        self.delivered = RangeSet()
-        self.unseen = RangeSet()
-        self.gone = {}
-        self.clipped = dict.fromkeys(self.clipped, 0)
-
-    def restart(self) -> None:
-        """The file is gone: nothing is owed of it, and nothing in it can be overwritten."""
-        self.forget_delivery()
-        for start, stop in self.outside.ranges():
-            self.carried.add(start, stop)  # an undo may bring them back, still unseen
-        self.outside = RangeSet()
-
-    def advance(
-        self, sha: str, encoding: str, splices: Sequence[Splice], old: list[bytes], author: Author
-    ) -> None:
-        """Move on to a new version. ``old`` is the last one's lines, if they are known."""
-        before = self.now
-        born = self.clock
-        owes_diff = author is not Author.EDIT and self.has_read
-        firsts: list[int] = []
-        sizes: list[int] = []
-        done = 0
-        for splice in splices:
-            before.copy_into(firsts, sizes, done, splice.start)
-            for run in self._replace(splice, old if owes_diff else []):
-                firsts.append(run.first)
-                sizes.append(run.size)
-            done = splice.stop
-        before.copy_into(firsts, sizes, done, before.size + 1)
-        self.now = Version(sha, encoding, firsts, sizes)
-        if owes_diff:
-            self.unseen.add(born, self.clock)
-        if author is Author.OUTSIDE:
-            self.outside.add(born, self.clock)
-            self._note_shift(Shift(born, _displaced(before, splices)))
-        same = [kept for kept in self.kept if (kept.sha, kept.encoding) == (sha, encoding)]
-        others = [kept for kept in self.kept if kept not in same]
-        self.kept = [*others, before][-KEPT_VERSIONS:]
-        if same and author is Author.WHOLE:
-            self._restore(same[-1])
-        elif same:
-            self._revive(same[-1], born if author is Author.EDIT else 0)
-
-    def _note_shift(self, shift: Shift) -> None:
-        self.shifts.append(shift)
-        if len(self.shifts) > KEPT_VERSIONS:  # dating old shifts later can only cause a refusal
-            for start, stop in self.shifts.pop(0).ids.ranges():
-                self.shifts[0].ids.add(start, stop)
-
-    def _new_run(self, size: int) -> Run:
-        run = Run(0, self.clock, size)
-        self.clock += size or 1
-        return run
-
-    def _replace(self, splice: Splice, old: list[bytes]) -> list[Run]:
-        """The runs that take a splice's place. With ``old``, scars keep the text that goes."""
-        runs: list[Run] = []
-        for run in self.now.runs(splice.start, splice.stop):
-            if run.size:
-                runs += self._scars_for(run, old)
-                self.unseen.remove(*run.ids)
-            elif run.first in self.unseen or self._is_unreviewed_outside(run.first):
-                runs.append(run)
-        if splice.origin is not None and not splice.origin_file:
-            moved = self.now.runs(splice.origin, splice.origin + len(splice.lines))
-            return [self._new_run(0), *(run for run in moved if run.size), self._new_run(0)]
-        new = self._new_run(len(splice.lines))
-        if splice.kind is SpliceKind.DERIVED:
-            offset = new.first - splice.start
-            for start, stop in self.unshown(splice.start, splice.stop):
-                self.carried.add(start + offset, stop + offset)
-        return [*runs, new]
-
-    def _is_unreviewed_outside(self, line_id: int) -> bool:
-        return line_id in self.outside and line_id not in self.reviewed
-
-    def _scars_for(self, run: Run, old: list[bytes]) -> Iterator[Run]:
-        """Scars that hold a run's text, but for lines that came and went without being seen."""
-        if not old:
-            return
-        for start, stop, delivered in list(self.delivered.split(*run.ids)):
-            for low, high in [(start, stop)] if delivered else self.unseen.gaps(start, stop):
-                scar = self._new_run(0)
-                self.gone[scar.first] = b"".join(old[slice(*run.part(low, high).lines)])
-                self.delivered.assign(*scar.ids, delivered)
-                yield scar
-
-    def _revive(self, kept: Version, written_from: int) -> None:
-        """Give the lines the ids they had when the file last held these bytes.
-
-        An edit of our own knows better than the bytes, so it renames only the lines it wrote.
-        """
-        lines = [run for run in kept.runs(0, kept.size) if run.size]
-        offsets: dict[Range, int] = {}  # current ids, and what to add to them
-        for former in lines:
-            for run in self.now.runs(*former.lines):
-                former_id = former.first + run.start - former.start
-                if run.size and former_id != run.first:
-                    offsets[run.ids] = former_id - run.first
-        if any(first < written_from for first, _ in offsets):
-            return
-        for id_set in self.id_sets.values():
-            _renumber(id_set, offsets)
-        unscarred = Version("", "", [run.first for run in lines], [run.size for run in lines])
-        self.now = _with_scars(unscarred, self.now)
-
-    def _restore(self, kept: Version) -> None:
-        """``_revive`` for an undo, after which each line is as seen or unseen as it was before."""
-        spans = [run.ids for run in kept.runs(0, kept.size) if run.size]
-        seen = [part for span in spans for part in self.reviewed.parts(*span)]
-        foreign = [
-            part for span in spans for part in self.carried.parts(*span) + self.outside.parts(*span)
-        ]
-        self._revive(kept, 0)
-        for start, stop in seen:
-            self.reviewed.add(start, stop)
-        for start, stop in foreign:
-            self.carried.add(start, stop)
-
-    def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
-        """The parts of ``now.runs`` whose ids are in a set."""
-        for run in self.now.runs(start, stop):
-            yield from (run.part(low, high) for low, high in ids.parts(*run.ids))
-
-    def _reject(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
-        """The parts of ``now.runs`` whose ids are not."""
-        for run in self.now.runs(start, stop):
-            yield from (run.part(low, high) for low, high in ids.gaps(*run.ids))
-
-    def undelivered(self) -> RangeSet:
-        return RangeSet.of(run.lines for run in self._reject(self.delivered, 0, self.now.size))
-
-    def unshown(self, start: int, stop: int) -> list[Range]:
-        """Lines in a range that the conversation was never shown, and did not write itself."""
-        lines = RangeSet()
-        for run in self._reject(self.reviewed, start, stop):
-            low, high = run.ids
-            original = [(low, min(high, self.began))] if low < self.began else []
-            for ids in [*original, *self.outside.parts(low, high), *self.carried.parts(low, high)]:
-                lines.add(*run.part(*ids).lines)
-        return lines.ranges()
-
-    def mark_carried(self, start: int, stop: int) -> None:
-        """Note that these lines came here unseen, from another file."""
-        for run in self.now.runs(start, stop):
-            self.carried.add(*run.ids)
-
-    def changes(self) -> list[Change]:
-        found: list[Change] = []
-        if not self.unseen:
-            return found
-        for run in self._select(self.unseen, 0, self.now.size + 1):
-            if not found or found[-1].stop != run.start:
-                found.append(Change(run.start, run.start, b"", True))
-            start, stop, old, old_delivered = found[-1]
-            if run.first in self.gone:
-                old += self.gone[run.first]
-                old_delivered = old_delivered and run.first in self.delivered
-            found[-1] = Change(start, stop + run.size, old, old_delivered)
-        return found
-
-    def missed_outside_change(self) -> bool:
-        if self.has_read and not self.unseen and not self.undelivered():
-            return False
-        unreviewed = self._reject(self.reviewed, 0, self.now.size + 1)
-        return any(self.outside.parts(*run.ids) for run in unreviewed)
-
-    def unreviewed(self, start: int, stop: int, since: int) -> list[Range]:
-        """Changes in a range that its editor may not know of: others', and ours ``since`` then."""
-        found = []
-        for run in self._reject(self.reviewed, start, stop):
-            if not run.size and run.start == start:
-                continue  # a deletion just above the range
-            first, end = run.ids
-            for low, high in [
-                *self.outside.parts(first, min(end, since)),
-                (max(first, since), end),
-            ]:
-                if low < high:
-                    found.append(run.part(low, high).lines)
-        return found
-
-    def _told(self, delivery: Delivery) -> Iterator[Run]:
-        """The runs that a reply told of. A scar needs the lines on both its sides, or a diff."""
-        for start, stop in delivery.shown.ranges():
-            for run in self._runs_with_last_scar(start, stop):
-                if run.size or start < run.start < stop or run.start in (0, self.now.size):
-                    yield run
-        for start, stop in delivery.explained:
-            yield from self._runs_with_last_scar(start, stop)
-
-    def _runs_with_last_scar(self, start: int, stop: int) -> Iterator[Run]:
-        yield from self.now.runs(start, stop)
-        yield from (run for run in self.now.runs(stop, stop + 1) if not run.size)
-
-    def review(self, delivery: Delivery) -> None:
-        for run in self._told(delivery):
-            self.reviewed.add(*run.ids)
-
-    def deliver(self, delivery: Delivery, lines: list[bytes]) -> None:
-        """Record a reply that arrived. ``lines`` are the file's."""
-        if delivery.is_read:
-            self.delivered.add(_HAS_READ, _HAS_READ + 1)
-        still_owed = self._half_told(delivery, lines)
-        for run in self._told(delivery):
-            if not still_owed.parts(run.start, run.start + (run.size or 1)):
-                self.unseen.remove(*run.ids)
-                self.gone.pop(run.first, None)
-        for start, stop in delivery.held.ranges():
-            for _, first, size in self.now.runs(start, stop):
-                if self.has_read:
-                    self.delivered.add(first, first + size)
-                for line_id in [each for each in self.clipped if first <= each < first + size]:
-                    del self.clipped[line_id]
-
-    def _half_told(self, delivery: Delivery, lines: list[bytes]) -> RangeSet:
-        """Changes that removed text, and that this reply left in doubt.
-
-        Part of a change doesn't tell how much was removed, and only a diff tells of line endings.
-        """
-        explained = RangeSet.of((start, stop + 1) for start, stop in delivery.explained)
-        half_told = RangeSet()
-        for start, stop, old, _ in self.changes():
-            if old and start not in explained:
-                hidden = delivery.shown.gaps(max(start - 1, 0), min(stop + 1, self.now.size))
-                if hidden or ending_change([old], lines[start:stop]) or not delivery.is_read:
-                    half_told.add(start, stop + 1)
-        return half_told
-
-    def settle(self, lines: list[bytes]) -> None:
-        """A change that was taken back before it was shown is no change."""
-        same = [
-            (start, stop)
-            for start, stop, old, old_delivered in self.changes()
-            if old_delivered and old == b"".join(lines[start:stop])
-        ]
-        if same:
-            delivery = Delivery(RangeSet(), RangeSet.of(same), same, is_read=False)
-            self.review(delivery)
-            self.deliver(delivery, lines)
-
-
-def _displaced(version: Version, splices: Sequence[Splice]) -> RangeSet:
-    """The ids of the lines that these splices remove, or give another number."""
-    ids = RangeSet()
-    done = drift = 0
-    for splice in [*splices, Splice(version.size + 1, version.size + 1, [])]:
-        for run in version.runs(done if drift else splice.start, splice.stop):
-            ids.add(run.first, run.first + run.size)
-        done = splice.stop
-        drift += len(splice.lines) - (splice.stop - splice.start)
-    return ids
-
-
-def _renumber(ids: RangeSet, offsets: dict[Range, int]) -> None:
-    parts = [(offset, part) for span, offset in offsets.items() for part in ids.split(*span)]
-    for _, (start, stop, _) in parts:
-        ids.remove(start, stop)
-    for offset, (start, stop, inside) in parts:
-        ids.assign(start + offset, stop + offset, inside)
-
-
-def _with_scars(lines: Version, scarred: Version) -> Version:
-    """``scarred``, but with the line ids of ``lines``."""
-    firsts: list[int] = []
-    sizes: list[int] = []
-    done = 0
-    for run in scarred.runs(0, scarred.size + 1):
-        if not run.size:
-            lines.copy_into(firsts, sizes, done, run.start)
-            firsts.append(run.first)
-            sizes.append(0)
-            done = run.start
-    lines.copy_into(firsts, sizes, done, lines.size)
-    return Version(scarred.sha, scarred.encoding, firsts, sizes)
 
 
 # Matching two versions
@@ -910,21 +1307,6 @@ def _twin_pairs(old: list[bytes], new: list[bytes]) -> list[Range]:
     return list(zip(in_old, in_new))[:alike]
 
 
-MAX_MATCHES = 100_000
-NEVER_PRINTED = "no such line was printed under that tag"
-_GONE = "its line has changed or is gone"
-_LISTED_MATCHES = 10
-_OFFSET = 0x1DC5
-_PRIME = 0x193
-_MASK = 0x7FFF
-_NEXT_CODE = 1057  # odd, so it reaches every code; and it changes all three letters
-_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
-# Go's IsSpace. Python's own strip() also takes U+001C to U+001F.
-_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
-_SPACE += "".join(map(chr, range(0x2000, 0x200B)))
-_NOT_ALNUM = bytes(byte for byte in range(128) if not chr(byte).isalnum())
-
-
 # The hash
 
 
@@ -986,323 +1368,69 @@ def line_hash(number: int, text: str) -> str:
     return letters_of(_fnv(_hashed_part(number, text.encode())))
 
 
-# Anchors
+# Ranges, and wording
 
 
-class Document:
-    """A file as one conversation knows it."""
+class RangeSet:
+    """A set of integers, held as the sorted edges of its ranges."""
 
-    def __init__(self, name: str, text: Text, view: View) -> None:
-        self.name = name
-        self.text = text
-        self.view = view
+    def __init__(self, edges: Iterable[int] = ()) -> None:
+        self.edges = list(edges)
 
-    def knows_from_another_file(self, number: int, code: int) -> bool:
-        """Whether the conversation was given this hashed anchor for some other file."""
-        return False
+    @classmethod
+    def of(cls, ranges: Iterable[Range]) -> RangeSet:
+        numbers = cls()
+        for start, stop in ranges:
+            numbers.add(start, stop)
+        return numbers
 
-    def issue_letters(self, start: int, stop: int) -> list[str]:
-        """The hashed anchors' letters for these lines, now on record."""
-        view = self.view
-        runs = [run for run in view.now.runs(start, stop) if run.size]
-        numbers = range(start + 1, stop + 1)
-        hashes = _fnv_in_bulk(list(map(_hashed_part, numbers, self.text.lines[start:stop])))
-        if len(runs) == 1 and not view.anchors.has_hashed:
-            view.anchors.issue_first(runs[0], hashes, view.clock)
-            return list(map(letters_of, hashes))
-        ids = [line_id for run in runs for line_id in range(*run.ids)]
-        return list(map(letters_of, map(self._code_for, numbers, ids, hashes)))
+    def __bool__(self) -> bool:
+        return bool(self.edges)
 
-    def _code_for(self, number: int, line_id: int, code: int) -> int:
-        anchors = self.view.anchors
-        issued = anchors.hashed(number)
-        if issued or number in anchors.retired:
-            for earlier in issued:
-                if earlier.line_id == line_id:
-                    return earlier.code
-            code = self._free_code(number, code)
-        anchors.issue(number, Issued(code, line_id, self.view.clock))
-        return code
+    def __contains__(self, value: int) -> bool:
+        return bisect_right(self.edges, value) % 2 == 1
 
-    def _free_code(self, number: int, code: int) -> int:
-        anchors = self.view.anchors
-        if not anchors.was_issued(number, code):
-            return code
-        if issued := anchors.hashed(number):
-            code = issued[-1].code  # going on from the latest skips all earlier twins
-        for _ in range(_MASK):
-            code = (code + _NEXT_CODE) & _MASK
-            if not anchors.was_issued(number, code):
-                return code
-        problem = f"line {number} has used up its anchors"
-        raise Refusal(Fault.RANGE, f"{problem}; start a new conversation")
+    def add(self, start: int, stop: int) -> None:
+        self.assign(start, stop, True)
 
-    def issue_numbers(self, ranges: Sequence[tuple[int, int]]) -> None:
-        """Put on record that these lines' numbers were printed under the present tag."""
-        view = self.view
-        runs = [run for start, stop in ranges for run in view.now.runs(start, stop)]
-        view.anchors.issue_tag(view.now.sha, runs, view.clock)
+    def remove(self, start: int, stop: int) -> None:
+        self.assign(start, stop, False)
 
+    def assign(self, start: int, stop: int, inside: bool) -> None:
+        if start >= stop:
+            return
+        low = bisect_left(self.edges, start)
+        high = bisect_right(self.edges, stop)
+        edges = []
+        if low % 2 != inside:
+            edges.append(start)
+        if high % 2 != inside:
+            edges.append(stop)
+        self.edges[low:high] = edges
 
-class Anchor(NamedTuple):
-    """``N#HHH`` or ``N@TAG``, and the line it names now."""
+    def ranges(self) -> list[Range]:
+        return list(zip(self.edges[::2], self.edges[1::2]))
 
-    name: str
-    shown_at: int
-    at: int | None = None  # None if the line is gone
-    fault: str = ""  # why it is stale
-    line_id: int = 0  # 0 if the view doesn't know it
-    time: int = 0  # when it was issued
-    printed_with: Run | None = None  # the lines shown with it, if the file has those very bytes
+    def split(self, start: int, stop: int) -> Iterator[tuple[int, int, bool]]:
+        """Cut a range into the parts inside and outside this set."""
+        at = bisect_right(self.edges, start)
+        while start < stop:
+            end = min(self.edges[at], stop) if at < len(self.edges) else stop
+            yield start, end, at % 2 == 1
+            start = end
+            at += 1
 
-    @property
-    def moved(self) -> bool:
-        return self.at not in (None, self.shown_at)
+    def parts(self, start: int, stop: int) -> list[Range]:
+        """The parts of a range that are in this set."""
+        return [(low, high) for low, high, inside in self.split(start, stop) if inside]
+
+    def gaps(self, start: int, stop: int) -> list[Range]:
+        """The parts of a range that are not."""
+        return [(low, high) for low, high, inside in self.split(start, stop) if not inside]
 
 
-def locate(doc: Document, spelling: str, strict: bool = False) -> Anchor:
-    """Look an anchor up. With ``strict``, it does not follow the conversation's own edits."""
-    name = spelling.strip().lstrip("+").partition(":")[0].strip()
-    found = re.fullmatch(r"([0-9]{1,9})(?:#([0-9A-Za-z]{3})|@([0-9A-Fa-f]{4,40}))", name)
-    if not found or not int(found[1]):
-        remedy = "copy one from a read, as 12#K7Q or 12@TAG"
-        raise Refusal(Fault.INVALID, f"{spelling[:40]!r} is no anchor; {remedy}")
-    anchor = Anchor(name, int(found[1]) - 1)
-    if found[2]:
-        anchor = _by_letters(doc, anchor, found[2].upper())
-    else:
-        anchor = _by_tag(doc.view, anchor, found[3].lower())
-    if strict and anchor.moved and not anchor.fault:
-        return anchor._replace(fault="your own edit moved its line")
-    return anchor
-
-
-def _by_letters(doc: Document, anchor: Anchor, letters: str) -> Anchor:
-    number = anchor.shown_at + 1
-    code = code_of(letters)
-    if code is None:
-        return _by_hash(anchor, fits=False)
-    if issued := doc.view.anchors.find(number, code):
-        return _follow(doc.view, anchor, issued.line_id, issued.time)
-    if doc.view.anchors.was_issued(number, code):
-        return anchor._replace(fault="it is too old to follow")
-    there = doc.text.lines[anchor.shown_at : number]
-    fits = bool(there) and _fnv(_hashed_part(number, there[0])) == code
-    if fits and doc.knows_from_another_file(number, code):
-        doc.view.anchors.retire(number, code)  # or the refusal would show a twin under it
-        return anchor._replace(fault="it was shown for another file")
-    return _by_hash(anchor, fits)
-
-
-def _by_tag(view: View, anchor: Anchor, name: str) -> Anchor:
-    index = anchor.shown_at
-    if name not in view.anchors.tags:
-        return _by_hash(anchor, fits=view.now.sha.startswith(name) and index < view.now.size)
-    tag = view.anchors.use_tag(name)
-    for run, time in reversed(tag.printed.items()):
-        if index in range(*run.lines):
-            if tag.sha == view.now.sha and index < view.now.size:
-                return _follow(view, anchor._replace(printed_with=run), view.now.id_at(index), time)
-            return _follow(view, anchor, run.first + index - run.start, time)
-    return anchor._replace(fault=NEVER_PRINTED)
-
-
-def _by_hash(anchor: Anchor, fits: bool) -> Anchor:
-    if fits:
-        return anchor._replace(at=anchor.shown_at)
-    return anchor._replace(fault="it doesn't fit the file as it is now")
-
-
-def _follow(view: View, anchor: Anchor, line_id: int, time: int) -> Anchor:
-    anchor = anchor._replace(at=view.now.find(line_id), line_id=line_id, time=time)
-    if anchor.at is None:
-        return anchor._replace(fault=_GONE)
-    if anchor.moved and any(shift.time >= time and line_id in shift.ids for shift in view.shifts):
-        return anchor._replace(fault="an outside change moved its line")
-    return anchor
-
-
-def vicinity(view: View, anchor: Anchor) -> int:
-    """Where the anchor's line is, or else where it stood among the neighbours that are left."""
-    if anchor.at is not None:
-        return anchor.at
-    guesses = (_among_neighbours(view, kept, anchor.line_id) for kept in reversed(view.kept))
-    index = next((guess for guess in guesses if guess is not None), anchor.shown_at)
-    return min(max(index, 0), view.now.size - 1)
-
-
-def _among_neighbours(view: View, version: Version, line_id: int) -> int | None:
-    was = version.find(line_id)
-    if was is None:
-        return None
-    for step in sorted(range(-49, 50), key=abs):
-        if 0 <= was + step < version.size:
-            neighbour = view.now.find(version.id_at(was + step))
-            if neighbour is not None:
-                return neighbour - max(-3, min(step, 3))
-    return None
-
-
-def verify(view: View, first: Anchor, last: Anchor, *others: Anchor) -> None:
-    """Refuse unless every anchor holds, and the caller knows what lies from first to last."""
-    anchors = list({anchor.name: anchor for anchor in (first, last, *others)}.values())
-    faults = [f"{anchor.name}: {anchor.fault}" for anchor in anchors if anchor.fault]
-    inside = _changes_between(view, first, last, is_stale=bool(faults))
-    if not faults and not inside:
-        return
-    doubtful = [vicinity(view, anchor) for anchor in anchors if anchor.fault or anchor.moved]
-    raise Refusal(
-        Fault.STALE,
-        "; ".join(faults) or f"lines between {first.name} and {last.name} have changed",
-        remaps=[(anchor.name, vicinity(view, anchor)) for anchor in anchors if anchor.moved],
-        show=inside + [(index, index + 1) for index in doubtful],
-    )
-
-
-def _changes_between(
-    view: View, first: Anchor, last: Anchor, is_stale: bool
-) -> list[tuple[int, int]]:
-    """What has changed inside a range, and may be news to the caller."""
-    start = vicinity(view, first)
-    end = vicinity(view, last)
-    if start >= end or (first.printed_with and first.printed_with == last.printed_with):
-        return []
-    since = max([anchor.time for anchor in (first, last) if anchor.line_id] or [view.clock])
-    if is_stale:
-        since = view.began  # the retry's anchors may date from any time
-    return view.unreviewed(start, end + 1, since)
-
-
-def anchor_notes(anchors: Sequence[Anchor]) -> list[str]:
-    """What the caller should know about anchors that held."""
-    notes = []
-    moves = list({f"{a.name} to line {(a.at or 0) + 1}": a for a in anchors if a.moved})
-    if moves:
-        more = " and more" if len(moves) > 3 else ""
-        notes.append(f"your own edits had moved {', '.join(moves[:3])}{more}")
-    if not all(anchor.line_id for anchor in anchors):
-        notes.append("checked by hash only")
-    return notes
-
-
-# Places: the one grammar that says where, for reading and for editing. No I/O.
-#
-#     a.py  src/                  a file; a folder
-#     a.py:10-40  a.py:10-        those lines; from there to the end
-#     a.py:-20                    the last 20 lines
-#     a.py:17  a.py:17:5          a location, as compilers print it
-#     a.py::Class.method  ::name  a definition, constant, heading or key
-#     12-15@a1b2c3  12#K7Q        anchors, with or without ``a.py:`` in front
-#
-# A path that exists as typed wins over any reading of its colons. Whether the rest exists is for
-# the caller to find out: text that fits none of these forms is a path.
-
-
-_MAX_CHARS = 4096
-_NUMBER = r"[0-9]{1,9}"
-_TAG = r"\ ?@[0-9a-fA-F]{4,40}"  # a header has a space before its tag, and gets copied so
-_LABEL = rf"(?:{_TAG}|\#[0-9A-Za-z]{{3}})"
-_LINES = rf"""
-    (?: (?P<path> .*? ) : )??
-    (?: - (?P<tail> {_NUMBER} )
-      | (?P<first> {_NUMBER} )
-        (?: (?: : (?P<column> {_NUMBER} ) )? :?
-          | (?P<first_label> {_LABEL} )?
-            (?: (?P<dash> - ) (?: (?P<last> {_NUMBER} ) (?P<last_label> {_LABEL} )? )? )?
-        )
-    )
-"""
-
-
-class Place(NamedTuple):
-    """Where the caller points. Lines count from 1, ``last`` is inclusive, and 0 is "not given"."""
-
-    path: str = ""  # empty for ``::name``, and for numbers or anchors that stand alone
-    first: int = 0
-    last: int = 0
-    tail: int = 0  # how many lines, from the file's end
-    column: int = 0
-    name: str = ""
-    anchors: tuple[str, ...] = ()  # none, or the spellings for ``first`` and ``last``
-    is_location: bool = False  # one line with no anchor: a reader wants what is around it
-
-
-def parse_place(text: str, exists: Callable[[str], bool]) -> Place:
-    """Read a place. ``exists`` says whether a path, as typed, is a file or folder."""
-    if not text or len(text) > _MAX_CHARS:
-        raise Refusal(
-            Fault.INVALID,
-            f"a place is empty or over {_MAX_CHARS} characters; give FILE, FILE:10-40 or ::name",
-        )
-    if exists(text):
-        return Place(text)
-    for colon in re.finditer(":", text):
-        path = text[: colon.start()]
-        # "C:" is a drive, even beside a folder named C.
-        if path and not text.startswith(("\\", "/"), colon.end()) and exists(path):
-            place = _within(path, text[colon.start() :])
-            if place:
-                return place
-    if "::" in text:
-        path, _, name = text.partition("::")
-        return _named(path, name)
-    numbers = re.fullmatch(_LINES, text, re.VERBOSE)
-    if numbers:
-        return _numbered(numbers["path"] or "", numbers)
-    path, _, rest = text.rpartition(":")
-    if path and not rest.startswith(("\\", "/")) and exists(path):
-        raise Refusal(
-            Fault.INVALID,
-            f"{text[:200]!r} is no place; write {path}:10-40 for lines, or {path}::name",
-        )
-    return Place(text)
-
-
-def _within(path: str, suffix: str) -> Place | None:
-    """The place that a suffix such as ``:10-40`` or ``::name`` names in this path, if it is one."""
-    if suffix.startswith("::"):
-        return _named(path, suffix[2:])
-    numbers = re.fullmatch(_LINES, suffix[1:], re.VERBOSE)
-    if numbers and numbers["path"] is None:
-        return _numbered(path, numbers)
-    return None
-
-
-def _named(path: str, name: str) -> Place:
-    if not name.strip():
-        raise Refusal(Fault.INVALID, f"a name must follow {path}::, as in {path}::Class.method")
-    return Place(path, name=name.strip())
-
-
-def _numbered(path: str, numbers: re.Match[str]) -> Place:
-    if any(numbers[group] and int(numbers[group]) == 0 for group in ("tail", "first", "last")):
-        raise Refusal(Fault.RANGE, f"{numbers[0]!r} has a 0; lines count from 1")
-    if numbers["tail"]:
-        return Place(path, tail=int(numbers["tail"]))
-    first = int(numbers["first"])
-    last = int(numbers["last"] or 0) if numbers["dash"] else first
-    if numbers["first_label"] or numbers["last_label"]:
-        return Place(path, first, last, anchors=_anchors(numbers, first, last))
-    if 0 < last < first:
-        raise Refusal(Fault.RANGE, f"{numbers[0]!r} ends before it starts; write {last}-{first}")
-    column = int(numbers["column"] or 0)
-    return Place(path, first, last, column=column, is_location=not numbers["dash"])
-
-
-def _anchors(numbers: re.Match[str], first: int, last: int) -> tuple[str, str]:
-    """Both ends' spellings. One tag serves both, whereas each line has its own letters."""
-    first_label = (numbers["first_label"] or numbers["last_label"]).strip()
-    last_label = (numbers["last_label"] or numbers["first_label"]).strip()
-    shares_label = numbers["dash"] and not (numbers["first_label"] and numbers["last_label"])
-    if not last or (shares_label and first_label.startswith("#")):
-        raise Refusal(
-            Fault.INVALID,
-            f"{numbers[0]!r} needs an anchor at each end; write 12-15@TAG or 12#K7Q-15#M9A",
-        )
-    return f"{first}{first_label}", f"{last}{last_label}"
-
-
-# Wording
+def total(ranges: Iterable[Range]) -> int:
+    return sum(stop - start for start, stop in ranges)
 
 
 def spell(ranges: Sequence[Range], most: int) -> str:

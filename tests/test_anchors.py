@@ -77,6 +77,7 @@ class Anchors:
         anchors = self.start()
         written = self.door.edit("f", "a\nb\nc", anchor=anchors[3]).anchors
         self.ok(self.door.edit("f", "x", anchor=anchors[2], end_anchor=written[5]))
+        self.assertFile("f", "line 1\nx\n" + numbered(10).partition("line 3\n")[2])
 
     def test_seeing_only_the_ends_again_does_not_clear_a_range(self):
         self.start("BEGIN\n" + numbered(9) + "BEGIN 2\n")
@@ -92,6 +93,7 @@ class Anchors:
         self.assertEqual(refusal.remaps, {})
         self.refused(self.door.edit("f", "x", anchor=anchors[1], force=True), "stale")
         self.ok(self.door.edit("f", "x", anchor=refusal.anchors[1]))
+        self.assertFile("f", "x\n")
 
     def test_anchors_follow_own_edits_unless_strict(self):
         anchors = self.start()
@@ -157,6 +159,7 @@ class Anchors:
         self.ok(self.door.edit("f", "x", anchor=anchors[4]))
         self.ok(self.door.edit("f", "line 4", old="x"))
         self.ok(self.door.edit("f", "y", anchor=anchors[4]))
+        self.assertFile("f", numbered(10).replace("line 4", "y"))
 
     def test_a_change_taken_back_unseen_blocks_nothing(self):
         anchors = self.start()
@@ -164,7 +167,9 @@ class Anchors:
         self.door.read("f", grep="line 9", context=0)
         self.put("f", numbered(10))
         self.ok(self.door.edit("f", "x", anchor=anchors[2], end_anchor=anchors[6]))
+        self.assertFile("f", "line 1\nx\nline 7\nline 8\nline 9\nline 10\n")
         self.ok(self.door.write("f", "new\n"))
+        self.assertFile("f", "new\n")
 
     def test_an_anchor_from_elsewhere_is_checked_by_hash_only(self):
         anchors = self.new_door(FSTATE_SESSION="other").read(self.put("f", numbered(10))).anchors
@@ -182,6 +187,7 @@ class Anchors:
         self.swap("f", " 2999\n", " changed\n")
         refusal = self.refused(self.door.edit("f", "x", anchor=anchors[2]), "stale")
         self.ok(self.door.edit("f", "x", anchor=refusal.anchors[1]))
+        self.assertTrue(self.get("f").startswith(b"x\nown\n"))
 
     def test_malformed_anchors_and_ranges(self):
         anchors = self.start()
@@ -199,7 +205,19 @@ class Anchors:
             self.refused(self.door.edit("f", "x", anchor=anchor), "invalid", "no anchor")
         self.refused(self.door.edit("f", "x", anchor=anchors[5], end_anchor=anchors[2]), "range")
         self.assertFile("f", numbered(10))
-        self.ok(self.door.edit("f", "x", anchor=anchors[3] + ":line 3"))
+
+    def test_each_spelling_of_an_anchor_works_in_each_command(self):
+        spellings = ("2 {}", "2{}:line 2", "+2{}:std::swap(a, b) 3@abcd", " 2{}: ")
+        for at, spelling in enumerate(spellings):
+            with self.subTest(spelling):
+                name = self.put(f"f{at}", numbered(3))
+                anchor = spelling.format(self.door.read(name).anchors[2][1:])
+                place = f"{name}:{anchor.lstrip()}"
+                self.assertEqual(self.ok(self.door.show(place)).text.split("\n")[1:], ["line 2"])
+                self.assertEqual(self.ok(self.door.read(place)).lines, {2: "line 2"})
+                self.ok(self.door.patch(f"*** {name}\n@@ after {anchor}\n+new\n"))
+                self.ok(self.door.edit(name, "x", anchor=anchor))
+                self.assertFile(name, "line 1\nx\nnew\nline 3\n")
 
     def test_echoed_output_is_refused_unless_forced(self):
         read = self.door.read(self.put("f", numbered(2500)))
@@ -233,6 +251,7 @@ class Tags(InProcessProject):
             self.refused(door.edit("f", "x", anchor="40" + tag), "printed").lines[40], "line 40"
         )
         self.ok(door.edit("f", "x", anchor="40" + tag))
+        self.assertFile("f", numbered(50).replace("line 40", "x"))
 
     def test_both_doors_take_both_spellings(self):
         cli = self.cli()

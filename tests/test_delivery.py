@@ -7,6 +7,13 @@ import time
 
 from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
 
+DROPPING_HOSTS = (
+    "CLAUDE_CODE_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CURSOR_CONVERSATION_ID",
+    "DSH_SESSION_ID",
+)
+
 
 class CommandLineReads(InProcessProject):
     def setUp(self):
@@ -67,16 +74,15 @@ class CommandLineReads(InProcessProject):
 
     def test_each_host_names_its_conversation(self):
         self.put("f", "a\n")
-        for name in (
-            "DSH_SESSION_ID",
-            "CLAUDE_CODE_SESSION_ID",
-            "CODEX_THREAD_ID",
-            "CURSOR_CONVERSATION_ID",
-            "NONE",
-        ):
-            door = self.cli(FSTATE_SESSION=None, **{name: "../1"})
+        for variables in ({"DSH_SESSION_ID": "../1", "DSH_FSTATE_EPOCH": "0"}, {}):
+            door = self.cli(FSTATE_SESSION=None, **variables)
             self.assertSends(door.read("f"), 1, 1)
             self.assertUnchanged(door.read("f"))
+        for name in DROPPING_HOSTS:
+            door, other = (self.cli(FSTATE_SESSION=None, **{name: each}) for each in ("../1", "2"))
+            receipt = door.read("f").receipt
+            self.assertIn("unchanged", door.read("f", since=receipt).text)
+            self.assertSends(other.read("f", since=receipt), 1, 1)
 
     def test_compaction_clears_delivery_but_not_anchors(self):
         anchors = self.door.read(self.put("f", "a\nx\nb\nx\n"), anchors=True).anchors
@@ -87,19 +93,22 @@ class CommandLineReads(InProcessProject):
 
     def test_every_reset_brings_the_body_back(self):
         door = self.cli(FSTATE_SESSION=None, CLAUDE_CODE_SESSION_ID="s")
-        door.read(self.put("f", "a\n"))
+        receipt = door.read(self.put("f", "a\n")).receipt
+        self.door.read("f")
         for target in ("f", "--conversation", "--all"):
             self.ok(door.run("reset", target))
-            self.assertSends(door.read("f"), 1, 1)
+            self.ok(self.door.run("reset", target))
+            self.assertSends(door.read("f", since=receipt), 1, 1)
+            self.assertSends(self.door.read("f"), 1, 1)
         hook = self.cli(FSTATE_SESSION=None).run(
             "reset", "--hook", stdin=json.dumps({"session_id": "s"})
         )
         self.assertEqual(hook, ("", False))
-        self.assertSends(door.read("f"), 1, 1)
+        self.assertSends(door.read("f", since=receipt), 1, 1)
 
     def test_delivery_lapses_where_no_host_reports_compaction(self):
         self.put("f", "a\n")
-        lapsing = [self.cli(FSTATE_SESSION=None), self.cli(FSTATE_SESSION=None, DSH_SESSION_ID="1")]
+        lapsing = [self.cli(FSTATE_SESSION=None)]
         lasting = [
             self.door,
             self.cli(FSTATE_SESSION=None, DSH_SESSION_ID="2", DSH_FSTATE_EPOCH="0"),
@@ -109,7 +118,7 @@ class CommandLineReads(InProcessProject):
         for path in self.cache.rglob("*"):
             os.utime(path, (time.time() - 31 * 60,) * 2)
         self.assertEqual(
-            [bool(door.read("f").lines) for door in lapsing + lasting], [True, True, False, False]
+            [bool(door.read("f").lines) for door in lapsing + lasting], [True, False, False]
         )
 
     def test_output_for_a_program_is_no_delivery(self):
@@ -289,6 +298,94 @@ class Hints:
             change = edited if shown in edited.text else self.ok(self.door.follow(edited))
             self.assertIn(shown, change.text)
             self.assertLess(len(change.lines), 15)
+
+
+class CommandLineReceipts(InProcessProject):
+    """In a host that can drop a reply without telling us."""
+
+    def setUp(self):
+        super().setUp()
+        self.door = self.cli(FSTATE_SESSION=None, CURSOR_CONVERSATION_ID="1")
+
+    def test_without_a_receipt_nothing_is_said_to_be_unchanged(self):
+        self.put("f", numbered(30))
+        for host in (*DROPPING_HOSTS, "GEMINI_CLI"):
+            door = self.cli(FSTATE_SESSION=None, **{host: "1"})
+            for mode in ("auto", "auto", "changed"):
+                self.assertEqual(len(door.read("f", mode=mode).lines), 30, host)
+        for mode in ("cached", "diff"):
+            self.assertRegex(self.door.read("f", mode=mode).text, r"\Af [^\n]*--since needs")
+        self.swap("f", "line 5\n", "five\n")
+        self.assertEqual(len(self.door.read("f").lines), 30)
+
+    def test_with_one_comes_one_line_and_then_the_diff(self):
+        receipt = self.door.read(self.put("f", numbered(100))).receipt
+        again = self.door.read("f", since=receipt)
+        self.assertEqual(again.text, f"-- f unchanged; receipt {receipt} --")
+        self.assertIn("f unchanged", self.door.read("f", since=receipt, mode="cached").text)
+        self.swap("f", "line 50\n", "fifty\n")
+        self.assertIn("changed since", self.door.read("f", since=receipt, mode="cached").text)
+        for _ in range(2):  # the second time, as after a rewind
+            changed = self.door.read("f", since=receipt)
+            self.assertEqual(
+                changed.text.split("\n")[1:-1],
+                ["49:line 49", "-line 50", "+50:fifty", "51:line 51"],
+            )
+        self.assertIn("unchanged", self.door.read("f", since=changed.receipt).text)
+        self.assertEqual(len(self.door.read("f", since=changed.receipt, mode="full").lines), 100)
+
+    @posix_only
+    def test_following_the_pages_ends_with_a_receipt_for_them_all(self):
+        reply = self.door.read(self.put("f", numbered(1000)))
+        got = list(reply.lines)
+        while "next:" in reply.text:
+            reply = self.ok(self.door.follow(reply))
+            got += reply.lines
+        self.assertEqual(got, list(range(1, 1001)))
+        self.assertIn("unchanged", self.door.read("f", since=reply.receipt).text)
+
+    def test_several_receipts_serve_several_files_and_ranges(self):
+        self.put("a", numbered(9))
+        self.put("b", numbered(8))
+        reads = [self.door.lines("a", 1, 3), self.door.read("b"), self.door.lines("a", 4, 7)]
+        for separator in (" ", ","):
+            since = separator.join(each.receipt for each in reads)
+            reply = self.ok(self.door.run("read", "a", "b", "--since", since))
+            self.assertEqual(list(reply.lines), [8, 9])
+            self.assertIn("b unchanged", reply.text)
+
+    def test_a_reader_who_keeps_only_some_replies_always_has_the_file(self):
+        rng = random.Random(19)
+        lines = [f"v{rng.randrange(30)}" for _ in range(60)]
+        has, receipt = [], "none"
+        for step in range(120):
+            at = rng.randrange(len(lines))
+            lines[at : at + rng.randrange(3)] = [f"n{step}", "v1"][: rng.randrange(3)]
+            self.put("f", "".join(line + "\n" for line in lines))
+            reply = self.ok(self.door.read("f", since=receipt))
+            if rng.random() < 0.4:  # the host drops it
+                continue
+            has = with_reply(has, reply)
+            receipt = reply.receipt
+            self.assertEqual(has, lines, reply.text)
+
+
+def with_reply(lines, reply):
+    """A reader's copy of a file, once it has taken in a body or a diff."""
+    header, *rows = reply.text.split("\n")[:-1] or ["changed"]
+    if " lines" in header:
+        return list(reply.lines.values())
+    lines = list(lines)
+    at = 0
+    for row in rows:
+        number, _, text = row.partition(":")
+        if row.startswith("-"):
+            assert lines.pop(at) == row[1:], row
+            continue
+        if row.startswith("+"):
+            lines.insert(int(number) - 1, text)
+        at = int(number)
+    return lines
 
 
 class Receipts(Project):

@@ -1,8 +1,9 @@
 """show gives the text at places, bare, and counts as delivered only what went out."""
 
 import re
+import subprocess
 
-from tests.support import InProcessProject, numbered, through_both_doors
+from tests.support import PYTHON, ROOT, InProcessProject, numbered, through_both_doors
 
 PROSE = numbered(13, "        Rule")
 CART = f'''\
@@ -26,11 +27,31 @@ class Cart:
 def add(one, other):
     return one + other
 '''
+SUM = """\
+class Sum {
+    int add(int n) {
+        return n;
+    }
+
+    int add(String text, int base) {
+        return 0;
+    }
+}
+"""
 
 
 def rows(reply):
     """The reply without its tags."""
     return re.sub(r" @[0-9a-f]{6,}", "", reply.text).split("\n")
+
+
+def headers(reply):
+    return re.findall(r"^(\S+:[\d-]+) @", reply.text, re.M)
+
+
+def methods(number):
+    body = "".join(f"        value_{line} = compute({line})\n" for line in range(8))
+    return "class C:\n" + "".join(f"    def m{at}(self):\n{body}" for at in range(number))
 
 
 def tag(reply):
@@ -125,10 +146,92 @@ class Show:
         self.assertEqual(folds, [f"-- {at}-{at + 4} body --" for at in (8, 14, 20, 26)])
         self.assertEqual(len(rows(self.door.show("t.py::test_1"))), 7)
 
-    def test_a_path_without_its_folders_is_refused_but_shown(self):
+    def test_a_long_class_gives_its_outline_and_a_short_one_its_text(self):
+        self.put("short.py", methods(20))
+        self.assertEqual(rows(self.door.show("short.py::C"))[1:], methods(20).splitlines())
+        self.put("long.py", methods(40))
+        outline = ["class C:"]
+        for at in range(40):
+            outline += [f"    def m{at}(self):", f"-- {9 * at + 3}-{9 * at + 10} body --"]
+        self.assertEqual(rows(self.door.show("long.py::C"))[1:], outline)
+        whole = methods(40).splitlines()
+        self.assertEqual(rows(self.door.show("long.py::C", full=True))[1:], whole)
+        self.assertEqual(rows(self.door.show("long.py"))[1:], whole)
+
+    def test_a_long_function_is_not_folded_for_the_helper_in_it(self):
+        helper = "  function helper() {\n" + "    step();\n" * 9 + "  }\n"
+        text = "function long() {\n" + helper + "  compute(something, else);\n" * 400 + "}"
+        self.put("a.js", text)
+        self.assertEqual(rows(self.door.show("a.js::long"))[1:], text.split("\n"))
+
+    def test_several_names_in_one_place(self):
+        self.put("cart.py", CART)
+        self.put("b/c.py", "def other():\n    pass\n")
+        for place in ("cart.py::RATE,Cart.add", "cart.py::RATE, Cart.add,", "::RATE,Cart.add"):
+            self.assertEqual(
+                headers(self.ok(self.door.show(place))), ["cart.py:2", "cart.py:27-28"], place
+            )
+        self.assertEqual(headers(self.door.show("::other,RATE")), ["b/c.py:1-2", "cart.py:2"])
+        for place in ("cart.py::totl,RATE", "::totl,RATE"):
+            self.assertEqual(headers(self.refused(self.door.show(place), "total")), ["cart.py:2"])
+
+    def test_a_title_with_a_comma_is_one_name(self):
+        self.put("a.md", "# read\nr\n# write\nw\n# read, write\nboth\n")
+        self.put("a.test.js", "it('adds, then saves', () => {\n  go();\n});\n")
+        for place, header in {
+            "a.md::read, write": "a.md:5-6",
+            "::read, write": "a.md:5-6",
+            "a.test.js::adds, then saves": "a.test.js:1-3",
+        }.items():
+            self.assertEqual(headers(self.ok(self.door.show(place))), [header])
+
+    def test_an_overload_is_named_by_its_parameters(self):
+        self.put("Sum.java", SUM)
+        for place in ("Sum.java::add(String, int)", "::add(String,int)"):
+            self.assertEqual(headers(self.ok(self.door.show(place))), ["Sum.java:6-8"])
+        both = self.door.show("Sum.java::add(String, int),add(int)")
+        self.assertEqual(headers(both), ["Sum.java:6-8", "Sum.java:2-4"])
+        for refusal in (
+            self.door.show("Sum.java::add(long)"),
+            self.door.read("Sum.java", symbol="add"),
+        ):
+            choices = re.findall(r"::Sum\.add\(.*?\)", self.refused(refusal).text)
+            shown = self.ok(self.door.show(*(f"Sum.java{each}" for each in choices)))
+            self.assertEqual(headers(shown), ["Sum.java:2-4", "Sum.java:6-8"])
+
+    def test_a_prototype_comes_beside_its_definition(self):
+        self.put("a.c", "static int f(int n);\n\nstatic int f(int n) {\n  return n;\n}\n")
+        self.assertEqual(headers(self.ok(self.door.show("a.c::f"))), ["a.c:1", "a.c:3-5"])
+        self.put("g.h", "int g(void);\n")
+        self.put("g.c", "int g(void) {\n  return 1;\n}\n")
+        self.assertEqual(headers(self.ok(self.door.show("::g"))), ["g.c:1-3", "g.h:1"])
+
+    def test_other_tools_locations(self):
+        self.put("cart.py", CART)
+        for place in ("cart.py(28,9)", "cart.py(28,9):", "cart.py:[28,9]", "cart.py#L28"):
+            self.assertEqual(headers(self.ok(self.door.show(place))), ["cart.py:27-28"], place)
+        for place in ("cart.py#L2-L5", "cart.py#L2C1-L5C3"):
+            self.assertEqual(headers(self.ok(self.door.show(place))), ["cart.py:2-5"], place)
+        self.assertEqual(rows(self.door.show(self.put("cart.py(28)", "a copy\n")))[1], "a copy")
+
+    def test_bounds_that_are_in_doubt_are_said_to_be(self):
+        sides = "<<<<<<< a\n    return 1\ndef two():\n    pass\n=======\n    return 2\n>>>>>>> b\n"
+        self.put("a.py", f"def one():\n{sides}")
+        self.assertRegex(
+            self.ok(self.door.show("a.py::one")).text, r"-- .*conflict .* line \d.*by rows"
+        )
+
+    def test_a_file_too_large_for_names_says_so(self):
+        self.put("a.py", "def f():\n    pass\n" + f"# {'x' * 1000}\n" * 3100)
+        for place in ("a.py::f", "::f"):
+            self.assertRegex(self.refused(self.door.show(place)).text, "3,000,000|3 MB")
+
+    def test_a_path_without_its_folders_means_the_one_file_that_fits(self):
         self.put("src/shop/cart.py", CART)
-        reply = self.refused(self.door.show("cart.py::RATE"), "did you mean src/shop/cart.py")
-        self.assertEqual(rows(reply)[:2], ["src/shop/cart.py:2", "RATE = 2"])
+        for place in ("cart.py::RATE", "shop/cart.py:2-2"):
+            reply = self.ok(self.door.show(place))
+            self.assertEqual(rows(reply), ["src/shop/cart.py:2", "RATE = 2"])
+        self.assertRegex(self.ok(self.door.read("cart.py")).text, r"\Asrc/shop/cart.py ")
         self.put("old/cart.py", CART)
         self.refused(self.door.show("cart.py"), "one of old/cart.py, src/shop/cart.py")
 
@@ -201,3 +304,29 @@ class ShowAndRead(InProcessProject):
             self.assertEqual(list(door.read("cart.py:2-3").lines), [2, 3])
             self.assertEqual(list(door.read("cart.py:-1").lines), [32])
             self.assertEqual(list(door.read("::Cart.total").lines), list(range(6, 26)))
+
+    def test_a_symbol_and_a_place_give_the_same_lines(self):
+        self.put("cart.py", CART)
+        self.put("a.md", "# One\ntext\n\n\n# Two\n")
+        for door in (self.cli(), self.mcp()):
+            for path, name in (("cart.py", "total"), ("cart.py", "RATE,add"), ("a.md", "One")):
+                by_place = self.ok(door.read(f"{path}::{name}")).lines
+                self.assertEqual(self.ok(door.read(path, symbol=name)).lines, by_place)
+
+    def test_a_name_that_thousands_of_keys_have_is_counted(self):
+        self.put("a.yaml", "".join(f"k{number}:\n  name: x\n" for number in range(3000)))
+        reply = self.ok(self.cli().show("a.yaml::name"))
+        self.assertLessEqual(len(reply.text), 20_000)
+        left = int(re.search(r"(\d+) places left out", reply.text)[1])
+        self.assertEqual(len(headers(reply)) + left, 3000)
+
+    def test_a_look_at_lines_loads_no_outliner_search_or_planner(self):
+        self.put("a.py", "x = 1\n")
+        code = (
+            f"import sys; sys.path[0] = {str(ROOT)!r}; import fstate\n"
+            "fstate.main(['read', 'a.py']); fstate.main(['show', 'a.py:1-1']); print(*sys.modules)"
+        )
+        words = subprocess.check_output([*PYTHON, "-c", code], cwd=self.work, env=self.env).split()
+        self.assertIn(b"1:x", words)
+        heavy = ("outline", "languages", "search", "patch", "plan", "edit")
+        self.assertEqual([name for name in heavy if f"fstate_{name}".encode() in words], [])
