@@ -109,9 +109,11 @@ _PATIENCE = 3.0  # seconds of matching, beyond what the text's size earns
 _SECONDS_PER_BYTE = 1e-6  # a sound pattern is ten times as fast, or more
 _SECONDS_PER_MATCH = 2e-5  # what a replacement earns
 _QUICK_STEPS = 1e8  # what ``re`` may be given between two looks at the clock: about a second
-_BATCH = 128  # lines that it is given at once
+_BATCH = 128  # lines whose work is bounded together
 _STEPS_PER_LOOK = 16  # in our own matcher, where one step may pass over a whole line
 _MOST_OPEN_CHOICES = 300_000  # there too, which bounds its memory
+_SPARSE = 120  # bytes of text for each occurrence; with fewer, it is faster to try every line
+_SURELY_RARE = 3  # bytes of required text, from which its occurrences are not worth counting
 _TOKEN = r"""(?xs)
     \\ (?: [xuU]\{\w*} | b\{[a-z-]+} | . )
   | \[ \^? ]? (?: \[:\^?\w+:] | \\. | [^]\\] )*? ]
@@ -163,8 +165,8 @@ def grep(
     before: int | None,
     no_ignore: bool,
     start: int,
-    invert: bool = False,
-    show_function: bool = False,
+    invert: bool,
+    show_function: bool,
 ) -> None:
     """With ``regexp``, ``pattern`` is a path. ``start`` counts matches, or files, from 1."""
     operands = paths if pattern is None else [pattern, *paths]
@@ -249,8 +251,7 @@ class _Search:
     def lines(self, path: str, body: bytes) -> list[int]:
         found: set[int] = set()
         for pattern in self._patterns:
-            with self._timer.running(path, len(body)):
-                found.update(pattern.matching_lines(body, self._timer))
+            found.update(pattern.matching_lines(body, self._timer, path))
         if self._invert:
             return [index for index in range(_line_count(body)) if index not in found]
         return sorted(found)
@@ -1391,8 +1392,9 @@ class Substituter:
         new_lines = list(lines)
         replaced = 0
         body = "".join(line + "\n" for line in lines).encode("utf-8", "replace")
+        indexes = self._pattern.matching_lines(body, self._timer, name)
         with self._timer.running(name, len(body)):
-            for index in self._pattern.matching_lines(body, self._timer):
+            for index in indexes:
                 new_lines[index], matches = self._substitute(lines[index])
                 replaced += matches
         return new_lines, replaced
@@ -1465,42 +1467,48 @@ class Pattern:
     @functools.cached_property
     def _for_unicode(self) -> _Regex:
         """Slower to compile and to run, so it is kept for the lines that need it."""
-        from fstate_languages import word_character
+        letters = r"\w"
+        if self._word or re.search(r"\\[wWbB<>]", "".join(self._tokens)):
+            from fstate_languages import word_character
 
-        return self._regex(list(map(self._caseless, self._tokens)), word_character("")[1:-1])
+            letters = word_character("")[1:-1]
+        return self._regex(list(map(self._caseless, self._tokens)), letters)
 
     def _caseless(self, text: str) -> str:
         return text.translate(_TURKISH_AS_CASELESS) if self._folds_case else text
 
     def may_match(self, body: bytes) -> bool:
         """False if this UTF-8 lacks text that every match holds."""
-        return self._sought(body) is not None
+        return self._sought_in(body) is not None
 
-    def _sought(self, body: bytes) -> tuple[Choice, bytes] | None:
-        """The best text to find candidate lines by, if any, and the bytes to find it in."""
+    def _sought_in(self, body: bytes) -> Choice | None:
+        """The best texts by which to pick a body's lines, if any. None if no line can match."""
         choices = self._choices
         if self._folds_case and not body.isascii():
             if any(odd.encode() in body for odd in _FOLDS_TO_ASCII):
-                return (), body
+                return ()
             choices = [choice for choice in choices if _ANY_UNICODE not in choice]
         haystack = body.lower() if self._folds_case else body
-        if all(any(text in haystack for text in choice) for choice in choices):
-            return (choices[0] if choices else ()), haystack
-        return None
+        held = []
+        for choice in choices:
+            held.append(tuple(filter(haystack.__contains__, choice)))
+            if not held[-1]:
+                return None
+        return held[0] if held else ()
 
-    def matching_lines(self, body: bytes, timer: Timer) -> list[int]:
-        sought = self._sought(body)
-        if not sought:
+    def matching_lines(self, body: bytes, timer: Timer, path: str) -> list[int]:
+        sought = self._sought_in(body)
+        if sought is None:
             return []
-        indexes, lines = _lines_holding(*sought, body)
+        indexes, lines = _lines_holding(sought, body, self._folds_case)
         found: list[object] = []
-        for low in range(0, len(lines), _BATCH):
-            batch = lines[low : low + _BATCH]
-            if all(map(str.isascii, batch)) and self._for_ascii.is_quick_for(batch):
-                timer.check()
-                found += map(self._for_ascii.compiled.search, batch)
-            else:
-                found += [next(self.matches(line, timer), None) for line in batch]
+        with timer.running(path, len(body)):
+            for low in range(0, len(lines), _BATCH):
+                batch = lines[low : low + _BATCH]
+                if all(map(str.isascii, batch)):
+                    found += self._for_ascii.search_each(batch, timer)
+                else:
+                    found += self._for_unicode.search_each(list(map(self._caseless, batch)), timer)
         return list(compress(indexes, found))
 
     def matches(self, line: str, timer: Timer) -> Iterator[Marks]:
@@ -1702,10 +1710,15 @@ def _strength(choice: Choice) -> int:
     return min(len(text.strip()) for text in choice)
 
 
-def _lines_holding(choice: Choice, haystack: bytes, body: bytes) -> tuple[Sequence[int], list[str]]:
-    """The indexes and text of the lines that hold any text of a choice; of all, if it has none."""
-    if not choice:
-        return range(_line_count(body)), body.decode("utf-8", "replace").split("\n")
+def _lines_holding(
+    choice: Choice, body: bytes, folds_case: bool
+) -> tuple[Sequence[int], list[str]]:
+    """The indexes and text of the lines that hold any of a choice; or of all, if that is faster."""
+    haystack = body.lower() if folds_case else body
+    short = [text for text in choice if len(text.strip()) < _SURELY_RARE]
+    if not choice or sum(map(haystack.count, short)) * _SPARSE > len(body):
+        lines = body.decode("utf-8", "replace").split("\n")
+        return range(len(lines) if lines[-1] else len(lines) - 1), lines
     ends = {}  # by each line's start
     for text in choice:
         at = haystack.find(text)
@@ -1759,29 +1772,35 @@ class _Regex:
     def __init__(self, source: str, flags: int) -> None:
         self.compiled = re.compile(source, flags)
         self.nodes = _nodes(_RE_PARSER.parse(source, flags), self.compiled.flags)
-        self._steps_by_length: dict[tuple[int, bool], float] = {}
+        self._steps_by_size: dict[tuple[int, bool], float] = {}
 
-    def _steps(self, lines: list[str], starts: int) -> float:
-        """The most steps that one start in these lines can take. There are ``starts`` to try."""
-        bits = max(map(len, lines)).bit_length()
-        is_ascii = all(map(str.isascii, lines))
-        if (bits, is_ascii) not in self._steps_by_length:
-            bound = _Bound(2**bits, _ASCII if is_ascii else frozenset())
-            self._steps_by_length[bits, is_ascii] = bound.of_sequence(self.nodes, _END).steps
-        steps = self._steps_by_length[bits, is_ascii]
-        if starts * steps <= _QUICK_STEPS:
-            return steps
-        text = "\n".join(lines)  # their length alone proves nothing, so look at what they hold
-        bound = _Bound(2**bits, _ASCII if is_ascii else frozenset(text) - {"\n"}, text)
-        return bound.of_sequence(self.nodes, _END).steps
+    def search_each(self, lines: list[str], timer: Timer) -> Iterator[object]:
+        """For each line, something true if it matches."""
+        longest = max(map(len, lines))
+        steps = (longest + 1) * self._steps("\n".join(lines), longest)
+        if steps > _QUICK_STEPS:
+            yield from (next(self.matches(line, timer), None) for line in lines)
+            return
+        at_once = int(_QUICK_STEPS / steps)
+        for low in range(0, len(lines), at_once):
+            timer.check()
+            yield from map(self.compiled.search, lines[low : low + at_once])
 
-    def is_quick_for(self, lines: list[str]) -> bool:
-        starts = sum(map(len, lines)) + len(lines)
-        return starts * self._steps(lines, starts) <= _QUICK_STEPS
+    def _steps(self, text: str, longest: int) -> float:
+        """The most steps that ``re`` can take from one start, in lines no longer than this."""
+        size = 2 ** longest.bit_length()
+        key = (size, text.isascii())
+        if key not in self._steps_by_size:
+            bound = _Bound(size, _ASCII if text.isascii() else frozenset())
+            self._steps_by_size[key] = bound.of_sequence(self.nodes, _END).steps
+        if size * self._steps_by_size[key] <= _QUICK_STEPS:
+            return self._steps_by_size[key]
+        alphabet = _ASCII if text.isascii() else frozenset(text) - {"\n"}
+        return _Bound(size, alphabet, text).of_sequence(self.nodes, _END).steps
 
     def matches(self, line: str, timer: Timer) -> Iterator[Marks]:
         starts = len(line) + 1
-        steps = self._steps([line], starts)
+        steps = self._steps(line, len(line))
         at = 0
         last_end = -1
         while at < starts and (marks := self._find(line, at, steps, timer)):

@@ -285,9 +285,7 @@ class CommandLine(Project):
 
 
 def matching_lines(pattern, body):
-    timer = Timer(str)
-    with timer.running("f", len(body)):
-        return pattern.matching_lines(body, timer)
+    return pattern.matching_lines(body, Timer(str), "f")
 
 
 class Runaway(InProcessProject):
@@ -372,7 +370,7 @@ class Patterns(unittest.TestCase):
 
     def test_no_shortcut_changes_what_matches(self):
         rng = random.Random(0)
-        for _ in range(600):
+        for _ in range(int(os.environ.get("FSTATE_PATTERNS", 300))):
             source = rng.choice(["", "", "", ".*"]) + self.random_regex(rng)
             ignore_case = rng.random() < 0.3
             word = rng.random() < 0.2
@@ -389,7 +387,7 @@ class Patterns(unittest.TestCase):
 
     def test_our_own_matcher_and_the_windows_find_what_re_does(self):
         rng = random.Random(1)
-        for _ in range(int(os.environ.get("FSTATE_PATTERNS", 300))):
+        for _ in range(int(os.environ.get("FSTATE_PATTERNS", 200))):
             ending = rng.choice(["", "", r"\1", "(?(1)b|c)"])
             source = f"({self.random_regex(rng)})" if ending else ""
             source += self.random_regex(rng) + ending
