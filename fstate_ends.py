@@ -12,6 +12,7 @@ Lines count from 0, until they are printed.
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import re
 import sys
@@ -25,12 +26,15 @@ from fstate_history import Saved
 from fstate_languages import Kind, find_words, regex
 from fstate_outline import Definition
 from fstate_patch import Sweep
-from fstate_syntax import Code, Import, Revision, family_of
+from fstate_syntax import BARE_NAME, Code, Import, NameUse, Revision, family_of
 from hledit_core import SpliceKind, count, notice, placed
 
 __all__: list[str] = []
 
-_MOST_WARNINGS = 12
+_MOST_EDITED = 200  # files that are checked, of those that hunks changed
+_MOST_SWEPT = 20  # and of those that only a sweep changed, all of them alike
+_MOST_WALKED = 50_000  # files, in search of uses
+_MOST_WARNINGS = 10
 _MOST_QUOTED = 6  # lines, for one warning
 _WARNING_ROOM = 500
 # Rows that may belong to a definition's head. If a patch changes none, no file is scanned.
@@ -40,6 +44,11 @@ _HEAD_ROW = (
 )
 _TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
 _HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
+_MODULE_ENDING = r"(?:[/\\](?:__init__|index))?\.\w+\Z"
+# What may stand before a definition's name, on its line.
+_PYTHON_LEAD = r"| (?:async )?(?:def|class)\s "
+_OTHER_LEAD = r" (?!return\b|import\b)(?:func \(.*\))?(?:[^=(.]|exports\.|prototype\.)*"
+_OTHER_BINDINGS = (r"NAME (?:=(?![=>])|\??:(?![:=]) \w)", r"\bas\s NAME", r"\n\tNAME\x20")
 _CONSTRUCTORS = ("__init__", "constructor", "__construct")
 _BEFORE_PARAMETERS = r"(?<![\w$])%s (?:= (?:async\b )?(?:function\b )?)?(?:<.*?> |\[.*?\] )?\("
 _NO_ARGUMENT = r"(?:(?:&(?:'\w+)? )?(?:mut )?self|cls|this|void|/)(?: :.*)?"
@@ -56,6 +65,7 @@ _COMMON_METHODS = {*dir(str), *dir(dict), *dir(list), *dir(set)} | set(
 class _Warning(NamedTuple):
     message: str
     places: Sequence[tuple[Code, int]]  # each is a file and one of its lines
+    more_files: int = 0  # that hold the name, and were not looked into
 
 
 def report_loose_ends(
@@ -65,19 +75,19 @@ def report_loose_ends(
     call.release()
     revisions = {each.change.file.path: _revision(each) for each in results}
     by_old_path = {each.change.base.path: revisions[each.change.file.path] for each in results}
+    swept = [each for each in results if _is_only_swept(each)]
+    edited = [each for each in results if not _is_only_swept(each)]
+    checked = edited[:_MOST_EDITED] + swept[:_MOST_SWEPT]
     found = []
-    for saved in results:
+    for saved in checked:
         revision = revisions[saved.change.file.path]
         if saved.change.text:
-            offered = {
-                **_go_packages(call, revision, revisions),
-                **_carried_names(saved, by_old_path),
-            }
-            for end in revision.loose_ends(offered):
+            offered = _go_packages(call, revision, revisions)
+            for end in revision.loose_ends({**offered, **_carried_names(saved, by_old_path)}):
                 found.append(_Warning(end.message, [(revision.after, at) for at in end.lines]))
     for sweep in sweeps:
         found += _old_words(call, sweep, results, revisions)
-    if altered := _altered_definitions(results, revisions):
+    if altered := _altered_definitions(checked, revisions):
         found += _users_left_behind(call, altered, revisions)
     call.fill(
         found[:_MOST_WARNINGS],
@@ -87,6 +97,10 @@ def report_loose_ends(
         total=len(found),
         force_first=False,
     )
+
+
+def _is_only_swept(saved: Saved) -> bool:
+    return {splice.kind for splice in saved.change.splices} == {SpliceKind.DERIVED}
 
 
 def _revision(saved: Saved) -> Revision:
@@ -99,16 +113,20 @@ def _send_warning(call: Call, warning: _Warning, is_check: bool) -> None:
     quoted = defaultdict(list)
     for code, line in places[:_MOST_QUOTED]:
         quoted[code].append(line)
+    message = f"warning: {warning.message[:300]}"
     if is_check:  # nothing was written, so these numbers are no anchors
         spots = [f"{call.name_of(code.path)}:{line + 1}" for code, line in places[:_MOST_QUOTED]]
-        more = f" and {len(places) - len(spots)} more" if len(places) > len(spots) else ""
-        call.say(notice(f"warning: {warning.message[:300]}; at {', '.join(spots)}{more}"))
-        return
-    call.say(notice(f"warning: {warning.message[:300]}"))
-    with call.reserving(40):
-        sent = sum(_quote_lines(call, code, lines) for code, lines in quoted.items())
-    if len(places) > max(sent, 1):
-        call.say(notice(count(len(places) - sent, "more line")))
+        call.say(notice(f"{message}; at {', '.join(spots)}"))
+        sent = len(spots)
+    else:
+        call.say(notice(message))
+        with call.reserving(80):
+            sent = sum(_quote_lines(call, code, lines) for code, lines in quoted.items())
+    rest = [count(len(places) - sent, "more line")] if len(places) > max(sent, 1) else []
+    if warning.more_files:
+        rest.append(f"the name is in {count(warning.more_files, 'more file')}")
+    if rest:
+        call.say(notice("; ".join(rest)))
 
 
 def _quote_lines(call: Call, code: Code, lines: list[int]) -> int:
@@ -116,7 +134,7 @@ def _quote_lines(call: Call, code: Code, lines: list[int]) -> int:
     sent = 0
     with suppress(Refusal):
         file = call.open(call.name_of(code.path))
-        if Code(code.path, file.text.body).text == code.text:
+        if Code(code.path, file.text.body.decode()).text == code.text:
             page = call.page(file, Purpose.GLANCE, label=file.name, named=True)
             sent = page.add_rows([Row("", at) for at in lines if at < len(file.text.lines)])
             if sent:
@@ -133,7 +151,7 @@ def _files_using(
     from fstate_search import uses_of  # most patches search nothing
 
     for uses in uses_of(names, [path for path in paths if path not in revisions], Skipped()):
-        yield Code(uses.path, uses.text.encode())
+        yield Code(uses.path, uses.text)
     for path in paths:
         if path in revisions and any(name in revisions[path].after.text for name in names):
             yield revisions[path].after
@@ -231,30 +249,42 @@ def _altered_definitions(
         for change in (saved.change for saved in results)
         if family_of(change.file.path) and (change.text or change.file not in vacated)
     ]
-    before: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
-    after: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
+    before: dict[tuple[str, str], list[tuple[str, Definition]]] = defaultdict(list)
+    after: dict[tuple[str, str], list[tuple[str, Definition]]] = defaultdict(list)
     for change in changes:
         revision = revisions[change.file.path]
         may_lose = change.renamed_from or _may_alter_heads(revision)
-        if may_lose and not revision.after.scan.bracket_fault:
+        if may_lose and not (revision.after.scan.bracket_fault or revision.after.scan.too_large):
             for each in _reachable(revision.before):
-                before[each.qualified].append((change.base.path, each))
+                before[revision.before.family, each.qualified].append((change.base.path, each))
     for change in changes if before else ():
-        for each in _reachable(revisions[change.file.path].after):
-            after[each.qualified].append((change.file.path, each))
+        code = revisions[change.file.path].after
+        for each in _reachable(code):
+            after[code.family, each.qualified].append((code.path, each))
 
     altered = []
-    for qualified, ((home, old), *namesakes) in before.items():
-        new_home, new = after[qualified][0] if after[qualified] else ("", None)
-        if namesakes or len(after[qualified]) > 1:
+    for (family, qualified), ((home, old), *namesakes) in before.items():
+        now = after.get((family, qualified), [])
+        if namesakes or len(now) > 1 or home not in revisions:
             continue
+        new_home, new = now[0] if now else ("", None)
+        owner = qualified.rpartition(".")[0]
         if new and new_home == home:
             if new.signature != old.signature and _parameters(home, old) != _parameters(home, new):
-                name = old.owner.rpartition(".")[2] if old.name in _CONSTRUCTORS else old.name
+                name = owner.rpartition(".")[2] if old.name in _CONSTRUCTORS else old.name
                 altered.append(_Altered(name, old, home, home, new))
-        elif qualified == old.name or (after[qualified.rpartition(".")[0]] and not new):
-            altered.append(_Altered(old.name, old, home, new_home))  # a type stands for its members
+        elif _is_bound_otherwise(revisions[home].after, old):
+            continue
+        elif not owner or (not new and (family, owner) in after):  # a type stands for its members
+            altered.append(_Altered(old.name, old, home, new_home))
     return [each for each in altered if each.name[:2] != "__" and each.name not in _CONSTRUCTORS]
+
+
+def _is_bound_otherwise(code: Code, old: Definition) -> bool:
+    """Whether a member became a field, or another name an alias or a variable under an `if`."""
+    uses = code.find(old.name, *_OTHER_BINDINGS)
+    is_member = old.qualified != old.name
+    return any(is_member or not code.scan.enclosing(line + 1) for line, _ in uses)
 
 
 def _may_alter_heads(revision: Revision) -> bool:
@@ -266,13 +296,9 @@ def _may_alter_heads(revision: Revision) -> bool:
 def _reachable(code: Code) -> Iterator[Definition]:
     """Those that other code can name, but for fields, which may be set where no outline looks."""
     for each in code.scan.definitions:
-        if each.parent:
-            is_named = each.kind is Kind.CODE and bool(
-                regex(_TYPE_HEAD).match(each.parent.signature)
-            )
-        else:
-            is_named = each.kind in (Kind.CODE, Kind.VARIABLE)
-        if is_named and regex(r"[\w$]+").fullmatch(each.name):
+        kinds = (Kind.CODE,) if each.parent else (Kind.CODE, Kind.VARIABLE)
+        is_local = each.parent and not regex(_TYPE_HEAD).match(each.parent.signature)
+        if each.kind in kinds and not is_local and regex(r"[\w$]+").fullmatch(each.name):
             yield each
 
 
@@ -280,23 +306,43 @@ def _users_left_behind(
     call: Call, altered: list[_Altered], revisions: dict[str, Revision]
 ) -> Iterator[_Warning]:
     families = {family_of(each.home) for each in altered}
-    walked = walk(_project_roots(call, altered), call.workspace.allows, Skipped(), skip_vendor=True)
+    roots = _project_roots(call, altered)
+    walked = walk(roots, call.workspace.allows, Skipped(), skip_vendor=True, limit=_MOST_WALKED)
     paths = [path for path in dict.fromkeys([*revisions, *walked]) if family_of(path) in families]
     files = list(_files_using(sorted({each.name for each in altered}), paths, revisions))
+    told: set[tuple[Code, int]] = set()
     for each in altered:
         family = family_of(each.home)
         holders = [code for code in files if code.family == family and each.name in code.text]
-        places = [(code, at) for code in holders for at in _broken_uses(code, each, revisions)]
-        names = [one.name for code in holders if places for one in _reachable(code)]
-        if not places or names.count(each.name) > bool(each.new_home):
+        namesakes = (one for code in holders for one in _definitions_of(code, each.name))
+        if len(list(itertools.islice(namesakes, 2))) > bool(each.new_home):
             continue
+        places: list[tuple[Code, int]] = []
+        while holders and len(places) < _MOST_QUOTED:
+            code = holders.pop(0)
+            places += [(code, line) for line in _broken_uses(code, each, revisions)]
+        if told.issuperset(places):  # as when one row imports several names that moved
+            continue
+        told.update(places)
         if each.new:
-            yield _Warning(f"these calls don't fit {each.new.signature}", places)
+            message = f"these calls don't fit {each.new.signature}"
         elif each.new_home:
-            moved = f"{each.name} moved to {call.name_of(each.new_home)}"
-            yield _Warning(f"{moved}, but these lines look for it where it was", places)
+            message = (
+                f"{each.name} moved to {call.name_of(each.new_home)}, but is sought where it was"
+            )
         else:
-            yield _Warning(f"{each.old.qualified} is gone, but still used", places)
+            message = f"{each.old.qualified} is gone, but still used"
+        yield _Warning(message, places, len(holders))
+
+
+def _definitions_of(code: Code, name: str) -> list[Definition]:
+    """A file is scanned only if the name stands where a definition's might."""
+    starts = (found.start() for found in re.finditer(rf"{re.escape(name)}\b", code.text))
+    leads = (code.text[code.text.rfind("\n", 0, start) + 1 : start] for start in starts)
+    may_define = regex(_PYTHON_LEAD if code.family == ".py" else _OTHER_LEAD).fullmatch
+    if not any(len(lead) < 200 and may_define(lead) for lead in leads):
+        return []
+    return [each for each in _reachable(code) if each.name == name]
 
 
 def _project_roots(call: Call, altered: list[_Altered]) -> list[str]:
@@ -321,57 +367,53 @@ def _broken_uses(code: Code, altered: _Altered, revisions: dict[str, Revision]) 
         imports, uses = _module_uses(code, altered, revisions[altered.home].after)
     else:  # we can't tell where a name leads, so a move may be harmless
         is_moved = altered.new_home not in ("", altered.home)
-        uses = [] if is_moved else code.find(r"(?<!\.)(?<!->)NAME", altered.name)
+        uses = [] if is_moved else code.find(altered.name, r"(?<!\.)(?<!->)NAME")
     if altered.new:
         touched = revisions[code.path].touched if code.path in revisions else set()
-        is_head = code.path == altered.home and altered.name == altered.new.name
-        calls = [use for use in uses if not (is_head and use[0] == altered.new.line - 1)]
-        return [line for line, at in calls if _misfits(code, at, altered, line in touched)]
+        head = altered.new.line - 1 if code.path == altered.home else -1
+        calls = [use for use in uses if use.line != head]
+        return [line for line, end in calls if _misfits(code, end, altered, line in touched)]
     lines = [each.line for each in imports]
     return lines if lines and altered.new_home else [*lines, *(line for line, _ in uses)]
 
 
-def _member_uses(code: Code, altered: _Altered) -> list[tuple[int, int]]:
-    """`x.name`, where the name, the file or `x` suggests that `x` is of the member's type."""
+def _member_uses(code: Code, altered: _Altered) -> list[NameUse]:
+    """Each `x.name`, where the name, the file or `x` suggests that `x` is of the member's type."""
     name, parent = altered.name, altered.old.parent
-    owner = altered.old.qualified.split(".")[-2]
+    owner = altered.old.qualified.split(".")[-2].lower()
     may_inherit = not altered.new and parent and regex(_HAS_BASE).search(parent.signature)
     is_telling = regex(r"\A_|[a-z\d](?:_[a-z]|[A-Z])").search(name)
-    if not is_telling and (may_inherit or not re.search(re.escape(owner), code.text, re.I)):
+    if not is_telling and (may_inherit or owner not in code.text.lower()):
         return []
-    receiver = rf"(?i:self|this|{re.escape(owner)}(?:\(\))?)" if name in _COMMON_METHODS else ""
-    uses = set(code.find(rf"{receiver}(?:\.|->|::)NAME", name)) - set(
-        code.find(r"super\W+NAME", name)
-    )
-    for package in {each.name for each in code.imports if each.name != owner and not each.original}:
-        uses -= set(code.find(rf"\b{re.escape(package)}\.NAME", name))
+    uses = []
+    for use, receiver in code.member_uses(name):
+        is_own = receiver.lower().endswith(("self", "this", owner))
+        imported = code.imported.get(receiver)
+        is_module = imported and not imported.original and not is_own
+        if (is_own or name not in _COMMON_METHODS) and not is_module and receiver != "super":
+            uses.append(use)
     if code.path == altered.home and code.family in (".java", ".cs", ".c", ".rb"):
-        uses.update(code.find(r"(?<![.>:])NAME(?= \()", name))
+        uses += code.find(name, rf"{BARE_NAME} \(")
     return sorted(uses)
 
 
-def _go_uses(code: Code, altered: _Altered) -> list[tuple[int, int]]:
-    folder = os.path.dirname(altered.home)
+def _go_uses(code: Code, altered: _Altered) -> list[NameUse]:
+    name, folder = altered.name, os.path.dirname(altered.home)
     if not altered.new and os.path.dirname(altered.new_home) == folder:
         return []
     for each in code.imports:
         if os.path.basename(folder) in (each.source.split("/")[-1], each.name):
-            return code.find(rf"\b{re.escape(each.name)}\.NAME", altered.name)
-    is_local = code.declares(altered.name) and not (altered.new and code.path == altered.home)
-    if os.path.dirname(code.path) != folder or is_local:
+            return [use for use, receiver in code.member_uses(name) if receiver == each.name]
+    if os.path.dirname(code.path) != folder:
         return []
-    is_field = regex(r":|[\t\x20]+[\w\[]|[\t\x20]+\*\w").match  # or a parameter
-    uses = code.uses(altered.name)
-    return (
-        []
-        if any(is_field(code.masked, at) for _, at in uses) and altered.name.islower()
-        else [(line, at) for line, at in uses if not is_field(code.masked, at)]
-    )
+    # A word before a type or a colon is a field, a parameter or a variable of its own.
+    others = {*code.declares(name), *code.find(name, r"NAME(?::|[\t\x20]+\*?[\w\[])")}
+    if others and name[0].islower() and not altered.new:
+        return []
+    return [use for use in code.uses(name) if use not in others]
 
 
-def _module_uses(
-    code: Code, altered: _Altered, home: Code
-) -> tuple[list[Import], list[tuple[int, int]]]:
+def _module_uses(code: Code, altered: _Altered, home: Code) -> tuple[list[Import], list[NameUse]]:
     """The imports and uses of a top-level name that lead to the module where it was."""
     name = altered.name
     if not altered.new and any(each.name in (name, "*") for each in home.imports):
@@ -379,16 +421,20 @@ def _module_uses(
     if code.path == altered.home:
         is_known = code.family == ".py" or code.binds(name)  # Python's parser has told of these
         return [], [] if is_known and not altered.new else code.uses(name)
-    uses = []
+    module = os.path.basename(regex(_MODULE_ENDING).sub("", altered.home))
+    if not any(module in found[0] or name in found[0] for found in code.import_statements):
+        return [], []
+    prefixes = []
     for each in code.imports:
-        if each.original == name and _leads_to(code, each.source, altered):
+        is_default = each.name == name and not home.text  # of a file that has gone
+        if (each.original == name or is_default) and _leads_to(code, each.source, altered):
             return [each], code.uses(each.name)
-        module = each.source
+        source = each.source
         if code.family == ".py" and each.original:  # `from package import module`
-            module += each.original if module.endswith(".") else f".{each.original}"
-        if _leads_to(code, module, altered):
-            uses += code.find(rf"(?<![\w.]){re.escape(each.name)}(?:\.\w+)*\.NAME", name)
-    return [], sorted(set(uses))
+            source += each.original if source.endswith(".") else f".{each.original}"
+        if _leads_to(code, source, altered):
+            prefixes += [each.name, source] if code.family == ".py" else [each.name]
+    return [], [use for use, receiver in code.member_uses(name) if receiver in prefixes]
 
 
 def _leads_to(code: Code, source: str, altered: _Altered) -> bool:
@@ -403,7 +449,7 @@ def _leads_to(code: Code, source: str, altered: _Altered) -> bool:
     if source.startswith("."):
         source = os.path.normpath(os.path.join(os.path.dirname(code.path), source))
     tail = "/" + source.replace(os.sep, "/").lstrip("/")
-    target = "/" + regex(r"(?:/__init__|/index)?\.\w+\Z").sub("", altered.home.replace(os.sep, "/"))
+    target = "/" + regex(_MODULE_ENDING).sub("", altered.home).replace(os.sep, "/")
     return bool(source) and (target.endswith(tail) or bool(altered.new and f"{tail}/" in target))
 
 

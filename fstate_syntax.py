@@ -10,6 +10,7 @@ Lines count from 0, until they are worded.
 
 from __future__ import annotations
 
+import bisect
 import builtins
 import functools
 import itertools
@@ -19,11 +20,11 @@ import re
 import symtable
 import sys
 import warnings
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import fstate_languages as languages
 from fstate_files import Text
-from fstate_languages import Language, Scanner, either, language_of, regex, skip
+from fstate_languages import MAX_DEPTH, Language, Scanner, either, language_of, regex, skip
 from fstate_outline import MAX_CHARS, Scan, scan
 
 __all__: list[str] = []
@@ -50,11 +51,15 @@ _IMPORTED_NAME = r"(?<![\w$.*])(?P<path>[\w$.*]+)(?:(?:\s as\s| :) (?P<alias>[\w
 _GO_PACKAGE = r'(?P<alias>[\w.]+)?[\t\x20]*"(?P<path>[^"\n]*?(?P<last>[\w-]+)(?:[./]v\d+)?)"'
 # No other file of a Go package is likely to have a variable of such a name, as it may have `log`.
 _GO_STANDARD = "bufio bytes context errors filepath fmt http io json os sort strconv strings time"
-_DECLARES = either(
+# Patterns for `Code.find`.
+BARE_NAME = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
+_DECLARATIONS = (
     r"\b(?:const|let|var|func|function|fn|class|struct|enum|interface|trait|type)\W{1,3}NAME",
-    r"\b(?:const|let|var) [{\[][^=;]{0,300}NAME",
-    r"NAME[\w,\x20]{0,99}:=",
+    r"\b(?:const|let|var) [{\[][^=;]*NAME",
+    r"NAME(?:, \w+)* :=",
 )
+_LEAD = 200  # characters before a name that a pattern can look at
+_MOST_ENDS = 20  # in one file
 
 
 class LooseEnd(NamedTuple):
@@ -64,19 +69,24 @@ class LooseEnd(NamedTuple):
 
 class Import(NamedTuple):
     name: str  # the name that it binds; "*" for all that the source has
-    original: str  # that name in the source
+    original: str  # that name in the source; "" if it stands for the source itself
     source: str  # the module or package, as spelled
     line: int  # the one that holds the name
     lines: range  # of the whole statement
     statement: str
 
 
+class NameUse(NamedTuple):
+    line: int
+    end: int  # the offset after the name
+
+
 class Code:
     """One version of a source file, with its imports and the places where it uses a name."""
 
-    def __init__(self, path: str, body: bytes) -> None:
+    def __init__(self, path: str, text: str) -> None:
         self.path = path
-        self.text = body.decode().replace("\r\n", "\n")
+        self.text = text.replace("\r\n", "\n")
         self.family = family_of(path)
 
     @functools.cached_property
@@ -92,6 +102,13 @@ class Code:
         """As long as `text`, so that an offset means the same in both."""
         rows = zip(itertools.chain(self.scan.masked, itertools.repeat("")), self.lines)
         return "\n".join([masked.ljust(len(line)) for masked, line in rows])
+
+    @functools.cached_property
+    def _line_ends(self) -> list[int]:
+        return list(itertools.accumulate(len(line) + 1 for line in self.lines))
+
+    def _line_at(self, offset: int) -> int:
+        return bisect.bisect_right(self._line_ends, offset)
 
     @property
     def markers(self) -> list[int]:
@@ -111,64 +128,79 @@ class Code:
         for found in self.import_statements:
             if not self.masked[found.start(1) : found.start(1) + 1].isalpha():
                 continue
-            first = self.text.count("\n", 0, found.start())
-            lines = range(first, first + found[0].count("\n") + 1)
+            lines = range(self._line_at(found.start()), self._line_at(found.end()) + 1)
             for at, name, original, source in self._imported_names(found):
-                line = first + self.text.count("\n", found.start(), at)
-                imports.append(Import(name, original, source, line, lines, found[1]))
+                imports.append(Import(name, original, source, self._line_at(at), lines, found[1]))
         return imports
 
     def _imported_names(self, statement: re.Match[str]) -> Iterator[tuple[int, str, str, str]]:
         """Each name's offset, and the first three fields of its `Import`."""
+        start, end = statement.span("names")
         if self.family == ".go":
-            for found in regex(_GO_PACKAGE).finditer(self.text, *statement.span("names")):
+            for found in regex(_GO_PACKAGE).finditer(self.text, start, end):
                 if self.masked[found.start("path")] == '"':
                     yield found.start("path"), found["alias"] or found["last"], "", found["path"]
             return
-        source = statement.groupdict().get("source")
-        for found in regex(_IMPORTED_NAME).finditer(self.masked, *statement.span("names")):
+        source = statement.groupdict().get("source") or ""
+        for found in regex(_IMPORTED_NAME).finditer(self.masked, start, end):
             parts = found["path"].split(".")
             if self.family == ".py" and not source:  # `import a.b` binds `a`
                 yield found.start(), found["alias"] or parts[0], "", found["path"]
-            else:
-                yield found.start(), found["alias"] or parts[-1], parts[-1], source or ""
+            elif self.family == ".js" and self.masked.find("{", start, found.start()) < 0:
+                yield found.start(), found["alias"] or parts[0], "", source
+            elif parts != ["self"]:
+                yield found.start(), found["alias"] or parts[-1], parts[-1], source
 
-    def imported(self, name: str) -> Import | None:
-        """The import that binds this name. A re-export in JavaScript binds none."""
-        binding = (each for each in self.imports if not each.statement.startswith("export"))
-        return next((each for each in binding if each.name == name), None)
+    @functools.cached_property
+    def imported(self) -> dict[str, Import]:
+        """By the name that each binds. A re-export in JavaScript binds none."""
+        return {each.name: each for each in self.imports if not each.statement.startswith("export")}
 
-    def find(self, pattern: str, name: str, text: str = "") -> list[tuple[int, int]]:
-        """The line and end offset of each match outside imports, where NAME is that whole word."""
-        text = text or self.masked
-        search = regex(pattern.replace("NAME", rf"(?<![\w$]){re.escape(name)}(?![\w$])")).finditer
-        in_imports = {line for each in self.imports for line in each.lines}
-        places = []
-        line = done = 0
-        for found in search(text) if name in text else ():
-            line += text.count("\n", done, found.end())
-            done = found.end()
-            if line not in in_imports:
-                places.append((line, done))
-        return places
+    @functools.cached_property
+    def _import_lines(self) -> set[int]:
+        return {line for lines in {each.lines for each in self.imports} for line in lines}
 
-    def uses(self, name: str) -> list[tuple[int, int]]:
+    def find(self, name: str, *patterns: str, is_raw: bool = False) -> list[NameUse]:
+        """Where the whole word stands as NAME does in one of the patterns, outside imports.
+
+        Comments and literals are left out, unless `is_raw`.
+        """
+        if name not in self.text:
+            return []
+        text = self.text if is_raw else self.masked
+        sides = [pattern.split("NAME") for pattern in patterns]
+        tests = [(regex(rf"{lead}\Z").search, regex(trail).match) for lead, trail in sides]
+        uses = []
+        for found in re.finditer(rf"{re.escape(name)}(?![\w$])", text):
+            start, end = found.span()
+            if start and regex(r"[\w$]").match(text, start - 1):
+                continue
+            if any(trail(text, end) and lead(text, start - _LEAD, start) for lead, trail in tests):
+                uses.append(NameUse(self._line_at(start), end))
+        return [use for use in uses if use.line not in self._import_lines]
+
+    def uses(self, name: str) -> list[NameUse]:
         """Where a name stands by itself, and not as a member of something or as a key."""
-        bare = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
         if self.family == ".js":
-            as_tag = self.find("<NAME", name, self.text)  # markup is masked
-            return sorted({*as_tag, *self.find(rf"{bare}(?!\??:)|\bcase\s NAME", name)})
+            as_tag = self.find(name, "<NAME", is_raw=True)  # markup is masked
+            return sorted({*as_tag, *self.find(name, rf"{BARE_NAME}(?!\??:)", r"\bcase\s NAME")})
         if self.family == ".py":
-            in_f_string = self.find(r"(?<!\{)\{NAME", name, self.text)
-            return sorted({*self.find(rf"{bare}(?!=[^=])", name), *in_f_string})
-        return self.find(bare, name)
+            in_f_string = self.find(name, r"""\b[fF]r?["'][^\n]*(?<!\{)\{NAME""", is_raw=True)
+            return sorted({*in_f_string, *self.find(name, rf"{BARE_NAME}(?!=[^=])")})
+        return self.find(name, BARE_NAME)
 
-    def declares(self, name: str) -> list[tuple[int, int]]:
-        return self.find(_DECLARES, name)
+    def member_uses(self, name: str) -> Iterator[tuple[NameUse, str]]:
+        """Each `a.b.name`, with the names in front of it: here "a.b"."""
+        for use in self.find(name, r"(?:(?<!\.)\.|->|::)NAME"):
+            lead = self.masked[max(use.end - len(name) - _LEAD, 0) : use.end - len(name)]
+            yield use, regex(r"[^\w$.]").split(lead.rstrip("()?.->:"))[-1]
+
+    def declares(self, name: str) -> list[NameUse]:
+        return self.find(name, *_DECLARATIONS)
 
     def binds(self, name: str) -> bool:
         """Whether the file declares this name somewhere, or has a parameter of that name."""
-        return bool(self.declares(name) or self.find(r"[(,] NAME (?:\??:[^:]|\)? =>)", name))
+        return bool(self.find(name, *_DECLARATIONS, r"[(,] NAME (?:\??:[^:]|\)? =>)"))
 
 
 def family_of(path: str) -> str:
@@ -192,16 +224,17 @@ class Revision:
         self.old = old
         self.new = new
         self.hunks = hunks
+        self.size = max(len(old.body), len(new.body))
         self.removed = [b"".join(old.lines[start:stop]).decode() for start, stop, _, _ in hunks]
         self.added = [b"".join(new.lines[start:stop]).decode() for _, _, start, stop in hunks]
 
     @functools.cached_property
     def before(self) -> Code:
-        return Code(self.path, self.old.body)
+        return Code(self.path, self.old.body.decode())
 
     @functools.cached_property
     def after(self) -> Code:
-        return Code(self.path, self.new.body)
+        return Code(self.path, self.new.body.decode())
 
     @functools.cached_property
     def touched(self) -> set[int]:
@@ -210,17 +243,15 @@ class Revision:
     def loose_ends(self, offered: Mapping[str, str] = {}) -> list[LooseEnd]:
         """`offered` are names that new rows may use by mistake, each with a hint or ""."""
         language = language_of(".json" if self.path.endswith(".ipynb") else self.path)
-        if conflicts := _conflicts_left(self):
-            return conflicts
-        if (
-            not language
-            or not self.hunks
-            or max(map(len, (self.old.body, self.new.body))) > MAX_CHARS
-        ):
+        if self.size > MAX_CHARS or not self.hunks:
             return []
+        if (conflicts := _conflicts_left(self)) or not language:
+            return conflicts
         if language.scanner is Scanner.PYTHON:
-            return _python_ends(self, language, offered)
-        return _broken_syntax(self, language) or list(_import_ends(self, language, offered))
+            ends = _python_ends(self, language, offered)
+        else:
+            ends = _broken_syntax(self, language) or _import_ends(self, language, offered)
+        return list(itertools.islice(ends, _MOST_ENDS))
 
 
 def _conflicts_left(revision: Revision) -> list[LooseEnd]:
@@ -249,11 +280,11 @@ def _import_ends(
     if family == ".go":
         offered = {**dict.fromkeys(_GO_STANDARD.split(), ""), **offered}
     for name in sorted({*added, *words("".join(revision.removed))} & {*imported, *offered}):
-        was = before.imported(name) if name in imported else None
-        now = after.imported(name)
+        was = name in imported and name in before.imported
+        now = after.imported.get(name)
         if was and now:
             yield from _unused_or_shadowed(revision, now)
-        elif not now and not after.imported("*") and (was or name in offered):
+        elif not now and "*" not in after.imported and (was or name in offered):
             uses = _unbound_uses(after, name)
             # A new row may bind a name whose import went in a way that we can't see.
             is_left = was and (name not in added or family == ".go")
@@ -264,7 +295,7 @@ def _import_ends(
 def _unbound_uses(code: Code, name: str) -> list[int]:
     uses = code.uses(name)
     if code.family == ".go":  # a package's name stands only before a dot
-        is_bound = uses != code.find(r"(?<!(?<!\.)\.)NAME(?=\.[A-Z])", name)
+        is_bound = uses != code.find(name, rf"{BARE_NAME}\.[A-Z]")
         is_bound = is_bound or any(f"-{name}" in each.name for each in code.imports)
     else:
         is_bound = code.binds(name)
@@ -290,9 +321,8 @@ def _shadowed(name: str, lines: list[int]) -> LooseEnd:
 def _unused_or_shadowed(revision: Revision, imported: Import) -> Iterator[LooseEnd]:
     before, after = revision.before, revision.after
     name = imported.name
-    use = r"(?<!(?<!\.)\.)NAME(?=\.)" if after.family == ".go" else r"(?<!(?<!\.)\.)NAME"
-    uses = after.find(use, name)
-    if not uses and not after.find("<NAME", name, after.text):
+    uses = after.find(name, rf"{BARE_NAME}\." if after.family == ".go" else BARE_NAME)
+    if not uses and not after.find(name, "<NAME", is_raw=True):
         is_implied = name in ("React", "h") and ("</" in after.text or "/>" in after.text)
         if before.uses(name) and not is_implied:
             yield _unused(imported)
@@ -323,11 +353,13 @@ _BUILTINS = {*dir(builtins), "WindowsError", "aiter", "anext", "reveal_type"} | 
 _PYTHON_HEADS = (b"def ", b"async def ", b"class ")
 _BINDS_UNSEEN = r"\bimport\s \*|\bglobals\(\)(?:\[|\.update)|\bexcept\s \(?NameError"
 # Symbol tables miss a name in `__all__`, in a quoted annotation and in a type comment.
-_QUOTED_USE = (
-    r"""["'](?:[\w.,|\[\]\x20]{0,99}[\[,|]\x20?)?NAME(?:["'\[\],.]|\x20\|)|# type:[^\n]*NAME"""
+_QUOTED_USES = (
+    r"""["'](?:[\w.,|\[\]\x20]*[\[,|]\x20?)?NAME(?:["'\[\],.]|\x20\|)""",
+    r"# type:[^\n]*NAME",
 )
-# Not under `except ImportError`, nor made from the import, as in `a = wrap(a)`.
-_REPLACES_IMPORT = r"(?m)^(?:(?:async )?def\s NAME|class\s NAME|NAME [:=])(?![^\n]*NAME)"
+_OUTERMOST_BINDINGS = (r"\n(?:(?:async )?def|class)\s NAME", r"\nNAME [:=]")
+_MOST_EXCERPTS = 30  # from here on, to parse the whole file is the cheaper way
+_MOST_LOOKUPS = 2_000_000  # `symtable` goes through all of a scope's children for each name
 _NEWER_SYNTAX = r" (?:match\b.*:|type\s \w|(?:async )?(?:def|class)\s \w+\[|except \*|with \()"
 
 
@@ -336,20 +368,26 @@ class _PythonNames:
 
     def __init__(self, table: symtable.SymbolTable, wanted: set[str] | None = None) -> None:
         self._wanted = wanted
+        self.is_complete = True
         self.global_reads: set[tuple[str, str]] = set()  # each is a scope and a name
         self.imports: set[tuple[str, str]] = set()
         self.idle_imports: set[tuple[str, str]] = set()
-        self.assignments: dict[tuple[str, str], int] = {}  # to the number of the scope's line
+        self.assignments: set[tuple[str, str]] = set()
         self.globals: set[str] = set()
         self.reads = self._visit(table, "")  # with `date: date` in a class, which reads a global
 
     def _visit(self, table: symtable.SymbolTable, scope: str) -> set[str]:
         """Record a scope and those inside it. Returns the names that it may take from outside."""
-        reads = set()
-        for child in table.get_children():
+        reads: set[str] = set()
+        children = table.get_children()
+        names = set(table.get_identifiers())
+        names &= names if self._wanted is None else self._wanted
+        if len(children) * len(names) > _MOST_LOOKUPS or scope.count(".") > MAX_DEPTH:
+            self.is_complete = False
+            return reads
+        for child in children:
             reads |= self._visit(child, f"{scope}.{child.get_name()}")
-        names = table.get_identifiers()
-        for symbol in map(table.lookup, names if self._wanted is None else self._wanted & {*names}):
+        for symbol in map(table.lookup, names):
             name = symbol.get_name()
             is_assigned = symbol.is_assigned() or symbol.is_parameter()
             is_bound = is_assigned or symbol.is_imported()
@@ -359,7 +397,7 @@ class _PythonNames:
                 if is_global or not (is_bound or symbol.is_free()):
                     self.global_reads.add((scope, name))
             if is_assigned:
-                self.assignments[scope, name] = table.get_lineno()
+                self.assignments.add((scope, name))
             if symbol.is_imported():
                 self.imports.add((scope, name))
                 if name not in reads and not (scope and is_global):
@@ -379,13 +417,10 @@ class _PythonNames:
         pairs = self.global_reads ^ other.global_reads
         pairs |= (self.imports ^ other.imports) | (self.idle_imports ^ other.idle_imports)
         pairs |= {
-            each for each in self.assignments.keys() ^ other.assignments.keys() if not each[0]
+            (scope, name) for scope, name in self.assignments ^ other.assignments if not scope
         }
-        return (
-            {name for _, name in pairs}
-            | (self.globals ^ other.globals)
-            | (self.reads ^ other.reads)
-        )
+        names = (self.globals ^ other.globals) | (self.reads ^ other.reads)
+        return names | {name for _, name in pairs}
 
 
 def _parsed(source: bytes) -> symtable.SymbolTable | LooseEnd:
@@ -405,69 +440,67 @@ def _parsed(source: bytes) -> symtable.SymbolTable | LooseEnd:
 
 def _python_ends(
     revision: Revision, language: Language, offered: Mapping[str, str]
-) -> list[LooseEnd]:
-    if max(len(revision.old.body), len(revision.new.body)) >= _MAX_PARSED_BYTES:
-        return []
-    suspects = _python_suspects(revision)
+) -> Iterable[LooseEnd]:
+    suspects = _python_suspects(revision) if revision.size < _MAX_PARSED_BYTES else set()
     if suspects == set():
         return []
     table = _parsed(revision.new.body)
     if isinstance(table, LooseEnd):
-        row = b"".join(revision.new.lines[table.lines[0] :][:1]).decode()
+        row = "".join(revision.after.lines[table.lines[0] :][:1])
         may_be_newer = sys.version_info < (3, 12) and regex(_NEWER_SYNTAX).match(row)
         if may_be_newer or isinstance(_parsed(revision.old.body), LooseEnd):
             return _broken_syntax(revision, language)  # brackets need no parser
         return [table]
     now = _PythonNames(table, suspects)
     hidden = {name for _, name in now.assignments if ("", name) in now.imports}
-    if not (now.undefined - _BUILTINS or now.idle_imports or hidden):
+    if not now.is_complete or not (now.undefined - _BUILTINS or now.idle_imports or hidden):
         return []
     old_table = _parsed(revision.old.body)
     if isinstance(old_table, LooseEnd):
         return []
     was = _PythonNames(old_table, suspects)
-    return [
-        *_python_undefined(revision, now.undefined - was.undefined - _BUILTINS, offered),
-        *_python_imports(revision, was, now),
-    ]
+    undefined = _python_undefined(revision, now.undefined - was.undefined - _BUILTINS, offered)
+    return itertools.chain(undefined, _python_imports(revision, was, now))
 
 
 def _python_suspects(revision: Revision) -> set[str] | None:
-    """The names whose use changed around the hunks. None if only the whole file can tell."""
-    suspects: set[str] = set()
-    for sources in _python_excerpts(revision):
-        old, new = map(_parsed, sources)
-        if isinstance(old, LooseEnd) or isinstance(new, LooseEnd):
-            return None
-        suspects |= _PythonNames(old).unlike(_PythonNames(new))
-    return suspects - _BUILTINS
+    """The names whose use changed around the hunks. None if only the whole file can tell.
 
-
-def _python_excerpts(revision: Revision) -> Iterator[tuple[bytes, bytes]]:
-    """The old and new text around the hunks, cut where an outermost function or class starts.
-
-    A method comes under the first line of its class. A stub stands for the definition below the
-    cut, so that an indent or a decorator that leads into it is checked too.
+    The text is cut where an outermost function or class starts, or a method of such a class. A
+    method comes under the first line of its class, and a stub stands for the definition below the
+    cut, so that an indent or a decorator that leads into that is checked too.
     """
+    if len(revision.hunks) > _MOST_EXCERPTS:
+        return None
+    suspects: set[str] = set()
     old, new = revision.old.lines, revision.new.lines
     hunks = list(reversed(revision.hunks))
     while hunks:
+        # 1. Cut around the next hunk, and any that the cut then takes in.
         old_start, old_stop, new_start, new_stop = hunks.pop()
         start, owner, indent = _cut_above(old, old_start)
         stop = _cut_below(old, old_stop, indent)
         while hunks and hunks[-1][0] <= stop:
             _, old_stop, _, new_stop = hunks.pop()
             stop = _cut_below(old, max(old_stop, stop), indent)
-        was = b"".join(old[start:stop])
-        now = b"".join(new[start + new_start - old_start : stop + new_stop - old_stop])
+        before = b"".join(old[start:stop])
+        after = b"".join(new[start + new_start - old_start : stop + new_stop - old_stop])
+
+        # 2. The cuts must lie outside strings, and two that are indented in the same class.
         above = b"".join(old[:start])
-        is_in_string = above.count(b'"""') % 2 or above.count(b"'''") % 2
         ends_in_class = bool(indent) and b"".join(old[stop : stop + 1]).startswith(indent)
-        if is_in_string or (ends_in_class and re.search(rb"\n[^\s#]", was + now)):
-            yield revision.old.body, revision.new.body
-            return
+        if above.count(b'"""') % 2 or above.count(b"'" * 3) % 2:
+            return None
+        if ends_in_class and re.search(rb"\n[^\s#]", before + after):
+            return None
+
+        # 3. Both texts must parse.
         stub = b"\n" + (indent if ends_in_class else b"") + b"def _(): pass\n"
-        yield owner + was + stub, owner + now + stub
+        was, now = _parsed(owner + before + stub), _parsed(owner + after + stub)
+        if isinstance(was, LooseEnd) or isinstance(now, LooseEnd):
+            return None
+        suspects |= _PythonNames(was).unlike(_PythonNames(now))
+    return suspects - _BUILTINS
 
 
 def _cut_above(lines: list[bytes], at: int) -> tuple[int, bytes, bytes]:
@@ -495,9 +528,11 @@ def _python_undefined(
     revision: Revision, names: set[str], offered: Mapping[str, str]
 ) -> Iterator[LooseEnd]:
     code = revision.after
+    if not names or regex(_BINDS_UNSEEN).search(code.masked):
+        return
     for name in sorted(names):
-        uses = [line for line, _ in code.uses(name) or code.find("NAME", name, code.text)]
-        if uses and not name.startswith("__") and not regex(_BINDS_UNSEEN).search(code.masked):
+        uses = [line for line, _ in code.uses(name) or code.find(name, "NAME", is_raw=True)]
+        if uses and not name.startswith("__"):
             uses.sort(key=lambda line: line not in revision.touched)
             yield _undefined(code, name, uses, offered)
 
@@ -505,15 +540,16 @@ def _python_undefined(
 def _python_imports(revision: Revision, was: _PythonNames, now: _PythonNames) -> Iterator[LooseEnd]:
     code = revision.after
     told = set(_BUILTINS)
-    for scope, name in sorted(now.assignments.keys() - was.assignments.keys()):
-        if ("", name) not in was.imports & now.imports or name in told:
+    for scope, name in sorted(now.assignments - was.assignments):
+        if name in told or ("", name) not in was.imports or ("", name) not in now.imports:
             continue
-        uses = [line for line, _ in code.uses(name) if line in _lines_of(code, scope)]
+        lines = _lines_of(code, scope)
+        uses = [line for line, _ in code.uses(name) if line in lines]
         if scope:
             is_captured = (scope, name) in was.global_reads
             binders = [line for line in uses if is_captured and line in revision.touched]
-        else:
-            binders = [line for line, _ in code.find(_REPLACES_IMPORT, name)]
+        else:  # not under `except ImportError`, nor made from the import, as in `a = wrap(a)`
+            binders = [at for at, _ in code.find(name, *_OUTERMOST_BINDINGS) if uses.count(at) == 1]
         hidden = [line for line in uses if line not in revision.touched]
         if binders and hidden:
             told.add(name)
@@ -522,13 +558,15 @@ def _python_imports(revision: Revision, was: _PythonNames, now: _PythonNames) ->
     if revision.path.endswith(("__init__.py", ".pyi")):
         return
     for scope, name in sorted(now.idle_imports & (was.imports - was.idle_imports)):
-        if name in told or code.find(_QUOTED_USE, name, code.text):
-            continue
         lines = _lines_of(code, scope)
-        for each in [each for each in code.imports if each.name == name and each.line in lines][:1]:
-            remarks = "".join(code.lines[each.lines[0] : each.line + 1])
-            if f"{name} as {name}" not in each.statement and "noqa" not in remarks:
-                yield _unused(each)
+        imported = next(
+            (one for one in code.imports if one.name == name and one.line in lines), None
+        )
+        if not imported or name in told or code.find(name, *_QUOTED_USES, is_raw=True):
+            continue
+        rows = "".join(code.lines[imported.lines[0] : imported.line + 1])
+        if f"{name} as {name}" not in rows and "noqa" not in rows:  # these mark a re-export
+            yield _unused(imported)
 
 
 def _lines_of(code: Code, scope: str) -> range:
@@ -561,10 +599,10 @@ def _broken_syntax(revision: Revision, language: Language) -> list[LooseEnd]:
     checks: list[Callable[[str], None]] = []
     if language.scanner is Scanner.JSON and suffix != ".json5":
         is_strict = not re.search(_ALLOWS_COMMENTS, revision.path.replace("\\", "/"))
-        checks = [_check_json] * is_strict + [_check_commented_json]
-    elif language.scanner is Scanner.TOML:
+        checks = [_check_json, _check_commented_json] if is_strict else [_check_commented_json]
+    elif language.scanner is Scanner.TOML and revision.size < _MAX_PARSED_BYTES:
         checks = [_check_toml]
-    elif language.scanner is Scanner.YAML:
+    elif language.scanner is Scanner.YAML and revision.size < _MAX_PARSED_BYTES:
         checks = [_check_yaml]
     for check in checks:
         fault = _fault_of(check, revision.after.text)
@@ -792,7 +830,7 @@ def _yaml_value(text: str, at: int, column: int) -> int:
         part = regex(_YAML_FLOW_PART).match(text, end)
         if not part:
             raise _SyntaxFault(text, at, "an open bracket" if end == len(text) else "an open quote")
-        if part["alias"] and text.rfind(f"&{part['alias']}", 0, end) < 0:
+        if part["alias"] and text.find(f"&{part['alias']}", 0, end) < 0:
             raise _SyntaxFault(text, end, f"no anchor &{part['alias']} comes before this")
         depth += bool(part["opening"]) - bool(part["closing"])
         end = part.end()

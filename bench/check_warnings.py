@@ -103,7 +103,7 @@ class Replay:
 
     def __init__(self, repository, scratch, tsc):
         self.work = scratch / "work"
-        self._cache = scratch / "cache"
+        self._scratch = scratch
         self._tsc = tsc
         git(scratch, "clone", "--shared", str(repository), "work")
         names = self.git("ls-files").split("\n")
@@ -135,7 +135,12 @@ class Replay:
     def warnings(self, commit, diff):
         """What a diff is warned of, on the commit's parent. None if it is refused."""
         self.go_to(commit + "^")
-        env = {"FSTATE_HOME": str(self._cache), "FSTATE_SESSION": os.urandom(8).hex()}
+        env = {
+            "FSTATE_HOME": str(self._scratch / "cache"),
+            "FSTATE_SESSION": os.urandom(8).hex(),
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(self._scratch / "bytecode"),
+        }
         done = subprocess.run(
             [sys.executable, ROOT / "fstate.py", "patch", "--force", "--max-chars", ROOMY],
             cwd=self.work,
@@ -318,7 +323,7 @@ def check_configs(options):
     tally = Counter()
     chance = random.Random(options.seed)
     for repository in options.repositories:
-        listing = git(repository, "rev-list", "--objects", "HEAD").decode(errors="replace")
+        listing = git(repository, "rev-list", "--objects", "--missing=allow-any", "HEAD").decode()
         for blob, name in re.findall(r"(?m)^(\w+) (.*\.(?:ya?ml|toml))$", listing):
             text = git(repository, "cat-file", "blob", blob).decode("utf-8-sig")
             if len(text) > 100_000:
