@@ -1,9 +1,9 @@
 """Searching a tree: ``grep``, finding a name, ``explore`` and ``digest``; then grep's patterns.
 
-1. A search takes no lock and keeps no file's text. Each file whose lines go out is then opened, one
-   at a time, so that those lines are anchors.
+1. A search takes no lock, and holds one file's text at a time. Each file whose lines go out is then
+   opened, so that those lines are anchors.
 2. What a limit or the budget leaves out is counted, with the call that fetches it.
-3. ``_ranked_definers`` is the one finder of a name, and ``Pattern.matching_lines`` the one way to
+3. ``_each_definer`` is the one finder of a name, and ``Pattern.matching_lines`` the one way to
    match a text. Each first looks for text that any result must hold, which only ever rules out.
 4. ``re`` can't be interrupted from every thread. So it gets only work that is sure to be quick, a
    matcher of our own gets the rest, and both stop when the pattern's time is up.
@@ -44,7 +44,7 @@ from fstate_files import (
     texts_holding,
     walk,
 )
-from hledit_core import count, notice, parse_place, some, spell
+from hledit_core import Place, count, notice, parse_place, some, spell
 
 if TYPE_CHECKING:
     from fstate_outline import Definition
@@ -458,6 +458,8 @@ def _labels(path: str, body: bytes, indexes: list[int]) -> Iterator[str]:
     last = None
     for index in indexes:
         around = scanned.enclosing(index + 1)
+        while around and around.start == around.end:  # the row itself shows it
+            around = around.parent
         if around is last:
             yield ""
         else:
@@ -465,7 +467,7 @@ def _labels(path: str, body: bytes, indexes: list[int]) -> Iterator[str]:
         last = around
 
 
-def _spanned(definition: Definition) -> str:
+def _spanned(definition: Definition | _Summary) -> str:
     return f"{printable(definition.qualified)} {definition.start}-{definition.end}"
 
 
@@ -498,8 +500,13 @@ def definers(
 ) -> list[tuple[str, Definition]]:
     """As ``definitions_under``, for a real path and with no refusal. The best come first."""
     paths = walk([root], allows, skipped, follow_links=True)
-    ranked = _ranked_definers(name, root, paths, skipped, with_prototypes)
-    return [(path, each) for rank, path, each in ranked if not best_only or rank == ranked[0].rank]
+    found = _each_definer(name, root, paths, skipped, with_prototypes)
+    ranked = sorted(found, key=lambda each: each.rank)
+    if ranked and best_only:
+        ranked = [each for each in ranked if each.rank == ranked[0].rank]
+    if ranked and not ranked[0].is_prototype and not with_prototypes:
+        ranked = [each for each in ranked if not each.is_prototype]
+    return [(each.path, each.definition) for each in ranked]
 
 
 class Uses(NamedTuple):
@@ -526,26 +533,54 @@ def uses_of(names: Sequence[str], paths: Iterable[str], skipped: Skipped) -> Ite
 
 
 class _Definer(NamedTuple):
-    rank: tuple[bool, bool, float, int]  # headings and keys last, prototypes, by worth, by depth
     path: str
     definition: Definition
+    worth: float
+    is_code: bool  # and no heading or key
+    is_prototype: bool
+
+    @property
+    def rank(self) -> tuple[bool, bool, float, int]:
+        return not self.is_code, self.is_prototype, -self.worth, self.definition.depth
 
 
-def _ranked_definers(
+class _Summary(NamedTuple):
+    """What is kept of each of many definitions, as a ``Definition`` keeps its file's whole scan."""
+
+    name: str
+    qualified: str
+    signature: str
+    top: int
+    start: int
+    end: int
+    depth: int
+    is_private: bool
+
+    @classmethod
+    def of(cls, each: Definition) -> _Summary:
+        from fstate_languages import Kind
+
+        signature = each.signature
+        if each.kind is Kind.KEY:  # with the dots of a TOML table, and without the value
+            signature = each.path[len(each.parent.path) + 1 :] if each.parent else each.path
+        lines = (each.top, each.start, each.end)
+        return cls(each.name, each.qualified, signature, *lines, each.depth, each.private)
+
+
+def _each_definer(
     name: str, root: str, paths: Iterable[str], skipped: Skipped, with_prototypes: bool = False
-) -> list[_Definer]:
-    """The finder: it scans each file that holds the name's words. The best come first."""
+) -> Iterator[_Definer]:
+    """The finder. It scans every file that holds the name's words."""
     from fstate_languages import Kind
     from fstate_outline import has_places, name_parts, scan, split_overload
 
     parts = name_parts(split_overload(name)[0])
     if not parts:
-        return []
+        return
     # A heading has several words, and a list's index is not in the text.
     words = [word for word in re.findall(r"\w+", " ".join(parts)) if not word.isdigit()]
     needle = max((word for word in words if word in parts[-1]), key=len, default="")
     whole_word = re.compile(rf"{needle}(?<![^\W_]{needle})(?![^\W_])" if needle else "")
-    ranked = []
     for path, body in texts_holding(filter(has_places, paths), needle.encode(), skipped):
         text = _text_of(body)
         short_path = _path_under(root, path)
@@ -558,13 +593,8 @@ def _ranked_definers(
         spellings = _spellings_within(short_path, name, parts)
         found = (scanned.find(spelling, with_prototypes) for spelling in spellings)
         for each in next(filter(None, found), ()):
-            is_prose = each.kind in (Kind.HEADING, Kind.KEY)
-            rank = (is_prose, each.kind is Kind.PROTOTYPE, -worth, each.depth)
-            ranked.append(_Definer(rank, path, each))
-    ranked.sort(key=lambda each: each.rank)
-    if ranked and ranked[0].definition.kind is not Kind.PROTOTYPE and not with_prototypes:
-        return [each for each in ranked if each.definition.kind is not Kind.PROTOTYPE]
-    return ranked
+            is_code = each.kind not in (Kind.HEADING, Kind.KEY)
+            yield _Definer(path, each, worth, is_code, each.kind is Kind.PROTOTYPE)
 
 
 def _spellings_within(short_path: str, name: str, parts: list[str]) -> Iterator[str]:
@@ -680,7 +710,7 @@ class _Hit(NamedTuple):
     path: str
     line: int
     score: float
-    definition: Definition | None = None
+    definition: _Summary | None = None
     name: str = ""  # the name that it was found by, if any
     is_loose: bool = False  # it holds the query's words, but not as a phrase
 
@@ -750,12 +780,12 @@ class _Ranking:
         name = parts[-1]
         hits = []
         is_in_code = False
-        for (is_prose, _, minus_worth, _), path, each in _ranked_definers(
+        for path, each, worth, is_code, _ in _each_definer(
             ".".join(parts), self.root, paths, Skipped()
         ):
             score = _NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED
-            hits.append(_Hit(path, each.line, -minus_worth * score * share, each, name))
-            is_in_code |= not is_prose
+            hits.append(_Hit(path, each.line, worth * score * share, _Summary.of(each), name))
+            is_in_code |= is_code
         declares = re.compile(_DECLARATION.replace("NAME", re.escape(name))).match
         declared = []
         uses = []
@@ -898,7 +928,7 @@ class _Words:
             if score := self._score(each, short_path, least):
                 whole = each.whole or each  # overloads make one hit
                 line = each.line if each.doc else whole.line  # where the words were found
-                yield _Hit(path, line, score, whole, is_loose=score <= _WORDS)
+                yield _Hit(path, line, score, _Summary.of(whole), is_loose=score <= _WORDS)
         in_a_line = _ALL_WORDS if least >= _MOST_WORDS else _MOST_WORDS
         rarest = self._stems[max(self._weights, key=self._weights.__getitem__)]
         for number, row in enumerate(text.split("\n"), 1):
@@ -1121,12 +1151,7 @@ def digest(
 
     skipped = Skipped()
     places = [parse_place(text, call.workspace.exists) for text in paths if text]
-    wanted = [
-        _Wanted(path, range(each.start, each.end + 1), each.qualified)
-        for place in places
-        if place.name
-        for path, each in definitions_under(call, place.path or ".", place.name, skipped)
-    ]
+    wanted = [each for place in places if place.name for each in _named(call, place, skipped)]
     folders = [place.path for place in places if not place.name]
     roots = call.roots(folders) if folders or not wanted else []
     allows = call.workspace.allows
@@ -1163,34 +1188,22 @@ class _Wanted(NamedTuple):
     name: str = ""
 
 
-class _Listed(NamedTuple):
-    """What a digest keeps of a definition, whose own record would keep its file's text."""
-
-    start: int
-    end: int
-    depth: int
-    is_private: bool
-    name: str
-    signature: str
-
-    @classmethod
-    def of(cls, each: Definition) -> _Listed:
-        from fstate_languages import Kind
-
-        label = each.signature
-        if each.kind is Kind.KEY:  # with the dots of a TOML table, and without the value
-            label = each.path[len(each.parent.path) + 1 :] if each.parent else each.path
-        return cls(each.start, each.end, each.depth, each.private, each.name, label)
-
-    def row(self, with_signature: bool) -> str:
-        span = f"{self.start}-{self.end}" if self.end > self.start else self.start
-        return f"{span} {' ' * self.depth}{self.signature if with_signature else self.name}"
-
-
 class _Outlined(NamedTuple):
     wanted: _Wanted
     title: str
-    definitions: list[_Listed]
+    definitions: list[_Summary]
+
+
+def _named(call: Call, place: Place, skipped: Skipped) -> list[_Wanted]:
+    """What a name names in code; or else the headings and keys that it names."""
+    from fstate_languages import Kind
+
+    found = definitions_under(call, place.path or ".", place.name, skipped)
+    code = [(path, each) for path, each in found if each.kind not in (Kind.HEADING, Kind.KEY)]
+    return [
+        _Wanted(path, range(each.start, each.end + 1), each.qualified)
+        for path, each in code or found
+    ]
 
 
 def _is_text(path: str) -> bool:
@@ -1214,7 +1227,7 @@ def _outlined(call: Call, wanted: _Wanted, start: int, with_keys: bool) -> _Outl
     if scanned.too_large:
         return _Outlined(wanted, f"{title}, too large to outline)", [])
     listed = [
-        _Listed.of(each)
+        _Summary.of(each)
         for each in (scanned.definitions if wanted.name else scanned.outline)
         if each.start >= start
         # A method in Go or Rust stands outside its type's lines.
@@ -1223,7 +1236,12 @@ def _outlined(call: Call, wanted: _Wanted, start: int, with_keys: bool) -> _Outl
     return _Outlined(wanted, f"{title})", listed)
 
 
-def _by_importance(outlines: Iterable[list[_Listed]]) -> list[_Listed]:
+def _row(each: _Summary, with_signature: bool) -> str:
+    span = f"{each.start}-{each.end}" if each.end > each.start else each.start
+    return f"{span} {' ' * each.depth}{each.signature if with_signature else each.name}"
+
+
+def _by_importance(outlines: Iterable[list[_Summary]]) -> list[_Summary]:
     """Public before private, outer before inner, and the files in turn. Parents precede members."""
     ranked = []
     for definitions in outlines:
@@ -1297,7 +1315,7 @@ class _Digest:
         partial = []
         for index, (wanted, title, definitions) in enumerate(shown):
             is_signed = not self._brief and (self._is_paged or index < signed_files)
-            listed = [each.row(is_signed) for each in definitions if id(each) in kept]
+            listed = [_row(each, is_signed) for each in definitions if id(each) in kept]
             rows += [title, *listed]
             unsigned = 0 if is_signed or self._brief else len(listed)
             unlisted = len(definitions) - len(listed)
