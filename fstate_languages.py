@@ -328,7 +328,8 @@ def _line_starting_with(head: str) -> str:
 # Python
 
 _PYTHON_KEYWORD = r"(?:def|class|async[\t\x20]+def)[\t\x20]+"
-PYTHON_HEAD = _line_starting_with(rf"@|{_PYTHON_KEYWORD}{_NAME}")
+_PYTHON_PLAIN_SIGNATURE = r"(?P<signature>\([^()\n]{0,200}\)[^][():\n]{0,99}(?=:))"  # found at once
+PYTHON_HEAD = _line_starting_with(rf"@|{_PYTHON_KEYWORD}{_NAME}{_PYTHON_PLAIN_SIGNATURE}?")
 PYTHON_NEXT_DEFINITION = rf"\n{INDENT}(?:{_PYTHON_KEYWORD}|@[\w.]+[\n(])"
 PYTHON_SIGNATURE_END = either(":", PYTHON_NEXT_DEFINITION)
 PYTHON_DOCSTRING = r' (?:(?P<raw>[rR])|[uU])?(?P<literal>"+)(?=[^\S\n]*[\n;])'
@@ -1688,12 +1689,11 @@ def _macros(source: Masked) -> Iterator[Span]:
 def _unbracketed(pattern: str, code: str, at: int) -> int:
     """Where `pattern` next matches outside brackets. A definition ends an unclosed one."""
     search = regex(pattern).search
-    starts_a_definition = regex(PYTHON_NEXT_DEFINITION).match
     depth = 0
     found = search(code, at)
     while found:
         stop = found.start()
-        if starts_a_definition(code, stop):
+        if regex(PYTHON_NEXT_DEFINITION).match(code, stop):
             return stop
         count = code[at:stop].count
         depth += count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
@@ -1753,10 +1753,13 @@ def _python_definitions(code: str) -> Iterator[Span]:
             first_decorator = start
             after_decorators = skip(" ", code, _unbracketed(r"\n", code, head))
             continue
-        body = _unbracketed(PYTHON_SIGNATURE_END, code, head)
-        end = _unbracketed(_dedent(len(found["indent"])), code, body)
-        nesting.open_until(end)
-        end = _with_deeper_comments(code, trimmed_end(code, head, end), len(found["indent"]))
+        indent = len(found["indent"])
+        body = found.end() if found["signature"] else _unbracketed(PYTHON_SIGNATURE_END, code, head)
+        stop = _unbracketed(_dedent(indent), code, body)
+        nesting.open_until(stop)
+        end = trimmed_end(code, head, stop)
+        if REMARK in code[end:stop]:
+            end = _with_deeper_comments(code, end, indent)
         yield Span(start, head, found.start("name"), body, end, found["name"])
 
 
@@ -1767,7 +1770,9 @@ def _python_variables(source: Masked, definitions: list[Span]) -> Iterator[Span]
     for span in definitions:
         resume[span.start] = span.body + 1 if code.startswith("class", span.head) else span.end
     at = 0
-    while (start := skip(r"[\s;]*", code, at)) < len(code):
+    next_statement = regex(r"[^\s;]").search
+    while statement := next_statement(code, at):
+        start = statement.start()
         if start in resume:
             at = max(resume[start], start + 1)
             continue

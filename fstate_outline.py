@@ -20,7 +20,7 @@ import itertools
 import operator
 import re
 from functools import cached_property
-from typing import Container, Iterable, Iterator, NamedTuple, Sequence
+from typing import Container, Iterator, NamedTuple, Sequence
 
 import fstate_languages as languages
 from fstate_languages import (
@@ -297,16 +297,18 @@ class Definition:
     whole: Definition | None = None  # for an overloaded signature: all of them, and the body
     conflict = 0  # the line of a conflict marker that makes its bounds unsure
 
-    def __init__(self, source: _Source, span: Span, scope: _Scope, own: _Scope) -> None:
+    def __init__(self, source: _Source, span: Span, scope: _Scope) -> None:
         self.source = source
         self.span = span
+        self.last_span = span  # of overloaded signatures, the one with the body
+        self.scope = scope
         self.name = span.name
         self.kind = span.kind
-        self.path = own.qualified  # with its owners, as in `Class.method`
-        self.aliases = own.aliases  # other qualified names, such as a Rust method's by its trait
+        # `path` has its owners, as in `Class.method`. So has each of its other names.
+        self.path, self.aliases = scope.names_of(span)
         if span.role is Role.IMPL:  # the type's name is the type's, so an `impl` goes by its header
-            self.path = dotted(scope.qualified, span.name)
-            self.aliases = tuple(alias for alias in own.aliases if " for " in alias)
+            self.path = dotted(scope.path, span.name)
+            self.aliases = tuple(alias for alias in self.aliases if " for " in alias)
         self.qualified = self.path  # or an alias, where that tells it from a namesake
         self.parent = scope.definition  # the one that lexically holds it
         self.depth = scope.depth
@@ -314,8 +316,6 @@ class Definition:
         self.head = source.line_of(span.head)
         self.line = source.line_of(span.name_at)
         self.end = source.line_of(span.end - 1)
-        self.scope = scope
-        self.last_span = span  # of overloaded signatures, the one with the body
 
     def __repr__(self) -> str:
         return f"<{self.qualified} {self.start}-{self.end}>"
@@ -925,52 +925,51 @@ class _Scope(NamedTuple):
     """What the spans up to the offset `end` inherit."""
 
     end: int
-    qualified: str
+    path: str
     aliases: tuple[str, ...]
     depth: int
     access: Span | None  # the span that opened it, or its latest access label
     definition: Definition | None
 
+    def names_of(self, span: Span) -> tuple[str, tuple[str, ...]]:
+        """A member's path, and its aliases."""
+        own = span.owner if span.role is Role.IMPL else dotted(span.owner, span.name)
+        if not self.aliases and not span.aliases:
+            return dotted(self.path, own), ()
+        aliases = [dotted(alias, own) for alias in self.aliases]
+        aliases += [dotted(self.path, alias) for alias in span.aliases]
+        return dotted(self.path, own), tuple(aliases)
 
-def _definitions(source: _Source, spans: Iterable[Span]) -> list[Definition]:
+    def inside(self, span: Span, definition: Definition | None) -> _Scope:
+        path, aliases = self.names_of(span)
+        if span.kind is Kind.VARIABLE:
+            # A method in an object keeps the name that the outline gives it, and gains another.
+            return self._replace(end=span.end, aliases=(*self.aliases, path), definition=definition)
+        depth = self.depth + 1 if span.name else self.depth
+        return _Scope(span.end, path, aliases, depth, span, definition)
+
+
+def _definitions(source: _Source, spans: list[Span]) -> list[Definition]:
     definitions = []
     scopes = [_Scope(len(source.text), "", (), 0, None, None)]
-    for span in spans:
+    next_starts = [*(span.start for span in spans[1:]), len(source.text)]
+    for span, next_start in zip(spans, next_starts):
         while scopes[-1].end <= span.start:
             scopes.pop()
         scope = scopes[-1]
-        if len(scopes) > MAX_DEPTH or span.role is Role.DAMAGE:
+        if len(scopes) > MAX_DEPTH:
             continue
-        if span.role is Role.ACCESS_LABEL:
-            scopes[-1] = scope._replace(access=span)
-            continue
-        own = _scope_of(span, scope)
         if span.name:
-            definitions.append(Definition(source, span, scope, own))
-            own = _Scope(*own[:-1], definitions[-1])
-        if span.kind is not Kind.VARIABLE:
-            scopes.append(own)
-        elif span.role is Role.PLAIN:
-            # A method in an object keeps the name that the outline gives it, and gains another.
-            aliases = (*scope.aliases, own.qualified)
-            scopes.append(
-                own._replace(qualified=scope.qualified, aliases=aliases, depth=scope.depth)
-            )
+            definitions.append(Definition(source, span, scope))
+        elif span.role is Role.ACCESS_LABEL:
+            scopes[-1] = scope._replace(access=span)
+        if next_start < span.end and span.role is not Role.ONE_OF_SEVERAL:
+            scopes.append(scope.inside(span, definitions[-1] if span.name else scope.definition))
 
     if len({each.qualified for each in definitions}) < len(definitions):
         _join_overloads(definitions)
         _tell_namesakes_apart(definitions)
     return definitions
-
-
-def _scope_of(span: Span, around: _Scope) -> _Scope:
-    path = span.owner if span.role is Role.IMPL else dotted(span.owner, span.name)
-    aliases: tuple[str, ...] = ()
-    if around.aliases or span.aliases:
-        inherited = (dotted(alias, path) for alias in around.aliases)
-        aliases = (*inherited, *(dotted(around.qualified, alias) for alias in span.aliases))
-    depth = around.depth + 1 if span.name else around.depth
-    return _Scope(span.end, dotted(around.qualified, path), aliases, depth, span, around.definition)
 
 
 def _join_overloads(definitions: list[Definition]) -> None:
@@ -982,8 +981,7 @@ def _join_overloads(definitions: list[Definition]) -> None:
         if not earlier or not _is_signature_above(earlier, each):
             continue
         if not earlier.whole:
-            own = _scope_of(earlier.span, earlier.scope)
-            earlier.whole = Definition(earlier.source, earlier.span, earlier.scope, own)
+            earlier.whole = Definition(earlier.source, earlier.span, earlier.scope)
             earlier.whole.head = earlier.start  # an `@overload` is part of what it defines
         each.whole = earlier.whole
         each.whole.last_span = each.span
