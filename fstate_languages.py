@@ -18,6 +18,7 @@ import bisect
 import collections
 import enum
 import functools
+import itertools
 import json
 import os
 import re
@@ -30,7 +31,9 @@ REMARK = "\x1f"  # whitespace to patterns and to `str.strip`, yet still recognis
 MAX_DEPTH = 40  # deeper definitions are dropped, since each level costs another pass over the text
 MAX_LABEL = 200  # characters of a title, or of the line that stands for a value
 _MAX_WRAPPERS = 4  # calls around a function, as in `memo(forwardRef(() => {}))`
+_PASSAGE_CHARS = 200  # searched for notation after a word, so that close words share a search
 _NEVER = "(?!)"
+_STRAY_QUOTE = r"""(?<!")"(?!")|(?<!\w)'"""  # in a mask; but not the quote in 1'000
 
 
 # 1. The table
@@ -85,7 +88,7 @@ class Rule(NamedTuple):
     opens: Scope = Scope.CODE  # the scope of its body
 
 
-class Setting(enum.Flag):
+class Setting(enum.Enum):
     """What surrounds a letter."""
 
     CODE = enum.auto()
@@ -99,7 +102,7 @@ class Setting(enum.Flag):
 class Notation(NamedTuple):
     """A pattern whose group `letters` is no word in these settings, as the `n` of `\\n` is none."""
 
-    settings: Setting
+    settings: tuple[Setting, ...]
     pattern: str
     may_start_a_word: bool = False  # `\\data` may be a folder, or a digit and then "ata"
     is_code_in_a_hole: bool = False  # `%s` is an operator and a variable in `f"{a %s}"`
@@ -123,8 +126,9 @@ class Language(NamedTuple):
     raw: str = _NEVER  # matches where a literal without escapes opens
     has_holes: str = ""  # matches where a literal that may hold code opens
     hole: str = _NEVER  # the start of such code, up to the end of what is searched
-    notations: tuple[Notation, ...] = ()  # beside `_COMMON_NOTATIONS`
+    notations: tuple[Notation, ...] = ()  # beside those that all languages have
     template: str = r"\{%[-+]?\s|<%"  # starts a line that a template engine replaces
+    stray_quote: str = _STRAY_QUOTE  # opens a string that its line doesn't close
     binding_comment: str = _NEVER  # belongs to the next definition, even across blank lines
     parameter: str = r"(?P<name>[^:]+):(?P<type>.+)"
     private: str = _NEVER  # sought in two lines: the parent's signature, then "name signature"
@@ -161,6 +165,10 @@ def either(*patterns: str) -> str:
     return "|".join(patterns)
 
 
+def _any_of(*patterns: str) -> str:
+    return f"(?:{either(*patterns)})"
+
+
 def until(opening: str, closing: str) -> str:
     return rf"{opening}.*?(?:{closing}|\Z)"
 
@@ -193,7 +201,7 @@ _TAG = r"""(?:(?P<quote>['"])|\\)?(?P<tag>[A-Za-z_](?(quote)[^'"\n]|\w){0,80})(?
 
 _HASH_COMMENT = r"#[^\n]*"
 _STAR_COMMENT = until(r"/\*", r"\*/")
-SLASH_COMMENT = rf"//[^\n]*|{_STAR_COMMENT}"
+_SLASH_COMMENT = rf"//[^\n]*|{_STAR_COMMENT}"
 COMMENT_MARKER = either(
     rf"\n{INDENT}(?:#![^\n]*|//[/!]*|#+|/\*(?:[*!](?!/))*|\*+(?![*/]))",
     r"(?<!\*)\*+/",
@@ -204,7 +212,7 @@ COMMENT_MARKER = either(
 _COMMENT_START = r"(?://[/!]?|/\*[*!]?|#+)[\s*]*"
 _COMMENT_ROW = r"(?:.{0,9999}?\n)??[^\w\n@©]{0,80}"  # the start of any of its lines
 _FILE_DIRECTIVE = either(
-    r"go:(?:build|debug)\b|\+build\b|#?(?:end)?region\b(?!\x20[a-z]+\x20)|%%|-\*-|vim?:",
+    r"go:(?:build|debug)\b|\+build\b|(?:#|(?<=#))region\b|region\x20[A-Z]|#?endregion\b|%%|-\*-|vim:",
     r"eslint-(?:disable(?!-)|enable|env)|(?:biome-ignore-all|deno-lint-ignore-file|@ts-(?:no)?check)\b",
     r"(?:fmt:|clang-format|yapf:|isort:|rubocop:|@formatter:)\x20?(?:off|on|enable|disable)\b",
     r"(?:ruff|flake8):\x20?noqa|frozen_string_literal:|yaml-language|SPDX-|NOLINT(?:BEGIN|END)",
@@ -215,7 +223,7 @@ FILE_COMMENT = either(
     rf"{_COMMENT_START}(?:{_FILE_DIRECTIVE})",
 )
 # A tool applies it to the definition below.
-DIRECTIVE_COMMENT = _COMMENT_START + "(?:%s)" % either(
+DIRECTIVE_COMMENT = _COMMENT_START + _any_of(
     r"(?<=//)(?:go:\w|export\x20|nolint\b|lint:)|\+[a-z][\w-]*:|\+optional|#nosec|nosemgrep|NOLINT",
     r"[\w:-]+-(?:disable-next-line|ignore|suppress)\b|@(?:ts-expect-error|[\w-]+-(?:ignore|suppress))",
     r"(?:istanbul|c8|v8)\x20ignore|[@#]__(?:PURE|NO_SIDE_EFFECTS)__|\$Flow[A-Z]|phpcs:ignore",
@@ -223,44 +231,48 @@ DIRECTIVE_COMMENT = _COMMENT_START + "(?:%s)" % either(
     r"shellcheck\x20(?:disable|source)=|yamllint\x20disable-line|ReSharper\x20disable\x20once",
 )
 # The rest hold only above a file's first definition. A licence may run on over several comments.
-LICENCE_TEXT = r"(?i).{0,9999}?\b(?:%s)" % either(
+LICENCE_TEXT = r"(?i).{0,9999}?\b" + _any_of(
     r"licen[sc]ed\s(?:under|to)\b|permission\sis\shereby|redistribution\sand\suse|free\ssoftware",
-    r"use\sof\sthis\ssource|subject\sto\sthe\sterms|without\s(?:any\s)?warrant|licen[sc]e\sfile",
+    r"use\sof\sthis\ssource|subject\sto\sthe\sterms|without\s(?:any\s)?warrant",
+    r"(?:see|in)\s(?:the\s)?(?:accompanying\s)?(?-i:LICEN[SC]E|COPYING)\b",
     r"(?:MIT|BSD|ISC|Apache|L?GPL|Public)(?:-style)?\slicen[sc]e|this\sfile\sis\spart\sof",
 )
-HEADER_COMMENT = _COMMENT_ROW + "(?:%s)" % either(
+HEADER_COMMENT = rf"/\*!|{_COMMENT_ROW}" + _any_of(
     r"(?i:copyright\b[^\n]{0,40}?(?:\(c\)|©|\d{4})|all\srights\sreserved|licen[sc]e:|c\)\x20\d{4})|©",
     r"Copyright:?\x20(?:[A-Z]|the\x20)|COPYRIGHT\b|SPDX-|(?:Code\sg|Auto-?g|G)enerated\sby\b",
     r"@(?:license|copyright|preserve|file\w*|module|packageDocumentation|generated|format|(?:no)?flow)\b",
     r"@(?:jsx\w*|\w+-environment)\b|pylint:\x20?skip-file|mypy:|typed:|shellcheck\x20shell=",
     r"yamllint\x20(?:disable|enable)(?!-)|pyright:\x20?(?:strict|basic|standard)",
 )
-HEADER_DETAIL = (
-    r"(?i)\W*(?:\Z|(?:authors?|maintainer|see\slicen[sc]e|https?)\b)"  # after one of those
-)
+# What may follow one of those, and is still the header's.
+HEADER_DETAIL = r"(?i)\W*(?:\Z|(?:authors?|maintainer|see\slicen[sc]e|https?)\b)"
 # On one of the first two lines: `#cloud-config`, `# syntax=docker/dockerfile:1`, `# coding: gbk`.
 PRAGMA_COMMENT = either(
-    r"#[a-z]+[-_:][\w:-]+\s*\Z|#(?:compdef|autoload|include|SBATCH|PBS)\b|#[%@]|#[^\n]*coding[:=]",
-    r"(?:#|//|/\*\*?)\x20?(?:@[\w-]+(?:\x20\S+)?|[a-z][\w.-]*(?:\x20?=\x20?|:\x20?)\S+)\s*(?:\*/)?\Z",
+    r"#[a-z][\w:-]+\Z|#(?:compdef|autoload|include|SBATCH|PBS)\b|#[%@]|#[^\n]*coding[:=]",
+    r"(?:#|//|/\*)\x20?@(?!deprecated|internal|param|returns?\b|type\b)[\w-]+(?:\x20\S+){0,2}\Z",
+    r"(?:#|//)\x20?[a-z][\w.-]{0,40}(?:\x20?=\x20?|:\x20?)\S+\Z",
     r"#\x20?(?:pylint|pyright|type):|#\x20?shellcheck\x20",
 )
 
 # Letters that are no words
 
-_LITERAL = Setting.STRING | Setting.RAW_STRING | Setting.REGEX
-_TEXT = _LITERAL | Setting.PROSE
+_SUFFIX = (Setting.AFTER_A_LITERAL,)
+_CODE = (Setting.CODE, *_SUFFIX)
+_ESCAPING = (Setting.STRING, Setting.REGEX)
+_LITERAL = (*_ESCAPING, Setting.RAW_STRING)
+_TEXT = (*_LITERAL, Setting.PROSE)
 _NUMBERED_ESCAPE = r"x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|[upPN]\{[^}\n]{1,80}\}|[0-7]{1,3}"
 _PERCENT = r"%(?:\(\w*\)|<\w+>|\[\d+\]|\d+\$)?[-+#^:,']{0,3}(?:\d+|\*)?(?:\.(?:\d*|\*))?"
 _COMMON_NOTATIONS = (
     # Escapes. A doubled backslash is matched too, so that its second half starts none.
-    Notation(Setting.STRING | Setting.REGEX, r"\\(?:\\|(?P<letters>[abefnrtv]))"),
+    Notation(_ESCAPING, r"\\(?:\\|(?P<letters>[abefnrtv]))"),
     Notation(_LITERAL, rf"\\(?:\\|(?P<letters>{_NUMBERED_ESCAPE}))"),
     Notation(_TEXT, r"\\(?P<letters>[a-zA-Z])(?!\w)"),
     Notation(_LITERAL, r"\\(?P<letters>[bdsw]|(?<!\\\\)[nrt]|(?<!\w\\)(?<!\\\\)[ABDSW])", True),
     # printf and strftime
     Notation(
         _TEXT,
-        rf"%%|{_PERCENT}(?P<letters>[a-zA-Z]{{1,2}}|(?:ll|hh)[a-zA-Z])(?![a-zA-Z])",
+        rf"{_PERCENT}(?P<letters>[a-zA-Z]{{1,2}}|(?:ll|hh)[a-zA-Z])(?![a-zA-Z])",
         is_code_in_a_hole=True,
     ),
     Notation(_LITERAL, r"%(?<![\w)]%)(?<![\w)]\x20%)\x20(?P<letters>[dif])\b"),
@@ -269,25 +281,23 @@ _COMMON_NOTATIONS = (
     # Regexes
     Notation(_TEXT, r"(?P<letters>a-[fz]|A-[FZ])(?=[^\[\]\s]{0,40}\])"),
     Notation(_LITERAL, r"\(\?(?P<letters>[a-zA-Z]{1,4})(?=[):<=])"),
-    Notation(Setting.REGEX, r"\[(?<!\\\[)(?P<letters>[^\]\n]{1,40})\]"),
+    Notation((Setting.REGEX,), r"\[(?<!\\\[)(?P<letters>[^\]\n]{1,40})\]"),
 )
 # The `r` and `d` of `{x!r}` and `{0:d}`, and the `x` that fills `{:x>8}`.
-_FIELD_SPECIFIER = r":(?:[^{}\n]?[<>^=])?[-+#\d,_.*]*(?:(?:\{\w*\}|\w+\$)[.,]?){0,2}"
+_FIELD_SPECIFIER = r":(?:[^{}\n]?[<>^=])?[-+#\d,_.*]{0,12}(?:(?:\{\w*\}|\w+\$)[.,]?){0,2}"
 _FIELDS = (
     Notation(_TEXT, r"!(?P<letters>[rsa])(?=[:}])"),
     Notation(_TEXT, rf"{_FIELD_SPECIFIER}(?P<letters>[a-zA-Z]\d{{0,2}})\??\}}"),
     Notation(_TEXT, r":(?P<letters>[a-zA-Z])[<>^=][^\s:]{0,20}\}"),
 )
-_CHARACTER_LETTER = Notation(Setting.STRING, r"'(?P<letters>\w)'")
-_FLOAT_LETTERS = Notation(
-    Setting.CODE, r"\.(?<=\d\.)(?<![a-zA-Z_]\d\.)(?P<letters>[eE]\d*|[fFdDjJL])\b"
-)
+_CHARACTER_LETTER = Notation((Setting.STRING,), r"'(?P<letters>\w)'")
+_FLOAT_LETTERS = Notation(_CODE, r"\.(?<=\d\.)(?<![a-zA-Z_]\d\.)(?P<letters>[eE]\d*|[fFdDjJL])\b")
 _HOLE_CODE = r"""(?:[^{}'":\n]|'[^'\n]*'|"[^"\n]*")*\Z"""
 _BRACED_HOLE = rf"(?<!\{{)\{{(?!\{{){_HOLE_CODE}"
 
 
 def _prefix(letters: str) -> Notation:
-    return Notation(Setting.CODE, rf"""\b(?P<letters>{letters})(?=#*["'])""")
+    return Notation(_CODE, rf"""\b(?P<letters>{letters})(?=#*["'])""")
 
 
 # Tried just after a slash: it opens a regex only where no value stands before it.
@@ -303,9 +313,9 @@ _ANNOTATION = r"@(?!interface\b)[\w$.]+(?:<>)?(?:\(\))?"
 _BLOCK_END = r";|(?<=\})"
 _LINE_END = r'(?<=[\w$)\]}>"!])(?<!=>)(?:\+\+|--)?(?=[^\S\n]*\n)'  # where a semicolon is implied
 _FUNCTION_VALUE = r"function\b|async\b|(?:\(\)|\w+) =>"  # after a key that looks like a label
-LABEL = rf"(?:case\s[^:]{{1,99}}|default|public|private|protected) :(?!:| (?:{_FUNCTION_VALUE}))"
-ACCESS_LABEL = rf"\n{INDENT}(public|protected|private)(?=:|[^\S\n]*\n)"
-OTHER_VARIABLE = rf", [*&$]* {_NAME}(?= (?:[=,;\[]|\Z))"
+_LABEL = rf"(?:case\s[^:]{{1,99}}|default|public|private|protected) :(?!:| (?:{_FUNCTION_VALUE}))"
+_ACCESS_LABEL = rf"\n{INDENT}(public|protected|private)(?=:|[^\S\n]*\n)"
+_OTHER_VARIABLE = rf", [*&$]* {_NAME}(?= (?:[=,;\[]|\Z))"
 
 _UNDERSCORED = r"\n_(?!_\w*__\s)"  # but not __init__
 _SAYS_PRIVATE = r"\n\S+\s(?:\w+\s){0,3}private\s"
@@ -329,13 +339,13 @@ def _line_starting_with(head: str) -> str:
 
 _PYTHON_KEYWORD = r"(?:def|class|async[\t\x20]+def)[\t\x20]+"
 _PYTHON_PLAIN_SIGNATURE = r"(?P<signature>\([^()\n]{0,200}\)[^][():\n]{0,99}(?=:))"  # found at once
-PYTHON_HEAD = _line_starting_with(rf"@|{_PYTHON_KEYWORD}{_NAME}{_PYTHON_PLAIN_SIGNATURE}?")
-PYTHON_NEXT_DEFINITION = rf"\n{INDENT}(?:{_PYTHON_KEYWORD}|@[\w.]+[\n(])"
-PYTHON_SIGNATURE_END = either(":", PYTHON_NEXT_DEFINITION)
+_PYTHON_HEAD = _line_starting_with(rf"@|{_PYTHON_KEYWORD}{_NAME}{_PYTHON_PLAIN_SIGNATURE}?")
+_PYTHON_NEXT_DEFINITION = rf"\n{INDENT}(?:{_PYTHON_KEYWORD}|@[\w.]+[\n(])"
+_PYTHON_SIGNATURE_END = either(":", _PYTHON_NEXT_DEFINITION)
 PYTHON_DOCSTRING = r' (?:(?P<raw>[rR])|[uU])?(?P<literal>"+)(?=[^\S\n]*[\n;])'
 PYTHON_OVERLOAD = r"@(?:\w+\.)?overload\b"
 _PYTHON_TARGETS = rf"[(\[]? \*?{WORD}(?: , \*?{WORD}){{0,99}} ,? [)\]]?"  # `a` or `(a, *b)`
-PYTHON_ASSIGNMENT = either(
+_PYTHON_ASSIGNMENT = either(
     rf"(?!(?:else|try|except|finally|lambda)\b)(?P<annotated>{WORD}){INDENT}:",
     rf"type[\t\x20]+(?P<alias>{WORD}){INDENT}[=\[]",
     rf"(?=[^\n]{{0,300}}=|[(\[])(?P<targets>(?:{_PYTHON_TARGETS} =(?!=) ){{1,20}})",
@@ -353,9 +363,9 @@ _PYTHON = Language(
 
 # JavaScript and TypeScript
 
-TEMPLATE_TEXT = r"(?:[^`\\$]+|\\.|\$(?!\{))*(?:`|\$\{)?"  # up to its end, or its next hole
+_TEMPLATE_TEXT = r"(?:[^`\\$]+|\\.|\$(?!\{))*(?:`|\$\{)?"  # up to its end, or its next hole
 _JS_REGEX = rf"/(?:{_NOT_DIVISION}){_REGEX_TEXT}"
-_JS_NOISE = either(SLASH_COMMENT, _DOUBLE, _SINGLE, f"`{TEMPLATE_TEXT}", _JS_REGEX, r"#![^\n]*")
+_JS_NOISE = either(_SLASH_COMMENT, _DOUBLE, _SINGLE, f"`{_TEMPLATE_TEXT}", _JS_REGEX, r"#![^\n]*")
 
 _JS_INFIX = r"(?:extends|implements|as|satisfies|instanceof|in)\s (?![(:<])"
 _JS_CARRIES_ON = rf"[-+*/%.,?:|&={{]|{_JS_INFIX}"  # at the start of the next line
@@ -396,19 +406,19 @@ _JS_TEST = r"(?:Deno\.|t\.(?=test))?[fx]?(?:describe|it|test|suite|context|speci
 _JS_TEST_CALL = rf'(?:await )?{_JS_TEST}(?:\.\w+(?:<>)?(?:\(\)|"+)??){{0,3}}(?P<title>){_JS_CALL}'
 _JS_HOOK = rf"(?:test\.)?(?P<name>(?:before|after)(?:Each|All)?){_JS_CALL}"
 _JS_ROUTE = rf"(?:app|router)\.(?P<owner>get|post|put|patch|delete|all)(?P<title>){_JS_CALL}"
-TITLE_ARGUMENTS = r" (?P<title>[^,]{1,999}), (?:(?:\{\}|\[\]|[\w.]{1,99}) , )?"  # then options
-LABEL_ARGUMENT = r' (?:"+ , )?'
-FUNCTION_ARGUMENT = rf"(?:(?:{_JS_FUNCTION}|class\b)[^{{]{{0,300}}|{_JS_ARROW})"
-WRAPPER_ARGUMENT = rf"{_JS_CALLEE}\("
+_TITLE_ARGUMENTS = r" (?P<title>[^,]{1,999}), (?:(?:\{\}|\[\]|[\w.]{1,99}) , )?"  # then options
+_LABEL_ARGUMENT = r' (?:"+ , )?'
+_FUNCTION_ARGUMENT = rf"(?:(?:{_JS_FUNCTION}|class\b)[^{{]{{0,300}}|{_JS_ARROW})"
+_WRAPPER_ARGUMENT = rf"{_JS_CALLEE}\("
 
 _JS_DECLARES = r"(?:(?:export|declare)\s ){0,2}(?P<first>const|let|var)\b "
 _JS_IMPORTED = r" = (?:require|await import)\b"
-DESTRUCTURED_VARIABLE = rf"[{{\[,:.] {_NAME}(?= [=,}}\]])"
+_DESTRUCTURED_VARIABLE = rf"[{{\[,:.] {_NAME}(?= [=,}}\]])"
 
 _TYPESCRIPT = Language(
     Scanner.BRACES,
     noise=_JS_NOISE,
-    notations=(Notation(Setting.AFTER_A_LITERAL, r"/(?P<letters>[dgimsuvy]+)\b"), _FLOAT_LETTERS),
+    notations=(Notation(_SUFFIX, r"/(?P<letters>[dgimsuvy]+)\b"), _FLOAT_LETTERS),
     private=rf"\n[#_]|{_SAYS_PRIVATE}",
     statement_end=_JS_END,
     decorator=_ANNOTATION,
@@ -457,7 +467,7 @@ _GO_NAMES = rf"{_NAME}(?P<others>(?: , {WORD})*)"
 GO_IMPLIED_VALUE = rf"\biota\b|[(;\n]{INDENT}{WORD}(?:,{INDENT}{WORD})*[^\S\n]*[;\n)]"
 _GO = Language(
     Scanner.BRACES,
-    noise=either(SLASH_COMMENT, _DOUBLE, _SINGLE, "`[^`]*`?"),
+    noise=either(_SLASH_COMMENT, _DOUBLE, _SINGLE, "`[^`]*`?"),
     raw="`",
     notations=(_CHARACTER_LETTER, _FLOAT_LETTERS),
     binding_comment=r"//go:(?:embed|no[a-z]+)\b",
@@ -489,6 +499,7 @@ _RUST = Language(
     Scanner.BRACES,
     noise=either(_RUST_COMMENT, _RUST_RAW_STRING, _LONG_DOUBLE, _CHARACTER),
     raw="r",
+    stray_quote=_NEVER,
     notations=(*_FIELDS, _CHARACTER_LETTER, _prefix("[bc]?r|[bc]")),
     binding_comment=r"///(?!/)|/\*\*(?![*/])",
     private=rf"{_RUST_OUTSIDE_A_TRAIT}\n(?!impl\s)\S+\s(?!pub\b|macro_rules)",
@@ -522,7 +533,7 @@ _TYPED_PARAMETER = (
 )
 _JAVA = Language(
     Scanner.BRACES,
-    noise=either(SLASH_COMMENT, _JAVA_TEXT_BLOCK, _DOUBLE, _SINGLE),
+    noise=either(_SLASH_COMMENT, _JAVA_TEXT_BLOCK, _DOUBLE, _SINGLE),
     notations=(_CHARACTER_LETTER, _FLOAT_LETTERS),
     binding_comment=r"/\*\*(?![*/])",
     parameter=_TYPED_PARAMETER,
@@ -556,7 +567,9 @@ _CSHARP_VERBATIM = r'@\$?(?:"[^"]*"?)+'
 _CSHARP_RAW = until('"""(?P<quotes>"*)', '"""(?P=quotes)') + "(?P<margin>)"
 _CSHARP_DIRECTIVE = either(_HASH_COMMENT, r"\[(?:assembly|module):[^\n]*\](?=[^\n\]]*\n)")
 _CSHARP = _JAVA._replace(
-    noise=either(SLASH_COMMENT, _CSHARP_DIRECTIVE, _CSHARP_VERBATIM, _CSHARP_RAW, _DOUBLE, _SINGLE),
+    noise=either(
+        _SLASH_COMMENT, _CSHARP_DIRECTIVE, _CSHARP_VERBATIM, _CSHARP_RAW, _DOUBLE, _SINGLE
+    ),
     raw='@|"""',
     has_holes=r"(?<=\$)|@\$",
     hole=_BRACED_HOLE,
@@ -568,8 +581,8 @@ _CSHARP = _JAVA._replace(
 
 # C and C++
 
-_C_DIRECTIVE_TEXT = rf"(?:[^\n\\/]+|\\.|{SLASH_COMMENT}|/)*"
-C_DEFINE = rf"\n{INDENT}(?P<hash>#){INDENT}define[\t\x20]+{_NAME}{_C_DIRECTIVE_TEXT}"
+_C_DIRECTIVE_TEXT = rf"(?:[^\n\\/]+|\\.|{_SLASH_COMMENT}|/)*"
+_C_DEFINE = rf"\n{INDENT}(?P<hash>#){INDENT}define[\t\x20]+{_NAME}{_C_DIRECTIVE_TEXT}"
 _C_DEAD_CODE = until(r"# if 0\b", r"# (?:endif|else|elif[^\n]*)")
 _C_RAW_STRING = until(r'R"(?P<fence>[^\s()"]{0,16})\(', r'\)(?P=fence)"')
 _C_MACRO = r"(?:(?:[A-Z_][A-Z\d_]+\b|__\w+\b|alignas|\[\])(?: \(\))? )"  # or an attribute
@@ -594,14 +607,15 @@ _C_ONLY_DECLARES = either(
 )
 _C_PROTOTYPE = (
     rf"(?!(?:typedef|using|friend|return|static_assert)\b){_C_LEAD}{_C_OWNER}(?![A-Z\d_]+ \(|__)"
-    rf"{_CALLABLE}{_C_QUALIFIERS}(?:->[^;={{]{{1,300}})?(?:= (?:0|default|delete) )?;(?P<prototype>)"
+    rf"{_CALLABLE}{_C_QUALIFIERS}(?:->[^;={{]{{1,300}})?(?:= (?:0|default|delete) )?;"
+    r"(?P<prototype>)"
 )
 _C_TEST_MACRO = r"(?P<name>(?:TYPED_)?TEST(?:_F|_P|_CASE)?|BOOST_AUTO_TEST_CASE|SCENARIO)"
 _C_INLINE_TYPE = r"[\w\s]{1,200}\{\} "
 _C = Language(
     Scanner.BRACES,
     noise=either(
-        SLASH_COMMENT, _C_DEAD_CODE, f"#{_C_DIRECTIVE_TEXT}", _DOUBLE, _CHARACTER, _C_RAW_STRING
+        _SLASH_COMMENT, _C_DEAD_CODE, f"#{_C_DIRECTIVE_TEXT}", _DOUBLE, _CHARACTER, _C_RAW_STRING
     ),
     raw="R",
     notations=(
@@ -609,7 +623,7 @@ _C = Language(
         _CHARACTER_LETTER,
         _FLOAT_LETTERS,
         _prefix("(?:u8|[uUL])R?|R"),
-        Notation(Setting.AFTER_A_LITERAL, r'"(?P<letters>sv?)\b'),
+        Notation(_SUFFIX, r'"(?P<letters>sv?)\b'),
     ),
     parameter=_TYPED_PARAMETER,
     private=r"\A(?:private|(?:template[^\n]*>\s)?class|\n\S+\sstatic)\b",
@@ -651,7 +665,7 @@ _C = Language(
 # PHP
 
 _PHP_HTML = until(r"(?:\A|\?>)", r"<\?(?:php)?") + "(?P<markup>)"
-_PHP_COMMENT = rf"{SLASH_COMMENT}|#(?!\[)[^\n]*"  # `#[` opens an attribute
+_PHP_COMMENT = rf"{_SLASH_COMMENT}|#(?!\[)[^\n]*"  # `#[` opens an attribute
 _PHP_HEREDOC = rf"<<<{INDENT}{_TAG}(?=\n)(?P<indented>)(?P<margin>)"
 _PHP_LEAD = r"(?!use\b)(?:[a-z]+\s ){0,4}"
 _PHP_VARIABLE = r"(?P<sigil>\$)(?P<name>\w{1,300})"
@@ -733,24 +747,25 @@ _RUBY_OWNER = rf"(?P<owner>(?:{WORD}(?:\.|::)){{0,9}})"
 _RUBY_NAME = r"(?P<name>\w{1,200}[?!=]?|[-+*/%<>=!~^&|\[\]]{1,3}@?)"
 _RUBY_TEST = r"(?:RSpec\.)?(?:describe|context|it|test|specify|feature|scenario)[\x20(]"
 _RUBY_TITLE = r'(?P<title>"+(?!")|[A-Z][\w:]{0,200})(?=[^\n]{0,200}\bdo\b)'
-RUBY_HEAD = _line_starting_with(
+_RUBY_HEAD = _line_starting_with(
     either(_RUBY_KEYWORD + _RUBY_OWNER + _RUBY_NAME, _RUBY_TEST + _RUBY_TITLE)
 )
 # A constant at any depth, or any variable that is not indented.
-RUBY_ASSIGNMENT = _line_starting_with(r"(?P<name>[A-Z]\w*|(?<=\n)\$?\w+)\x20*(?:\|\|)?=(?![=~>])")
+_RUBY_ASSIGNMENT = _line_starting_with(r"(?P<name>[A-Z]\w*|(?<=\n)\$?\w+)\x20*(?:\|\|)?=(?![=~>])")
 # These stand at a definition's own indentation, and yet inside it.
-RUBY_CLAUSE = r"(?:rescue|ensure|else|private|protected|public)\b(?!\x20(?:def|class|module))"
-RUBY_VALUE_CLAUSE = r"(?:rescue|ensure|else|elsif|when|in)\b|\.\w"
+_RUBY_CLAUSE = r"(?:rescue|ensure|else|private|protected|public)\b(?!\x20(?:def|class|module))"
+_RUBY_VALUE_CLAUSE = r"(?:rescue|ensure|else|elsif|when|in)\b|\.\w"
 _RUBY_SIG = _line_starting_with(r"sig\b(?=\x20(?:\{|do\b))")  # Sorbet's, above a method
-_RUBY_NEEDS_NO_END = (
-    r"[^\n]*(?:\bend|\})[^\S\n]*\Z|(?:\w+\x20)?def\x20[^\s(]+(?:\([^)]*\)\x20?|\x20)="
+_RUBY_NEEDS_NO_END = either(
+    r"[^\n]*(?:\bend|\})[^\S\n]*\Z",  # all on one line
+    r"(?:\w+\x20)?def\x20[^\s(]+(?:\([^)]*\)\x20?|\x20)=",  # `def size = 1`
 )
 _RUBY = Language(
     Scanner.RUBY,
     noise=_RUBY_NOISE,
     raw="'|%[qwi]",
     hole=rf"#\{{{_HOLE_CODE}",
-    notations=(Notation(Setting.AFTER_A_LITERAL, r"[/}](?P<letters>[imxounes]+)\b"),),
+    notations=(Notation(_SUFFIX, r"[/}](?P<letters>[imxounes]+)\b"),),
     private=r"\Aprivate|\sprivate\s",
     has_access_labels=True,
 )
@@ -764,19 +779,24 @@ _FENCED_CODE = until(
 )
 _HASH_HEADING = r"(?P<hashes>#{1,6})[\t\x20]+\S[^\n]*"
 _UNDERLINED_HEADING = rf'[^\s>|*"-][^\n]*\n(?P<rule>=+|--+){INDENT}(?=\n)'
-MARKDOWN_HEADING = rf"\n\x20{{0,3}}(?:{_HASH_HEADING}|{_UNDERLINED_HEADING})"
+_MARKDOWN_HEADING = rf"\n\x20{{0,3}}(?:{_HASH_HEADING}|{_UNDERLINED_HEADING})"
 _MARKDOWN = Language(
     Scanner.MARKDOWN,
-    noise="(?:%s)(?P<markup>)" % either(_FRONT_MATTER, _FENCED_CODE, until(r"\n<!--", "-->")),
+    noise=_any_of(_FRONT_MATTER, _FENCED_CODE, until(r"\n<!--", "-->")) + "(?P<markup>)",
     raw="",
     template=_NEVER,
+    stray_quote=_NEVER,
     brackets="",
     is_prose=True,
     has_bare_text=True,
 )
 
+_HEADING_LABEL = r"""(?:\.\.\x20_[^:]+:|\([\w:.-]+\)=|<a\x20(?:id|name)=[^<>]+>(?:</a>)?) \Z"""
+_LINK_DEFINITION = r"(?<=\n)(?:\[|\.\.\x20_)(?P<label>[^]:\n]{1,200})\]?:\x20+\S"
+_LINK_USE = r"[\[`]([^][`\n]{1,200})(?:\]|`_)|\b([\w.-]{1,80})_\b"
+
 _ADORNMENT = r"""[-=~^"'`#*+.:_]"""
-RESTRUCTURED_HEADING = (
+_RESTRUCTURED_HEADING = (
     rf"(?<![^\n]\n)(?<=\n)(?:(?P<overline>{_ADORNMENT}{{2,}})\n{INDENT})?"
     rf"(?P<title>\S[^\n]*)\n(?P<rule>(?P<sign>{_ADORNMENT})(?P=sign)+){INDENT}(?=\n)"
 )
@@ -800,36 +820,35 @@ def _flow_token(key: str, separator: str, comment: str, scalar: str) -> str:
     return rf" (?P<token>{token})"
 
 
-JSON_TOKEN = _flow_token(
+_JSON_TOKEN = _flow_token(
     key=either(_DOUBLE, _SINGLE, WORD),
     separator=" :",
-    comment=SLASH_COMMENT,
+    comment=_SLASH_COMMENT,
     scalar=either(_DOUBLE, _SINGLE, r"[\w.+-]+"),
 )
 _JSON = Language(
     Scanner.JSON,
-    noise=either(SLASH_COMMENT, _DOUBLE, _SINGLE),
+    noise=either(_SLASH_COMMENT, _DOUBLE, _SINGLE),
     template=_DATA_TEMPLATE,
     is_outlined=False,
 )
 
 _YAML_COMMENT = r"#(?<!\S#)[^\n]*"
-YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
-YAML_TOKEN = _flow_token(
-    key=either(YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
+_YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
+_YAML_TOKEN = _flow_token(
+    key=either(_YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
     separator=":",
     comment=_YAML_COMMENT,
-    scalar=either(YAML_STRING, r"[^][{},\s]+(?:\x20+[^][{},\s#]+)*"),
+    scalar=either(_YAML_STRING, r"[^][{},\s]+(?:\x20+[^][{},\s#]+)*"),
 )
 _YAML_PROPERTIES = r"(?:[&!]\S*[\t\x20]*){0,2}"  # an anchor and a tag
 _YAML_PLAIN_KEY = r"""[^][{}\s#"'|>](?:[^\n#]|(?<=\S)#){0,999}?"""
 _YAML_KEY = rf"(?P<key>{_DOUBLE}|'[^'\n]*'|{_YAML_PLAIN_KEY}){INDENT}:(?=\s)"
-YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
-YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
-YAML_VALUE_START = _YAML_PROPERTIES
-YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
+_YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
+_YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
+_YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
 _YAML_TEMPLATE = either(until(r"\{\{", r"\}\}"), until(r"\{%", r"%\}"), until("<%", "%>"))
-YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
+_YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
 _BEFORE_A_YAML_VALUE = r"(?:(?<=[-:,\[{\s]\s.)|(?<=[,\[{\n].))"  # tried after its first sign
 _YAML_SCALAR_HEADER = rf"[|>](?<=\s.)[-+\d]{{0,2}}(?={INDENT}(?:\x20#[^\n]*)?\n)(?P<scalar>)"
 _YAML = Language(
@@ -841,6 +860,7 @@ _YAML = Language(
         _YAML_SCALAR_HEADER,
     ),
     raw='[^"]',
+    stray_quote=_NEVER,
     template=_DATA_TEMPLATE,
     brackets="",
     is_outlined=False,
@@ -848,20 +868,22 @@ _YAML = Language(
 )
 
 _TOML_STRING = either(_triple_quoted('"') + '"{0,2}', until("'''", "'{3,5}"), _DOUBLE, r"'[^'\n]*'")
-TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
-_TOML_KEY = rf"(?:{TOML_KEY_PART})(?:{INDENT}\.{INDENT}(?:{TOML_KEY_PART})){{0,40}}"
-TOML_ENTRY = either(
+_TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
+_TOML_KEY = rf"(?:{_TOML_KEY_PART})(?:{INDENT}\.{INDENT}(?:{_TOML_KEY_PART})){{0,40}}"
+_TOML_ENTRY = either(
     rf"\[(?P<array>\[)?{INDENT}(?P<table>{_TOML_KEY}){INDENT}\]\]?",
     rf"(?P<key>{_TOML_KEY}){INDENT}={INDENT}",
 )
-TOML_SCALAR = either(_TOML_STRING, r"[^\n#]*")
-TOML_TOKEN = _flow_token(
+_TOML_SCALAR = either(_TOML_STRING, r"[^\n#]*")
+_TOML_TOKEN = _flow_token(
     key=_TOML_KEY,
     separator="=",
     comment=_HASH_COMMENT,
     scalar=either(_TOML_STRING, r"[\w.:+-]+"),
 )
-TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
+# Comments directly below a table's last key, and then a blank line.
+_TOML_CLOSING_COMMENTS = rf"[^\n]*(?:\n{INDENT}{_HASH_COMMENT})+(?=\n{INDENT}(?:\n|\Z))"
+_TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
 _TOML = Language(
     Scanner.TOML,
     noise=either(_HASH_COMMENT, _TOML_STRING),
@@ -878,7 +900,7 @@ _PLAIN_TEXT = Language(
 _OTHER_HEREDOC = rf"""<<(?P<indented>[-~])?(?=['"]?[A-Z]+['"]?[;)]*\n){_TAG}"""
 _OTHER_CODE = Language(
     Scanner.NONE,
-    noise=either(SLASH_COMMENT, _TRIPLE, _DOUBLE, _SINGLE, _OTHER_HEREDOC),
+    noise=either(_SLASH_COMMENT, _TRIPLE, _DOUBLE, _SINGLE, _OTHER_HEREDOC),
     hole=rf"(?:[$#]\{{|\\\((?![^)]*\))){_HOLE_CODE}",
     brackets="",
 )
@@ -942,7 +964,7 @@ _JSX_NAME = r"[\w$.:-]*"
 _JSX_OPENING = r"<(?:(?<![\w$)\]<]<)|(?<=return<))(?=[^\W\d]|[$>])"
 _JSX_TAG = rf"<(?P<name>{_JSX_NAME})(?:<[^<>]{{0,200}}(?:<[^<>]{{0,200}}>[^<>]{{0,200}}){{0,9}}>)?"
 _JSX_CLOSING_TAG = rf"</ (?P<name>{_JSX_NAME}) >"
-_JSX_ATTRIBUTE_PART = rf"""[\w$\s.:=-]+|(?P<value>"[^"]*"|'[^']*')|{SLASH_COMMENT}"""
+_JSX_ATTRIBUTE_PART = rf"""[\w$\s.:=-]+|(?P<value>"[^"]*"|'[^']*')|{_SLASH_COMMENT}"""
 _JSX_ATTRIBUTES = f"(?:{_JSX_ATTRIBUTE_PART})*"
 _JSX_TEXT = r"[^<{}]*"
 _BEFORE_A_VALUE = (*"(,=:?[{&|;", "=>", "return", "default", "yield", "await")
@@ -962,7 +984,6 @@ class Masked(NamedTuple):
     shiftable: list[tuple[int, int]]
     text_blocks: list[tuple[int, int]]
 
-    @property
     def unclosed(self) -> int | None:
         """The offset of a literal or a comment that the text ends in."""
         filler = self.code[-1]
@@ -1063,7 +1084,7 @@ def _block_scalar_end(text: str, header: int, line_end: int) -> int:
     """A YAML block scalar has the lines that are deeper than its key or dash."""
     at = line_start = text.rfind("\n", 0, header) + 1
     column = -1
-    while found := regex(YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
+    while found := regex(_YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
         column, at = found.start() - line_start, found.end()
         if found["key"]:
             break
@@ -1150,7 +1171,7 @@ class _JavaScriptMasker(_Masker):
         elif token == "}" and self._nesting.pop() is _Inside.BRACES:
             self._keep(self._at + 1)
         else:  # a template string starts, or goes on after a hole
-            self._fill(skip(TEMPLATE_TEXT, self._text, self._at + 1))
+            self._fill(skip(_TEMPLATE_TEXT, self._text, self._at + 1))
             if self._text.endswith("${", 0, self._at):
                 self._nesting.append(_Inside.TEMPLATE_HOLE)
 
@@ -1381,15 +1402,15 @@ def _damage(at: int, what: str) -> Span:
 
 
 def _access_labels(source: Masked) -> Iterator[Span]:
-    for found in regex(ACCESS_LABEL).finditer(source.code):
+    for found in regex(_ACCESS_LABEL).finditer(source.code):
         start, end = found.span(1)
         yield Span(start, start, start, end, end, "", role=Role.ACCESS_LABEL)
 
 
-def value_span(text: str, start: int, end: int, name: str, kind: Kind) -> Span:
+def _value_span(text: str, start: int, end: int, name: str, kind: Kind, owner: str = "") -> Span:
     """A variable or a key, whose first line stands for a signature."""
     body = start + len(text[start : min(end, start + MAX_LABEL)].partition("\n")[0])
-    return Span(start, start, start, body, end, name, kind=kind)
+    return Span(start, start, start, body, end, name, owner, kind)
 
 
 def _title(written: str) -> str:
@@ -1486,7 +1507,7 @@ class _BraceScanner:
         self._openings = [*sorted(self._pairs), len(source.code)]
         self._scopes = {_FILE: Scope.TOP}  # by opening bracket; any other brace opens CODE
         self._rules: dict[Scope, list[_CompiledRule]] = {}
-        self._lead = regex(rf" (?:{LABEL} )*((?:{source.language.decorator} )*)")
+        self._lead = regex(rf" (?:{_LABEL} )*((?:{source.language.decorator} )*)")
         self._statement_end = regex(source.language.statement_end)
 
     def spans(self) -> Iterator[Span]:
@@ -1591,7 +1612,7 @@ class _BraceScanner:
     def _around_a_function(self, span: Span, statement: _Statement) -> Span | None:
         """The span, with the body of the function that its call is given. None if there is none."""
         opening = statement.offset_of("arguments")
-        before = TITLE_ARGUMENTS if "title" in statement.groups else LABEL_ARGUMENT
+        before = _TITLE_ARGUMENTS if "title" in statement.groups else _LABEL_ARGUMENT
         for _ in range(_MAX_WRAPPERS):
             if opening not in self._pairs:
                 break
@@ -1599,16 +1620,16 @@ class _BraceScanner:
             lead = regex(before).match(block.code)
             if not lead:
                 break
-            if before == TITLE_ARGUMENTS:
+            if before == _TITLE_ARGUMENTS:
                 first, last = map(block.offset, lead.span("title"))
                 span = span._replace(name=_title(self._text[first:last]))
-            if found := regex(FUNCTION_ARGUMENT).match(block.code, lead.end()):
+            if found := regex(_FUNCTION_ARGUMENT).match(block.code, lead.end()):
                 return span._replace(body=block.offset(found.end()))
-            wrapper = regex(WRAPPER_ARGUMENT).match(block.code, lead.end())
+            wrapper = regex(_WRAPPER_ARGUMENT).match(block.code, lead.end())
             if not wrapper:
                 break
             opening = block.offset(wrapper.end() - 1)
-            before = LABEL_ARGUMENT
+            before = _LABEL_ARGUMENT
         return None
 
     def _value_end(self, statement: _Statement) -> int:
@@ -1631,10 +1652,11 @@ class _BraceScanner:
 
         head = block.offset(found.start())
         end = block.end_offset(found.start() + len(written))
-        end = skip(rf"[\t\x20]*{REMARK}+", self._code, end)  # a comment may run on for lines
+        if (commented := skip(rf"[\t\x20]*{REMARK}+", self._code, end)) > end:  # it may run on
+            end = _with_deeper_comments(self._code, head, commented)
         name_at = statement.offset_of("name")
         for name in names:
-            span = value_span(self._text, head, end, name, Kind.VARIABLE)
+            span = _value_span(self._text, head, end, name, Kind.VARIABLE)
             aliases = ("$" + name,) if "sigil" in groups else ()
             yield span._replace(
                 start=block.offset(start), name_at=name_at, role=role, aliases=aliases
@@ -1644,10 +1666,10 @@ class _BraceScanner:
         name = statement.groups["name"]
         if name in ("{}", "[]"):
             destructured = statement.written(self._code, "name")
-            return regex(DESTRUCTURED_VARIABLE).findall(destructured)
+            return regex(_DESTRUCTURED_VARIABLE).findall(destructured)
         if name == "()":  # PHP's `define("NAME", 1)`
             return regex(WORD).findall(statement.written(self._text, "name"))[:1]
-        others = regex(OTHER_VARIABLE).findall(statement.groups.get("others", ""))
+        others = regex(_OTHER_VARIABLE).findall(statement.groups.get("others", ""))
         return [self._name(statement), *others]
 
 
@@ -1676,11 +1698,11 @@ def _impl_span(span: Span, header: str) -> Span:
 
 
 def _macros(source: Masked) -> Iterator[Span]:
-    for found in regex(C_DEFINE).finditer(source.text):
+    for found in regex(_C_DEFINE).finditer(source.text):
         start = found.start("hash")
         if source.code[start] == " ":  # not in a comment or a string
             end = start + len(source.text[start : found.end()].rstrip())
-            yield value_span(source.text, start, end, found["name"], Kind.VARIABLE)
+            yield _value_span(source.text, start, end, found["name"], Kind.VARIABLE)
 
 
 # Python and Ruby
@@ -1693,7 +1715,7 @@ def _unbracketed(pattern: str, code: str, at: int) -> int:
     found = search(code, at)
     while found:
         stop = found.start()
-        if regex(PYTHON_NEXT_DEFINITION).match(code, stop):
+        if regex(_PYTHON_NEXT_DEFINITION).match(code, stop):
             return stop
         count = code[at:stop].count
         depth += count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
@@ -1710,7 +1732,7 @@ def _dedent(indent: int) -> str:
     return rf"\n(?![\t\x20]{{{indent + 1}}})[\f\t\x20]*(?=\S)"
 
 
-def trimmed_end(code: str, start: int, end: int) -> int:
+def _trimmed_end(code: str, start: int, end: int) -> int:
     return start + len(code[start:end].rstrip())
 
 
@@ -1729,10 +1751,14 @@ class _Nesting:
         self._ends.append(end)
 
 
-def _with_deeper_comments(code: str, end: int, column: int) -> int:
-    """The offset after the comment lines at `end` that are deeper than `column`; or else `end`."""
-    row = rf"[^\S\n]*(?:\n[\t\x20]*(?=\n))*\n[\t\x20]{{{column + 1},}}{REMARK}+"
-    return skip(f"(?:{row})*", code, end)
+def _with_deeper_comments(code: str, start: int, end: int) -> int:
+    """The end of a span, with the comment lines below it that are deeper than its start."""
+    next_comment = regex(rf"[^\S\n]*(?:\n{INDENT}(?=\n))*\n({INDENT}){REMARK}+").match
+    while found := next_comment(code, end):
+        if len(found[1]) < start - code.rfind("\n", max(start - MAX_LABEL, 0), start):
+            break
+        end = found.end()
+    return end
 
 
 def _python_spans(source: Masked) -> list[Span]:
@@ -1744,7 +1770,7 @@ def _python_definitions(code: str) -> Iterator[Span]:
     nesting = _Nesting()
     first_decorator = 0
     after_decorators = 0
-    for found in regex(PYTHON_HEAD).finditer(code):
+    for found in regex(_PYTHON_HEAD).finditer(code):
         head = found.end("indent")
         if head < after_decorators or not nesting.has_room_at(head):
             continue
@@ -1754,12 +1780,14 @@ def _python_definitions(code: str) -> Iterator[Span]:
             after_decorators = skip(" ", code, _unbracketed(r"\n", code, head))
             continue
         indent = len(found["indent"])
-        body = found.end() if found["signature"] else _unbracketed(PYTHON_SIGNATURE_END, code, head)
+        body = (
+            found.end() if found["signature"] else _unbracketed(_PYTHON_SIGNATURE_END, code, head)
+        )
         stop = _unbracketed(_dedent(indent), code, body)
         nesting.open_until(stop)
-        end = trimmed_end(code, head, stop)
+        end = _trimmed_end(code, head, stop)
         if REMARK in code[end:stop]:
-            end = _with_deeper_comments(code, end, indent)
+            end = _with_deeper_comments(code, head, end)
         yield Span(start, head, found.start("name"), body, end, found["name"])
 
 
@@ -1777,30 +1805,29 @@ def _python_variables(source: Masked, definitions: list[Span]) -> Iterator[Span]
             at = max(resume[start], start + 1)
             continue
         at = max(_unbracketed(r"[;\n]", code, start), start + 1)
-        found = regex(PYTHON_ASSIGNMENT).match(code, start, at)
+        found = regex(_PYTHON_ASSIGNMENT).match(code, start, at)
         if not found:
             continue
         names = regex(WORD).findall(found["annotated"] or found["alias"] or found["targets"])
         role = Role.ONE_OF_SEVERAL if len(names) > 1 else Role.PLAIN
-        column = start - code.rfind("\n", 0, start) - 1
-        end = _with_deeper_comments(code, trimmed_end(code, start, at), column)
+        end = _with_deeper_comments(code, start, _trimmed_end(code, start, at))
         for name in names:
-            yield value_span(source.text, start, end, name, Kind.VARIABLE)._replace(role=role)
+            yield _value_span(source.text, start, end, name, Kind.VARIABLE)._replace(role=role)
 
 
 def _ruby_spans(source: Masked) -> Iterator[Span]:
     code = source.code
     nesting = _Nesting()
     starts = dict(_sorbet_signatures(code))
-    for found in regex(RUBY_HEAD).finditer(code):
+    for found in regex(_RUBY_HEAD).finditer(code):
         head = found.end("indent")
         if not nesting.has_room_at(head):
             continue
         indent = len(found["indent"])
         body = _unbracketed(r"[;\n]", code, head)
-        end = _ruby_end(code, body, indent, RUBY_CLAUSE)
+        end = _ruby_end(code, body, indent, _RUBY_CLAUSE)
         nesting.open_until(end)
-        end = trimmed_end(code, head, end)
+        end = _trimmed_end(code, head, end)
         if not _ruby_is_closed(code, head, end, indent):
             yield _damage(head, "the block with no `end` at its own indentation")
         if found["title"]:
@@ -1841,14 +1868,14 @@ def _ruby_end(code: str, body: int, indent: int, clause: str) -> int:
 def _ruby_variables(source: Masked) -> Iterator[Span]:
     code = source.code
     end = 0
-    for found in regex(RUBY_ASSIGNMENT).finditer(code):
+    for found in regex(_RUBY_ASSIGNMENT).finditer(code):
         start = found.start("name")
         if start < end:
             continue
         end = _unbracketed(r"\n", code, start)
-        end = _ruby_end(code, end, len(found["indent"]), RUBY_VALUE_CLAUSE)
-        end = trimmed_end(code, start, skip(r"[^\n]*", code, end))  # as in `end.freeze`
-        yield value_span(source.text, start, end, found["name"], Kind.VARIABLE)
+        end = _ruby_end(code, end, len(found["indent"]), _RUBY_VALUE_CLAUSE)
+        end = _trimmed_end(code, start, skip(r"[^\n]*", code, end))  # as in `end.freeze`
+        yield _value_span(source.text, start, end, found["name"], Kind.VARIABLE)
 
 
 # Headings
@@ -1856,7 +1883,8 @@ def _ruby_variables(source: Masked) -> Iterator[Span]:
 
 class _Heading(NamedTuple):
     level: int
-    start: int
+    start: int  # with the link targets that name it
+    head: int  # with any line over the title
     title_at: int
     title: str
 
@@ -1864,19 +1892,41 @@ class _Heading(NamedTuple):
 def _sections(text: str, headings: list[_Heading]) -> Iterator[Span]:
     """Each heading, with the text up to the next one of its level or a higher one."""
     later: list[_Heading] = []
+    links = _above(_LINK_DEFINITION, text, len(text))
     for heading in reversed(headings):
         while later and later[-1].level > heading.level:
             later.pop()
-        end = trimmed_end(text, heading.start, later[-1].start if later else len(text))
+        end = _trimmed_end(text, heading.start, later[-1].start if later else len(text))
+        if heading.title_at < links < end and _are_used_above(text, links, heading.start):
+            end = _trimmed_end(text, heading.start, links)
         at = heading.title_at
         body = text.index("\n", at)
-        yield Span(heading.start, at, at, body, end, heading.title, kind=Kind.HEADING)
+        yield Span(heading.start, heading.head, at, body, end, heading.title, kind=Kind.HEADING)
         later.append(heading)
+
+
+def _above(pattern: str, code: str, line_start: int) -> int:
+    """The start of the lines directly above that match, blank ones aside; or else `line_start`."""
+    start = at = line_start
+    while at > 1:
+        end, at = at - 1, code.rfind("\n", 0, at - 1) + 1
+        if regex(pattern).match(code, at, end):
+            start = at
+        elif code[at:end].strip():
+            break
+    return start
+
+
+def _are_used_above(text: str, links: int, section: int) -> bool:
+    """Link definitions that earlier sections use are the document's, not the last section's."""
+    defined = {found["label"].lower() for found in regex(_LINK_DEFINITION).finditer(text, links)}
+    used = regex(_LINK_USE).findall(text, 0, section)
+    return any(label.lower() in defined for pair in used for label in pair)
 
 
 def _markdown_spans(source: Masked) -> Iterator[Span]:
     headings = []
-    for found in regex(MARKDOWN_HEADING).finditer(source.code):
+    for found in regex(_MARKDOWN_HEADING).finditer(source.code):
         if found["hashes"]:
             level = len(found["hashes"])
         else:
@@ -1884,19 +1934,24 @@ def _markdown_spans(source: Masked) -> Iterator[Span]:
         start = found.start() + 1
         row = source.text[start : source.text.index("\n", start)][:MAX_LABEL].strip()
         title = regex(r"\A#+\s|\s#+\Z").sub("", row).strip()
-        headings.append(_Heading(level, start, start, title))
+        headings.append(
+            _Heading(level, _above(_HEADING_LABEL, source.code, start), start, start, title)
+        )
     return _sections(source.text, headings)
 
 
 def _restructured_spans(source: Masked) -> Iterator[Span]:
     headings = []
     levels: dict[tuple[str, bool], int] = {}  # a style's level is the order of its first use
-    for found in regex(RESTRUCTURED_HEADING).finditer(source.text):
+    for found in regex(_RESTRUCTURED_HEADING).finditer(source.text):
         title = found["title"].strip()
         if len(found["rule"]) < min(len(title), 4):
             continue
         level = levels.setdefault((found["sign"], bool(found["overline"])), len(levels))
-        headings.append(_Heading(level, found.start(), found.start("title"), title[:MAX_LABEL]))
+        start = _above(_HEADING_LABEL, source.code, found.start())
+        headings.append(
+            _Heading(level, start, found.start(), found.start("title"), title[:MAX_LABEL])
+        )
     return _sections(source.text, headings)
 
 
@@ -1917,26 +1972,35 @@ class _OpenKey(NamedTuple):
 
     start: int
     name: str
+    owner: str = ""
 
     def ending_at(self, text: str, end: int) -> Span:
-        return value_span(text, self.start, end, self.name, Kind.KEY)
+        return _value_span(text, self.start, end, self.name, Kind.KEY, self.owner)
 
 
 class _Collection:
     """An open `{` or `[`, and the entry in it that is being read."""
 
-    def __init__(self, bracket: str) -> None:
+    def __init__(self, bracket: str, owner: str) -> None:
         self._is_list = bracket == "["
+        self._owner = owner  # its indexes, if it is a list in a list, which has no span
         self._commas = 0
         self._entry: _OpenKey | None = None
 
-    def open_key(self, start: int, key: str) -> None:
-        if self._entry is None:
-            self._entry = _OpenKey(start, _unquoted(key))
+    def open_key(self, start: int, key: str) -> list[Span]:
+        if self._entry:
+            return [_damage(start, "the key with no comma before it")]
+        self._entry = _OpenKey(start, _unquoted(key))
+        return []
 
     def open_item(self, start: int) -> None:
         if self._is_list and self._entry is None:
-            self._entry = _OpenKey(start, str(self._commas))
+            self._entry = _OpenKey(start, str(self._commas), self._owner)
+
+    def owner_of_inner_list(self) -> str:
+        if self._entry or not self._is_list:
+            return ""
+        return dotted(self._owner, str(self._commas))[:MAX_LABEL]
 
     def close_entry(self, text: str, end: int) -> list[Span]:
         spans = [self._entry.ending_at(text, end)] if self._entry else []
@@ -1959,9 +2023,9 @@ def _bracketed_entries(text: str, at: int, token_pattern: str) -> tuple[list[Spa
         if sign in ("{", "["):
             if nesting and sign == "{":
                 nesting[-1].open_item(token.start("token"))
-            nesting.append(_Collection(sign))
+            nesting.append(_Collection(sign, nesting[-1].owner_of_inner_list() if nesting else ""))
         elif nesting and token["key"]:
-            nesting[-1].open_key(token.start("token"), token["key"])
+            spans += nesting[-1].open_key(token.start("token"), token["key"])
         elif nesting and sign:
             spans += nesting[-1].close_entry(text, value_end)
             if sign != ",":
@@ -1969,11 +2033,14 @@ def _bracketed_entries(text: str, at: int, token_pattern: str) -> tuple[list[Spa
             if not nesting:
                 break
         value_end = at
+    for unclosed in nesting:
+        for span in unclosed.close_entry(text, value_end):
+            spans += (span, _damage(span.start, "the entry that is never closed"))
     return spans, at
 
 
 def _json_spans(source: Masked) -> list[Span]:
-    spans, _ = _bracketed_entries(source.text, 0, JSON_TOKEN)
+    spans, _ = _bracketed_entries(source.text, 0, _JSON_TOKEN)
     return spans
 
 
@@ -1996,8 +2063,8 @@ class _YamlScanner:
 
     def spans(self) -> list[Span]:
         text = self._text
-        while (at := skip(YAML_GAP, text, self._at)) < len(text):
-            if regex(YAML_NEW_DOCUMENT).match(text, at):
+        while (at := skip(_YAML_GAP, text, self._at)) < len(text):
+            if regex(_YAML_NEW_DOCUMENT).match(text, at):
                 self._close(column=-1, is_item=False)
                 self._end = self._at = text.index("\n", at)
             elif self._is_template(at):  # it ends no entry, and is no entry's last line
@@ -2017,9 +2084,9 @@ class _YamlScanner:
         """A line may open several entries, as `- name: x` does, and then hold a value."""
         text = self._text
         line_start = text.rfind("\n", 0, at) + 1
-        if not regex(YAML_ENTRY).match(text, at):  # as `? key` is: it is no value of one as deep
+        if not regex(_YAML_ENTRY).match(text, at):  # as `? key` is: it is no value of one as deep
             self._close(at - line_start, is_item=False)
-        while found := regex(YAML_ENTRY).match(text, at):
+        while found := regex(_YAML_ENTRY).match(text, at):
             column = at - line_start
             index = self._close(column, is_item=bool(found["dash"]))
             if found["dash"]:
@@ -2029,22 +2096,27 @@ class _YamlScanner:
             at = found.end()
             if found["key"]:
                 break
-        if not regex(YAML_NO_VALUE).match(text, at):
-            at = self._read_value(skip(YAML_VALUE_START, text, at))
+        if not regex(_YAML_NO_VALUE).match(text, at):
+            at = self._read_value(skip(_YAML_PROPERTIES, text, at))
         self._end = self._at = skip(r"[^\n]*", text, at)
 
     def _read_value(self, at: int) -> int:
         """An offset in the last line of the scalar or bracketed value that starts at `at`."""
         text = self._text
         if text.startswith(("{", "["), at) and not text.startswith("{{", at):  # not a template
-            spans, end = _bracketed_entries(text, at, YAML_TOKEN)
+            spans, end = _bracketed_entries(text, at, _YAML_TOKEN)
             self._spans += spans
             return self._checked(at, end, "the unclosed bracket", closers=("]", "}"))
         if text.startswith(('"', "'"), at):
-            return self._checked(at, skip(YAML_STRING, text, at), "the unclosed string", ('"', "'"))
+            return self._checked(
+                at, skip(_YAML_STRING, text, at), "the unclosed string", ('"', "'")
+            )
         line_end = text.index("\n", at)
         if text.startswith(("|", ">"), at):  # a block of text, which the mask has measured
-            return skip('"*', self._code, line_end)
+            end = skip('"*', self._code, line_end)
+            if "+" in text[at : at + 3] and regex(r"\n[\t\x20]*\n").match(text, end):
+                self._spans.append(_damage(at, "the `+`, which keeps the blank lines below,"))
+            return end
         if not self._open:
             return at
         deeper = rf"\x20{{{self._open[-1].column + 1}}}[\t\x20]*[^\s#]"
@@ -2055,7 +2127,7 @@ class _YamlScanner:
         is_closed = end > start and self._text.endswith(closers, 0, end)
         is_long = self._text.find("\n", start, end) >= 0
         if not is_closed or (
-            is_long and not regex(YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
+            is_long and not regex(_YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
         ):
             self._spans.append(_damage(start, problem))
         return end
@@ -2069,7 +2141,7 @@ class _YamlScanner:
                 if last.number is None:
                     break
                 index = last.number + 1
-            end = _with_deeper_comments(self._code, self._end, last.column)
+            end = _with_deeper_comments(self._code, last.entry.start, self._end)
             self._spans.append(self._open.pop().entry.ending_at(self._text, end))
         return index
 
@@ -2086,12 +2158,12 @@ def _toml_spans(source: Masked) -> Iterator[Span]:
     tables: list[_Table] = []
     counts: collections.Counter[tuple[int, str]] = collections.Counter()
     end = 0
-    while (at := skip(TOML_GAP, text, end)) < len(text):
-        found = regex(TOML_ENTRY).match(text, at)
+    while (at := skip(_TOML_GAP, text, end)) < len(text):
+        found = regex(_TOML_ENTRY).match(text, at)
         if not found:
             end = text.index("\n", at)
             continue
-        path = list(map(_unquoted, regex(TOML_KEY_PART).findall(found[0])))
+        path = list(map(_unquoted, regex(_TOML_KEY_PART).findall(found[0])))
         if found["table"]:
             while tables and not _is_under(path, tables[-1].path):
                 yield _closed_table(text, tables, end)
@@ -2101,11 +2173,11 @@ def _toml_spans(source: Masked) -> Iterator[Span]:
             end = found.end()
             continue
         if text.startswith(("{", "["), found.end()):
-            inner, end = _bracketed_entries(text, found.end(), TOML_TOKEN)
+            inner, end = _bracketed_entries(text, found.end(), _TOML_TOKEN)
             yield from inner
         else:
-            end = skip(TOML_SCALAR, text, found.end())
-        yield _OpenKey(at, path[-1]).ending_at(text, end)._replace(owner=".".join(path[:-1]))
+            end = skip(_TOML_SCALAR, text, found.end())
+        yield _OpenKey(at, path[-1], ".".join(path[:-1])).ending_at(text, end)
     while tables:
         yield _closed_table(text, tables, end)
 
@@ -2118,7 +2190,8 @@ def _closed_table(text: str, tables: list[_Table], end: int) -> Span:
     """Take the innermost table off the list. Its name is relative to the one around it."""
     table = tables.pop()
     path = table.path[len(tables[-1].path) :] if tables else table.path
-    span = _OpenKey(table.start, path[-1]).ending_at(text, end)._replace(owner=".".join(path[:-1]))
+    end = skip(_TOML_CLOSING_COMMENTS, text, end)
+    span = _OpenKey(table.start, path[-1], ".".join(path[:-1])).ending_at(text, end)
     if table.number is None:
         return span
     return span._replace(aliases=(".".join([*path, str(table.number)]),))
@@ -2166,15 +2239,8 @@ def find_words(path: str, text: str, words: Iterable[str]) -> Iterator[tuple[int
     sought = sorted(set(filter(None, words)), key=lambda word: (-len(word), word))
     if not any(word in text for word in sought):
         return
-    pieces = []
-    at = 0
-    for start, end in sorted(_NotationFinder(path, text, sought).letters()):
-        if end > at:
-            start = max(start, at)
-            pieces += (text[at:start], "\0" * (end - start))
-            at = end
     pattern = re.compile(either(*(word_pattern(path, word) for word in sought)))
-    for found in pattern.finditer("".join(pieces) + text[at:]):
+    for found in pattern.finditer(_NotationFinder(path, text, sought).blanked()):
         yield found.span()
 
 
@@ -2189,19 +2255,40 @@ class _NotationFinder:
         self._any_word = re.compile(either(*map(re.escape, words)))
         self._longest = len(words[0])
 
-    def letters(self) -> Iterator[tuple[int, int]]:
+    def blanked(self) -> str:
+        """The text, with a NUL for each of those letters."""
+        ends: dict[int, int] = {}
+        passages = list(self._passages())
         for notation in (*_COMMON_NOTATIONS, *self._language.notations):
-            for found in regex(notation.pattern).finditer(self._text):
+            find = functools.partial(regex(notation.pattern).finditer, self._text)
+            for found in itertools.chain.from_iterable(itertools.starmap(find, passages)):
                 start, end = found.span("letters")
-                if start >= 0 and self._touches_a_word(start, end) and self._holds(notation, start):
-                    yield start, end
+                is_new = start >= 0 and ends.get(start, 0) < end
+                if is_new and self._touches_a_word(start, end) and self._holds(notation, start):
+                    ends[start] = end
+        pieces: list[str] = []
+        at = 0
+        for start in sorted(ends):
+            if ends[start] > at:
+                pieces += (self._text[at:start], "\0" * (ends[start] - max(start, at)))
+                at = ends[start]
+        return "".join(pieces) + self._text[at:]
+
+    def _passages(self) -> Iterator[tuple[int, int]]:
+        """The runs of lines that hold a word's text. Notation never spans two lines."""
+        text = self._text
+        end = 0
+        while found := self._any_word.search(text, end):
+            start = max(text.rfind("\n", end, found.start()), end)
+            end = text.find("\n", found.end() + _PASSAGE_CHARS) + 1 or len(text)
+            yield start, end
 
     def _touches_a_word(self, start: int, end: int) -> bool:
         """One that spells the notation out, as `"%s" % a` does, is matched as it stands."""
         near = self._any_word.search(self._text, start, end + self._longest)
         if not near or near.start() > end:
             return False
-        return not any(
+        return not self._phrases or not any(
             self._text.find(phrase, max(end - len(phrase), 0), start + len(phrase)) >= 0
             for phrase in self._phrases
         )
@@ -2209,13 +2296,15 @@ class _NotationFinder:
     def _holds(self, notation: Notation, at: int) -> bool:
         text, language = self._text, self._language
         setting, opening = self._setting(at)
-        if not setting & notation.settings:
+        if setting not in notation.settings:
             return False
         if notation.may_start_a_word and text[at : skip(WORD, text, at)] in self._words:
             return False
-        if notation.is_code_in_a_hole and regex(language.has_holes).match(text, opening):
-            return not regex(language.hole).search(text, max(opening, at - MAX_LABEL), at)
-        return True
+        return not (
+            notation.is_code_in_a_hole
+            and regex(language.hole).search(text, max(opening, at - MAX_LABEL), at)
+            and regex(language.has_holes).match(text, opening)
+        )
 
     def _setting(self, at: int) -> tuple[Setting, int]:
         """What surrounds an offset, and where the literal opens, if it is in one."""
@@ -2232,7 +2321,7 @@ class _NotationFinder:
         if code[at].isspace() or self._language.has_bare_text:
             return Setting.PROSE, 0
         is_suffix = code[at - 1 : at] == '"'
-        return Setting.CODE | Setting.AFTER_A_LITERAL if is_suffix else Setting.CODE, at
+        return Setting.AFTER_A_LITERAL if is_suffix else Setting.CODE, at
 
     @functools.cached_property
     def _code(self) -> str:

@@ -20,7 +20,7 @@ import itertools
 import operator
 import re
 from functools import cached_property
-from typing import Container, Iterator, NamedTuple, Sequence
+from typing import Container, Iterator, NamedTuple
 
 import fstate_languages as languages
 from fstate_languages import (
@@ -101,7 +101,9 @@ class Scan:
         """What keeps this text from having any names, for a refusal; or ""."""
         if self.language is None:
             return "names aren't known in this kind of file"
-        return f"it has over {MAX_CHARS:,} characters, the limit for names" * self.too_large
+        if self.too_large:
+            return f"it has over {MAX_CHARS:,} characters, the limit for names"
+        return ""
 
     # Definitions
 
@@ -233,7 +235,9 @@ class Scan:
     @cached_property
     def text_blocks(self) -> list[range]:
         """The line indexes of each literal that keeps its value if all its lines shift alike."""
-        blocks = (side.later_lines(*block) for side in self._sides for block in side.text_blocks)
+        blocks = (
+            side.later_lines(*block) for side in self._sides for block in side.masked.text_blocks
+        )
         return list(dict.fromkeys(filter(None, blocks)))
 
     # Damage
@@ -242,12 +246,17 @@ class Scan:
         """Why a definition's bounds are unsure, with a line number; or "" if they are sure."""
         if definition.conflict:
             return f"the conflict marker on line {definition.conflict} leaves its bounds unsure"
-        return definition.source.doubt(definition)
+        damage = self._inspectors[definition.source].first_damage(definition)
+        return f"{damage.problem} on line {damage.line} leaves its bounds unsure" if damage else ""
+
+    @cached_property
+    def _inspectors(self) -> dict[_Source, _Inspector]:
+        return {side: _Inspector(side, self.stray_markers) for side in self._sides}
 
     @cached_property
     def bracket_fault(self) -> str:
         """The first bracket of the text that has no partner, as "line 3: ..."; or ""."""
-        faults = (side.file_bracket_fault for side in self._sides)
+        faults = (inspector.bracket_fault for inspector in self._inspectors.values())
         return next((f"line {fault.line}: {fault.problem}" for fault in faults if fault), "")
 
     @property
@@ -272,15 +281,12 @@ class Scan:
         """The text itself; or, if it has conflict markers, the text with each side taken."""
         if not self.conflicts and not self.stray_markers:
             return [self._whole]
-        theirs = set(self.stray_markers)
-        ours = set(self.stray_markers)
+        not_ours = set(self.stray_markers)
+        not_theirs = set(self.stray_markers)
         for start, base, divider, end in self.conflicts:
-            theirs.update([start, *range(base, end + 1)])
-            ours.update([*range(start, divider + 1), end])
-        return [
-            _Source(self._text, self._lexicon, left_out, self.stray_markers)
-            for left_out in (theirs, ours)
-        ]
+            not_ours.update([start, *range(base, end + 1)])
+            not_theirs.update([*range(start, divider + 1), end])
+        return [_Source(self._text, self._lexicon, lines) for lines in (not_ours, not_theirs)]
 
 
 class Definition:
@@ -325,8 +331,8 @@ class Definition:
         return self.parent.qualified if self.parent else ""
 
     @cached_property
-    def _comments(self) -> list[_Extent]:
-        return self.source.comments_above(self.span)
+    def _comments(self) -> list[_Comment]:
+        return _comments_above(self.source, self.span)
 
     @property
     def top(self) -> int:
@@ -336,12 +342,8 @@ class Definition:
     def directives(self) -> tuple[int, ...]:
         """The lines of its comment that a tool acts on, such as `//go:embed`."""
         is_directive = regex(languages.DIRECTIVE_COMMENT).match
-        text = self.source.text
-        return tuple(
-            self.source.line_of(start)
-            for start, end in self._comments
-            if is_directive(text, start, end) and "\n" not in text[start:end]
-        )
+        found = (each for each in self._comments if is_directive(each.text))
+        return tuple(self.source.line_of(each.start) for each in found if "\n" not in each.text)
 
     @cached_property
     def signature(self) -> str:
@@ -349,7 +351,9 @@ class Definition:
 
     @cached_property
     def parameters(self) -> list[_Parameter] | None:
-        return _parameters_of(self.source.code[self.span.name_at : self.span.body], self.source)
+        return _parameters_of(
+            self.source.code[self.span.name_at : self.span.body], self.source.language
+        )
 
     @property
     def body(self) -> int:
@@ -359,9 +363,9 @@ class Definition:
     def doc(self) -> str:
         """Its docstring, or else the comment directly above."""
         doc = self.source.docstring_text(self.span)
-        if not doc and self._comments:
-            comment = self.source.text[self._comments[0].start : self._comments[-1].end]
-            doc = regex(languages.COMMENT_MARKER).sub("\n", "\n" + comment)
+        if not doc:
+            comment = "".join("\n" + each.text for each in self._comments)
+            doc = regex(languages.COMMENT_MARKER).sub("\n", comment)
         return "\n".join(map(str.strip, doc.strip().split("\n")))
 
     @property
@@ -391,8 +395,7 @@ class Definition:
 
     @property
     def group(self) -> Group | None:
-        around = self.scope.access
-        return self.source.group(around) if around and around.role is Role.GROUP else None
+        return self.source.groups.get(self.scope.access) if self.scope.access else None
 
 
 # Names
@@ -459,14 +462,12 @@ def _likeness(name: str, definition: Definition) -> float:
 
 
 class _Parameter(NamedTuple):
-    """One parameter, without its default and with no needless space."""
-
     written: str
     type: str  # or else its name
     name: str
 
 
-def _parameters_of(signature: str, source: _Source) -> list[_Parameter] | None:
+def _parameters_of(signature: str, language: Language) -> list[_Parameter] | None:
     """The parameters in a signature's first parentheses. None if it has none."""
     opening = regex(r"(?<!operator)\(").search(signature)
     if not opening:
@@ -474,7 +475,7 @@ def _parameters_of(signature: str, source: _Source) -> list[_Parameter] | None:
     parameters = []
     for written in _split_parameters(signature[opening.start() :]):
         name = type_ = written
-        if found := regex(source.language.parameter).fullmatch(written):
+        if found := regex(language.parameter).fullmatch(written):
             name = found["name"]
             type_ = found["type"].strip() + (found.groupdict().get("size") or "")
         parameters.append(_Parameter(written, type_, name))
@@ -496,12 +497,14 @@ def _split_parameters(code: str) -> list[str]:
             break
         if token in ("(", "[", "{", "<"):
             depth += 1
-    plain = (
-        regex(r"\A (?:\[[^]]*\])|@[\w.]+(?:\([^)]*\))?|\bfinal\b|=(?!>).*").sub("", e)
-        for e in entries
-    )
-    tight = (regex(r"\x20(?!\w)|(?<!\w)\x20").sub("", " ".join(e.split())) for e in plain)
-    return [entry for entry in tight if entry not in ("", "void")]
+    return [entry for entry in map(_essentials, entries) if entry not in ("", "void")]
+
+
+def _essentials(parameter: str) -> str:
+    """A parameter without its attributes, annotations, default and needless spaces."""
+    extras = r"\A \[[^]]*\]|@[\w.]+(?:\([^)]*\))?|\bfinal\b|=(?!>).*"
+    words = regex(extras).sub("", parameter[:MAX_LABEL]).split()
+    return regex(r"\x20(?!\w)|(?<!\w)\x20").sub("", " ".join(words))
 
 
 def _erased(type_: str) -> str:
@@ -533,26 +536,14 @@ def _with_signature(found: list[Definition], overload: str) -> list[Definition]:
 
 
 def _is_short_for(given: str, parameter: _Parameter) -> bool:
-    if "<" in given:  # `List<A>` is no way to write `List<B>`
-        return regex(r"<.*>").findall(given) == regex(r"<.*>").findall(parameter.type) and (
-            _erased(given) in map(_erased, parameter)
-        )
+    """`List` is short for `List<B>`, but `List<A>` is not."""
+    arguments = regex("<.*>").findall
+    if arguments(given) not in ([], arguments(parameter.type)):
+        return False
     return _erased(given) in map(_erased, parameter)
 
 
 # The text and its mask
-
-
-class _Extent(NamedTuple):
-    """Offsets. `end` is exclusive."""
-
-    start: int
-    end: int
-
-
-class _Damage(NamedTuple):
-    line: int
-    problem: str
 
 
 class _Source:
@@ -562,15 +553,8 @@ class _Source:
     offset still gives a line number of the file.
     """
 
-    def __init__(
-        self,
-        text: str,
-        language: Language,
-        left_out: Container[int] = (),
-        stray_markers: Sequence[int] = (),
-    ) -> None:
+    def __init__(self, text: str, language: Language, left_out: Container[int] = ()) -> None:
         self.language = language
-        self._stray_markers = stray_markers
         # With a break before the first line and after the last, no line is special.
         text = text.lstrip("\ufeff").replace("\r\n", "\n")
         rows = ["", *text.split("\n")]
@@ -579,24 +563,23 @@ class _Source:
         sizes = [len(row) + 1 for row in rows]
         if left_out:
             sizes = [0 if number in left_out else size for number, size in enumerate(sizes)]
-        self._line_starts = list(itertools.accumulate(sizes))
-        self.line_of = functools.partial(bisect.bisect_right, self._line_starts)  # of an offset
+        self.line_starts = list(itertools.accumulate(sizes))
+        self.line_of = functools.partial(bisect.bisect_right, self.line_starts)  # of an offset
         # To a parser, a lone CR ends a line.
         self.text = "\n".join(itertools.compress(rows, sizes)).replace("\r", "\n") + "\n"
-        self._masked = masked_source(self.text, language)
-        self.code = self._masked.code
-        self.text_blocks = self._masked.text_blocks
+        self.masked = masked_source(self.text, language)
+        self.code = self.masked.code
 
     @cached_property
-    def _spans(self) -> list[Span]:
-        return sorted(find_spans(self._masked), key=operator.attrgetter("start"))
+    def spans(self) -> list[Span]:
+        return sorted(find_spans(self.masked), key=operator.attrgetter("start"))
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        return _definitions(self, self._spans)
+        return _definitions(self, self.spans)
 
     def _rows(self, text: str) -> list[str]:
-        starts = self._line_starts
+        starts = self.line_starts
         return [text[start : max(start, after - 1)] for start, after in zip(starts, starts[1:])]
 
     @cached_property
@@ -608,14 +591,14 @@ class _Source:
         return self._rows(self.text)
 
     def later_lines(self, start: int, end: int) -> range:
-        """The indexes of the lines that begin between two offsets."""
-        return range(self.line_of(start), self.line_of(end - 1))
+        """The indexes of the lines that follow a line break between two offsets."""
+        return range(self.line_of(start), self.line_of(min(end, len(self.text) - 1)))
 
     def string_lines(self) -> set[int]:
         code = self.code
-        starts = self._line_starts[:-1]
+        starts = self.line_starts[:-1]
         inside = {index for index, start in enumerate(starts) if code[start - 1] == '"'}
-        shiftable = [*self._masked.text_blocks, *self._masked.shiftable]
+        shiftable = [*self.masked.text_blocks, *self.masked.shiftable]
         if inside and self.language.scanner is Scanner.PYTHON:
             shiftable += self._docstrings()
         return inside.difference(*(self.later_lines(*extent) for extent in shiftable))
@@ -624,13 +607,13 @@ class _Source:
         """Whether an offset is in a comment, a string or fenced code. Markup is not quoted."""
         if self.code[offset] not in ('"', REMARK):
             return False
-        markup = [] if self.language.is_prose else self._masked.shiftable
+        markup = [] if self.language.is_prose else self.masked.shiftable
         after = bisect.bisect_right(markup, (offset + 1,))
         return not after or markup[after - 1][1] <= offset
 
     def _docstrings(self) -> Iterator[tuple[int, int]]:
         of_module = regex(languages.PYTHON_DOCSTRING).match(self.code)
-        for found in (of_module, *map(self.docstring, self._spans)):
+        for found in (of_module, *map(self.docstring, self.spans)):
             if found:
                 yield found.span("literal")
 
@@ -638,7 +621,7 @@ class _Source:
 
     def own_line_start(self, offset: int) -> int | None:
         """Where its line starts, or a comment that runs into that line. None if code precedes."""
-        start = self._line_starts[self.line_of(offset) - 1]
+        start = self.line_starts[self.line_of(offset) - 1]
         if skip(" ", self.code, start) < offset:
             return None
         if self.code[start - 1] != REMARK:
@@ -648,15 +631,16 @@ class _Source:
 
     def ends_its_line(self, end: int) -> bool:
         """Whether nothing follows on its line, but for a comment that ends there too."""
-        line_break = self._line_starts[self.line_of(end - 1)] - 1
+        line_break = self.line_starts[self.line_of(end - 1)] - 1
         if self.code[line_break] == REMARK:
             return False
         return end >= line_break or skip(r"[\s;,]{0,999}", self.code, end) >= line_break
 
     def signature(self, span: Span) -> str:
         """The text from its head to its body, on one line and without comments."""
-        written = self.text[span.head : span.body]
-        masked = self.code[span.head : span.body]
+        head = span.name_at if span.kind is Kind.HEADING else span.head
+        written = self.text[head : span.body]
+        masked = self.code[head : span.body]
         if REMARK in masked:
             written = "".join(char for char, filler in zip(written, masked) if filler != REMARK)
         if "\n" in written:  # join the lines as if they had never been wrapped
@@ -687,235 +671,264 @@ class _Source:
         escapes = {"\n": "", "n": "\n", "t": "\t"}
         return regex(r"""\\([\n\\'"nt])""").sub(lambda each: escapes.get(each[1], each[1]), doc)
 
-    def group(self, span: Span) -> Group:
-        if span not in self._groups:
-            keyword = self.code[span.head : span.body].strip()
-            comments = self.comments_above(span)
-            top = comments[0].start if comments else span.start
-            counts = regex(languages.GO_IMPLIED_VALUE).search(self.code, span.body, span.end)
-            lines = map(self.line_of, (top, span.body, span.end - 1))
-            self._groups[span] = Group(keyword, *lines, keyword == "const" and bool(counts))
-        return self._groups[span]
+    def next_code_line(self, number: int) -> int:
+        """The first line after this one that holds code; or the line after the last."""
+        return self.line_of(skip(" ", self.code, self.line_starts[number]))
 
     @cached_property
-    def _groups(self) -> dict[Span, Group]:
-        return {}
+    def first_start(self) -> int:
+        """The offset of the first definition."""
+        return next((span.start for span in self.spans if span.name), 0)
 
-    # The comment above a span
+    @cached_property
+    def groups(self) -> dict[Span, Group]:
+        return {span: self._group(span) for span in self.spans if span.role is Role.GROUP}
 
-    def comments_above(self, span: Span) -> list[_Extent]:
-        """The comments that belong to a span, from the top down."""
-        line_start = self.own_line_start(span.start)
-        if line_start is None:
-            return []
-        column = span.start - line_start
-        comments = []
-        if REMARK in self.code[line_start : span.start]:
-            comments.append(_Extent(self.code.index(REMARK, line_start), span.start))
-        for comment, is_apart in self._comment_rows_above(line_start):
-            if is_apart and not self._is(self.language.binding_comment, comment):
+    def _group(self, span: Span) -> Group:
+        keyword = self.code[span.head : span.body].strip()
+        comments = _comments_above(self, span)
+        implied = regex(languages.GO_IMPLIED_VALUE).search(self.code, span.body, span.end)
+        return Group(
+            keyword,
+            top=self.line_of(comments[0].start if comments else span.start),
+            opening=self.line_of(span.body),
+            end=self.line_of(span.end - 1),
+            is_ordered=keyword == "const" and bool(implied),
+        )
+
+
+# The comment above a definition
+
+
+class _Comment(NamedTuple):
+    """A comment with no code on its lines."""
+
+    start: int  # an offset
+    column: int
+    text: str
+
+
+def _comments_above(source: _Source, span: Span) -> list[_Comment]:
+    """The comments that belong to a span, from the top down."""
+    line_start = source.own_line_start(span.start)
+    if line_start is None:
+        return []
+    code, language = source.code, source.language
+    column = span.start - line_start
+    comments = []
+
+    # 1. Go up from the span itself, as far as code, a blank line or a comment on other code.
+    end = span.start
+    is_apart = False
+    while end > 0:
+        start = code.rfind("\n", 0, end) + 1
+        row = code[start:end]
+        if row.strip():
+            if REMARK in row:  # comments that are deeper than the span go on from this one
+                while comments and comments[-1].column > column:
+                    comments.pop()
+            break
+        if REMARK in row:
+            at = start + row.index(REMARK)
+            comment = _Comment(at, at - start, source.text[at:end].rstrip())
+            if is_apart and not regex(language.binding_comment).match(comment.text):
                 break
-            if self._speaks_of_other_code(comment, column):
+            if comment.column > column and language.scanner in (Scanner.PYTHON, Scanner.YAML):
+                break  # it ends the block above
+            if regex(languages.FILE_COMMENT).match(comment.text):
                 break
             comments.append(comment)
-        comments.reverse()
-        if comments and span.start <= self._first_start:
-            return comments[self._header_size(comments) :]
-        return comments
+        elif source.text[start:end].strip():  # a directive
+            break
+        is_apart = REMARK not in row and end < span.start
+        end = start - 1
+    comments.reverse()
 
-    def _comment_rows_above(self, line_start: int) -> Iterator[tuple[_Extent, bool]]:
-        """Going up to the next code: each comment, and whether a blank line follows it."""
-        end = line_start - 1
-        is_apart = False
-        while end > 0:
-            start = self.code.rfind("\n", 0, end) + 1
-            row = self.code[start:end]
-            if row.strip() or self.text[start:end].strip() and REMARK not in row:
-                return
-            if REMARK in row:
-                yield _Extent(start + row.index(REMARK), end), is_apart
-            is_apart = REMARK not in row
-            end = start - 1
+    # 2. Above the first definition, leave the file's own header out.
+    if comments and span.start <= source.first_start:
+        del comments[: _header_size(source, comments)]
+    return comments
 
-    def _is(self, pattern: str, comment: _Extent) -> bool:
-        return regex(pattern).match(self.text, *comment) is not None
 
-    def _speaks_of_other_code(self, comment: _Extent, column: int) -> bool:
-        is_deeper = comment.start - self.code.rfind("\n", 0, comment.start) - 1 > column
-        if is_deeper and self.language.scanner in (Scanner.PYTHON, Scanner.YAML):
-            return True  # it ends the block above
-        return self._is(languages.FILE_COMMENT, comment)
+def _header_size(source: _Source, comments: list[_Comment]) -> int:
+    """How many of these comments are a licence or a directive for the file, or precede one."""
+    size = 0
+    licence_marker = ""  # while the text of a licence runs on, in line comments of one style
+    for count, (start, _, text) in enumerate(comments, 1):
+        marker = text[: skip(r"//[/!]?|#+", text, 0)]
+        is_licence = regex(languages.LICENCE_TEXT).match(text)
+        if is_licence or marker != licence_marker:
+            licence_marker = marker if is_licence else ""
+        is_pragma = source.line_of(start) <= 2 and regex(languages.PRAGMA_COMMENT).match(text)
+        is_detail = size == count - 1 > 0 and regex(languages.HEADER_DETAIL).match(text)
+        if is_licence or is_detail or regex(languages.HEADER_COMMENT).match(text):
+            size = count
+        elif (licence_marker or is_pragma) and not regex(languages.DIRECTIVE_COMMENT).match(text):
+            size = count
+    return size
 
-    @cached_property
-    def _first_start(self) -> int:
-        return next((span.start for span in self._spans if span.name), 0)
 
-    def _header_size(self, comments: list[_Extent]) -> int:
-        """How many of the first definition's comments are the file's licence or directives."""
-        size = 0
-        licence_marker = ""  # while the text of a licence runs on, in comments of one style
-        for count, comment in enumerate(comments, 1):
-            written = self.text[comment.start : comment.end]
-            marker = written[: skip(r"//[/!]?|#+", written, 0)]
-            if self._is(languages.LICENCE_TEXT, comment):
-                licence_marker = marker
-            elif marker != licence_marker:
-                licence_marker = ""
-            is_directive = self._is(languages.DIRECTIVE_COMMENT, comment)
-            if (
-                (licence_marker and not is_directive)
-                or self._is(languages.LICENCE_TEXT, comment)
-                or self._is(languages.HEADER_COMMENT, comment)
-                or (size == count - 1 > 0 and self._is(languages.HEADER_DETAIL, comment))
-                or (self._is_first_line_directive(comment) and not is_directive)
-            ):
-                size = count
-        return size
+# Damage
 
-    def _is_first_line_directive(self, comment: _Extent) -> bool:
-        return self.line_of(comment.start) <= 2 and self._is(languages.PRAGMA_COMMENT, comment)
 
-    # Damage
+class _Damage(NamedTuple):
+    line: int
+    problem: str
 
-    def doubt(self, definition: Definition) -> str:
-        """The first sign that a definition may not end where the scanner ended it."""
+
+class _Inspector:
+    """Looks for signs that a definition may not end where the scanner ended it."""
+
+    def __init__(self, source: _Source, stray_markers: list[int]) -> None:
+        self._source = source
+        self._language = source.language
+        self._stray_markers = stray_markers
+
+    def first_damage(self, definition: Definition) -> _Damage | None:
         start, end = definition.span.start, definition.last_span.end
-        damage = (
+        return (
             self._stray_marker(definition)
             or self._template_line(definition)
             or self._unclosed_literal(definition)
+            or self._stray_quote(start, end)
             or self._flagged(start, end)
-            or self._bracket_fault(start, end)
+            or self._unpaired_bracket(definition)
             or self._half_a_conditional(start, end)
-            or self._misled_by_a_bracket(definition)
         )
-        return f"{damage.problem} on line {damage.line} leaves its bounds unsure" if damage else ""
 
-    def _next_code_line(self, number: int) -> int:
-        """The first line after this one that holds code; or the line after the last."""
-        return self.line_of(skip(" ", self.code, self._line_starts[number]))
+    def _at(self, offset: int, problem: str) -> _Damage:
+        return _Damage(self._source.line_of(offset), problem)
 
     def _stray_marker(self, definition: Definition) -> _Damage | None:
         """One inside a definition or next to it: half a conflict may still be there."""
-        for number in self._stray_markers:
-            if definition.top - 1 <= number <= self._next_code_line(definition.end):
-                return _Damage(number, "the conflict marker")
+        markers = self._stray_markers
+        index = bisect.bisect_left(markers, definition.top - 1)
+        if index < len(markers) and markers[index] <= self._source.next_code_line(definition.end):
+            return _Damage(markers[index], "the conflict marker")
         return None
 
     def _template_line(self, definition: Definition) -> _Damage | None:
         """One inside a definition, or directly below, where it could add to the definition."""
-        following = self._next_code_line(definition.end)
-        stop = self._line_starts[min(following, len(self._line_starts) - 1)]
-        pattern = regex(rf"\n[\t\x20]*(?:{self.language.template})")
-        found = pattern.search(self.code, definition.span.start, stop)
+        source = self._source
+        stop = source.line_starts[min(source.next_code_line(definition.end), len(source.rows))]
+        pattern = regex(rf"\n[\t\x20]*(?:{self._language.template})")
+        found = pattern.search(source.code, definition.span.start, stop)
         if not found:
             return None
-        number = self.line_of(found.end() - 1)
-        is_deeper = _indent(self.rows[number - 1]) > _indent(self.rows[definition.head - 1])
-        if number > definition.end and not is_deeper and self._is_complete_line(definition):
-            return None
-        return _Damage(number, "the template")
-
-    def _is_complete_line(self, definition: Definition) -> bool:
-        row = self.masked_rows[definition.end - 1].rstrip()
-        is_one_line = definition.head == definition.end and definition.kind is not Kind.CODE
-        return is_one_line and not regex(languages.OPEN_ENTRY).search(row)
+        number = source.line_of(found.start() + 1)
+        is_complete = (
+            definition.kind is not Kind.CODE
+            and definition.head == definition.end < number
+            and self._indent(number) <= self._indent(definition.head)
+            and not regex(languages.OPEN_ENTRY).search(source.masked_rows[definition.end - 1])
+        )
+        return None if is_complete else _Damage(number, "the template")
 
     def _unclosed_literal(self, definition: Definition) -> _Damage | None:
-        """The quote that is missing may be any earlier one, as each later pair is then inverted."""
-        opening = self._masked.unclosed
+        """The quote that is missing may be an earlier one, since it inverts each later pair."""
+        source, opening = self._source, self._unclosed
         if opening is None:
             return None
         start, end = definition.span.start, definition.last_span.end
-        has_long_literal = self.text.count("\n", start, end) > self.code.count("\n", start, end)
-        is_reached = skip(" ", self.code, end) >= opening and self.code[opening] == REMARK
-        if end > opening or is_reached or has_long_literal:
-            if end > opening or not self._layout_agrees(definition, self.rows):
-                return _Damage(self.line_of(opening), "the unclosed string or comment")
+        is_long = source.text.count("\n", start, end) > source.code.count("\n", start, end)
+        if end > opening or (
+            (is_long or skip(" ", source.code, end) > opening)
+            and not self._layout_agrees(definition, source.rows)
+        ):
+            return self._at(opening, "the unclosed string or comment")
+        return None
+
+    @cached_property
+    def _unclosed(self) -> int | None:
+        return self._source.masked.unclosed()
+
+    def _stray_quote(self, start: int, end: int) -> _Damage | None:
+        """A string that its line doesn't close is not masked, but for its quote."""
+        source = self._source
+        for found in regex(self._language.stray_quote).finditer(source.code, start, end):
+            if source.text[found.start()] == found[0]:
+                return self._at(found.start(), "the unclosed string")
         return None
 
     def _flagged(self, start: int, end: int) -> _Damage | None:
         """What the scanner itself could not make out."""
-        for span in self._flags:
-            if start <= span.start < end:
-                return _Damage(self.line_of(span.start), span.owner)
+        index = bisect.bisect_left(self._flags, (start,))
+        if index < len(self._flags) and self._flags[index].start < end:
+            return self._at(self._flags[index].start, self._flags[index].owner)
         return None
 
     @cached_property
     def _flags(self) -> list[Span]:
-        return [span for span in self._spans if span.role is Role.DAMAGE]
+        return [span for span in self._source.spans if span.role is Role.DAMAGE]
 
-    def _bracket_fault(self, start: int, end: int) -> _Damage | None:
-        fault = self._first_unpaired(start, end)
+    def _unpaired_bracket(self, definition: Definition) -> _Damage | None:
+        """One in a definition; or elsewhere, if it may have paired up with the wrong bracket."""
+        fault = self._bracket_fault(definition.span.start, definition.last_span.end)
+        if not fault and self._language.scanner in (Scanner.BRACES, Scanner.JSON):
+            if self.bracket_fault and not self._layout_agrees(definition, self._source.masked_rows):
+                fault = self.bracket_fault
         return _Damage(fault.line, "the unpaired bracket") if fault else None
 
     @cached_property
-    def file_bracket_fault(self) -> _Damage | None:
-        return self._first_unpaired(0, len(self.code))
+    def bracket_fault(self) -> _Damage | None:
+        return self._bracket_fault(0, len(self._source.code))
 
-    def _first_unpaired(self, start: int, end: int) -> _Damage | None:
+    def _bracket_fault(self, start: int, end: int) -> _Damage | None:
         """The first bracket, outside comments and literals, that has no partner."""
-        if not self.language.brackets:
+        if not self._language.brackets:
             return None
-        code = self.code
+        code = self._source.code
         openings: list[int] = []
-        for found in regex(f"[{re.escape(self.language.brackets)}]").finditer(code, start, end):
+        for found in regex(f"[{re.escape(self._language.brackets)}]").finditer(code, start, end):
             bracket = found[0]
             if bracket in "([{":
                 openings.append(found.start())
                 continue
             if not openings:
-                return _Damage(self.line_of(found.start()), f"unmatched '{bracket}'")
+                return self._at(found.start(), f"unmatched '{bracket}'")
             opening = openings.pop()
             if code[opening] + bracket not in ("()", "[]", "{}"):
-                partner = f"'{code[opening]}' on line {self.line_of(opening)}"
-                return _Damage(self.line_of(found.start()), f"'{bracket}' does not match {partner}")
+                partner = f"'{code[opening]}' on line {self._source.line_of(opening)}"
+                return self._at(found.start(), f"'{bracket}' does not match {partner}")
         if openings:
-            return _Damage(self.line_of(openings[-1]), f"'{code[openings[-1]]}' was never closed")
+            return self._at(openings[-1], f"'{code[openings[-1]]}' was never closed")
         return None
 
     def _half_a_conditional(self, start: int, end: int) -> _Damage | None:
         """An `#if` that opens outside a definition and closes inside it, or the reverse."""
-        if not self.language.has_directives:
+        if not self._language.has_directives:
             return None
         open_ifs = []
-        for found in languages.conditionals(self.text, self.code, start, end):
+        for found in languages.conditionals(self._source.text, self._source.code, start, end):
             if found["word"].startswith("if"):
-                open_ifs.append(found)
+                open_ifs.append(found.start("word"))
             elif not open_ifs:
-                return _Damage(self.line_of(found.end() - 1), f"the #{found['word']}")
+                return self._at(found.start("word"), f"the #{found['word']}")
             elif found["word"] == "endif":
                 open_ifs.pop()
-        return _Damage(self.line_of(open_ifs[0].end() - 1), "the #if") if open_ifs else None
-
-    def _misled_by_a_bracket(self, definition: Definition) -> _Damage | None:
-        """A definition can pair up by taking a bracket that is not its own, or by losing one."""
-        if self.language.scanner not in (Scanner.BRACES, Scanner.JSON):
-            return None
-        fault = self.file_bracket_fault
-        if not fault or self._layout_agrees(definition, self.masked_rows):
-            return None
-        return _Damage(fault.line, "the unpaired bracket")
+        return self._at(open_ifs[0], "the #if") if open_ifs else None
 
     def _layout_agrees(self, definition: Definition, rows: list[str]) -> bool:
-        """Whether its indentation, a second witness, ends a definition where the scanner did."""
-        indent = _indent(self.rows[definition.head - 1])
+        """Whether indentation, a second witness, ends a definition where the scanner did."""
+        indent = self._indent(definition.head)
 
-        def depth_and_closes(number: int) -> tuple[int, bool]:
-            closes = rows[number - 1].lstrip().startswith((")", "]", "}"))
-            return _indent(self.rows[number - 1]) - indent, closes
+        def closes(number: int) -> bool:
+            return rows[number - 1].lstrip().startswith((")", "]", "}"))
 
         for number in range(definition.body, definition.end + 1):
-            depth, closes = depth_and_closes(number)
-            is_closing_line = closes and number == definition.end
-            if rows[number - 1].strip() and (depth != 0 if is_closing_line else depth <= 0):
+            if number == definition.end and closes(number):
+                if self._indent(number) != indent:
+                    return False
+            elif rows[number - 1].strip() and self._indent(number) <= indent:
                 return False
-        following = self._next_code_line(definition.end)
-        return following > len(rows) or depth_and_closes(following) < (0, True)
+        after = self._source.next_code_line(definition.end)
+        if after > len(rows) or self._indent(after) < indent:
+            return True
+        return self._indent(after) == indent and not closes(after)
 
-
-def _indent(row: str) -> int:
-    return len(row[: len(row) - len(row.lstrip())].expandtabs())
+    def _indent(self, number: int) -> int:
+        row = self._source.rows[number - 1]
+        return len(row[: len(row) - len(row.lstrip())].expandtabs())
 
 
 # From spans to definitions
@@ -1021,7 +1034,7 @@ def _conflict_markers(source: _Source) -> tuple[list[Conflict], list[int]]:
     is_prose = source.language.is_prose
     runs: list[list[re.Match[str]]] = [[]]  # each starts at a `<<<<<<<`, or after a `>>>>>>>`
     for marker in regex(_CONFLICT_MARKER).finditer(source.text):
-        if marker["sign"] == "=" and (marker["label"] or is_prose and len(marker[0]) != 8):
+        if marker["sign"] == "=" and (marker["label"] or is_prose and marker[0] != "\n======="):
             continue
         if marker["sign"] != "=" and is_prose and not marker["label"]:
             continue

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from fstate_outline import named_places, outline, supports  # noqa: E402
+from fstate_outline import Definition, scan  # noqa: E402
 
 ORACLES = Path(__file__).resolve().parent / "oracles"
 SUFFIXES = {
@@ -42,6 +42,10 @@ SUFFIXES = {
     "TOML": (".toml",),
 }
 COLUMNS = ("language", "reference", "files", "places", "found", "right end", "precision", "MB/s")
+TAILS = {
+    **dict.fromkeys((".py", ".yml", ".yaml"), r"\s*(?:#|$)"),
+    ".md": r"\s*$|\[[^]]+\]: |\(\S+\)=$|<a (?:id|name)=[^<>]+>(?:</a>)?\s*$",
+}
 SKIPPED_FOLDERS = {".git", "node_modules", "site-packages", "testdata", "dist"}
 
 CTAGS = "ctags --quiet --options=NONE --output-format=json --fields=+neK --extras=-{anonymous} -L -"
@@ -98,9 +102,22 @@ def run(command: list[str], paths: list[str]) -> list[str]:
     return output.split("\n")[:-1]
 
 
-def without_blank_tail(path: str, end: int) -> int:
-    """A section or a block of text takes in the blank lines after it; our places do not."""
-    return "\n".join(read(path).split("\n")[:end]).rstrip().count("\n") + 1
+def without_tail(path: str, end: int) -> int:
+    """The last line that is more than a tail, which no reference places as we do.
+
+    A parser leaves out the comments that we give to the block above them. To ctags a section runs
+    to the next heading, past that heading's link target and the whole file's link definitions.
+    """
+    tail = TAILS.get(os.path.splitext(path)[1])
+    rows = rows_of(path)
+    while tail and end > 1 and re.match(tail, rows[end - 1]):
+        end -= 1
+    return end
+
+
+@functools.lru_cache(maxsize=1)
+def rows_of(path: str) -> list[str]:
+    return [*read(path).split("\n"), ""]
 
 
 def by_ctags(language: str, paths: list[str]) -> Reference:
@@ -109,9 +126,7 @@ def by_ctags(language: str, paths: list[str]) -> Reference:
     for tag in map(json.loads, run([*CTAGS.split(), "--sort=no", "-f", "-"], paths)):
         if tag.get("kind") not in kinds:
             continue
-        end = tag.get("end", 0)
-        if end and language == "Markdown":
-            end = without_blank_tail(tag["path"], end)
+        end = without_tail(tag["path"], tag.get("end", 0))
         entries.append(Entry(tag["path"], tag["name"], tag["line"], end))
     return Reference("ctags", paths, entries)
 
@@ -138,7 +153,7 @@ def by_parser(judge: str, parse: Callable[[str], Iterator[Entry]], paths: list[s
 def python_entries(path: str) -> Iterator[Entry]:
     for node in ast.walk(ast.parse(Path(path).read_bytes())):
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            yield Entry(path, node.name, node.lineno, node.end_lineno or 0)
+            yield Entry(path, node.name, node.lineno, without_tail(path, node.end_lineno or 0))
 
 
 def yaml_entries(path: str) -> Iterator[Entry]:
@@ -148,9 +163,7 @@ def yaml_entries(path: str) -> Iterator[Entry]:
     def last_line(node: Any) -> int:
         while isinstance(node, yaml.CollectionNode) and not node.flow_style:
             node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-        if node.end_mark.column:
-            return int(node.end_mark.line) + 1
-        return without_blank_tail(path, node.end_mark.line)
+        return without_tail(path, node.end_mark.line + bool(node.end_mark.column))
 
     try:
         nodes = list(yaml.compose_all(read(path)))
@@ -204,9 +217,8 @@ REFERENCES = {
 }
 
 
-def our_entries(path: str, text: str, judge: str) -> Iterator[Entry]:
+def our_entries(path: str, places: list[Definition], judge: str) -> Iterator[Entry]:
     """Our places, less those of a kind that the judge doesn't report."""
-    places = outline(path, text, quick=True) if supports(path) else named_places(path, text)
     for place in places:
         if judge == "ctags" and UNKNOWN_TO_CTAGS.match(place.signature):
             continue
@@ -214,7 +226,7 @@ def our_entries(path: str, text: str, judge: str) -> Iterator[Entry]:
         is_inline = place.shares_lines or is_item
         if (judge == "PyYAML" and is_item) or (judge == "tomllib" and is_inline):
             continue
-        yield Entry(path, place.name, place.line, place.end)
+        yield Entry(path, place.name, place.line, without_tail(path, place.end))
 
 
 def share(part: int, whole: int) -> str:
@@ -226,8 +238,9 @@ def compare(language: str, paths: list[str], verbose: bool) -> list[str]:
     judge, paths, truth = REFERENCES.get(language, functools.partial(by_ctags, language))(paths)
     texts = {path: read(path) for path in paths}
     began = time.process_time()
-    ours = [entry for path in paths for entry in our_entries(path, texts[path], judge)]
+    outlines = {path: scan(path, texts[path]).outline for path in paths}
     seconds = time.process_time() - began
+    ours = [entry for path in paths for entry in our_entries(path, outlines[path], judge)]
 
     ends = collections.defaultdict(set)
     for entry in ours:

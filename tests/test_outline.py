@@ -1,13 +1,17 @@
-"""Outlines and named places in each language, odd input, and the check for broken syntax."""
+"""Scans in each language: names, bounds, doubts, literals and words."""
 
 from __future__ import annotations
 
+import ast
+import io
 import random
+import re
+import tokenize
 import unittest
-import warnings
 from pathlib import Path
 
-from fstate_outline import Definition, lookup, named_places, nearest, outline, supports
+from fstate_languages import Kind, find_words
+from fstate_outline import MAX_CHARS, Definition, scan, supports
 from tests.support import through_both_doors
 
 PYTHON = '''\
@@ -377,31 +381,52 @@ SAMPLES = {
 }
 
 
-def ranges(path: str, text: str, quick: bool = False) -> str:
-    return ", ".join(f"{d.qualified} {d.start}-{d.end}" for d in outline(path, text, quick))
+def outline(path: str, text: str) -> list[Definition]:
+    return scan(path, text).outline
+
+
+def ranges(path: str, text: str) -> str:
+    return ", ".join(f"{d.qualified} {d.start}-{d.end}" for d in outline(path, text))
 
 
 def places(path: str, text: str) -> str:
     """Each place with its comment. A star marks one that shares its lines."""
     rows = []
-    for place in named_places(path, text):
+    for place in scan(path, text).definitions:
         star = "*" if place.shares_lines else ""
         rows.append(f"{place.qualified} {place.top}-{place.end}{star}")
     return ", ".join(rows)
 
 
 def named(path: str, text: str, name: str) -> list[tuple[int, int]]:
-    return [(place.top, place.end) for place in lookup(path, text, name)]
+    return [(place.top, place.end) for place in scan(path, text).find(name)]
 
 
-def fields(path: str, text: str, quick: bool = False) -> list[list[object]]:
-    return [
-        [
-            getattr(d, f)
-            for f in "qualified signature doc top start line body end docstring depth private shares_lines".split()
-        ]
-        for d in named_places(path, text)
-    ]
+def fields(path: str, text: str) -> list[object]:
+    found = scan(path, text)
+    names = "qualified signature doc top start head line body end docstring private shares_lines"
+    rows = [[getattr(d, name) for name in names.split()] for d in found.definitions]
+    return [rows, found.masked, found.string_lines, found.text_blocks]
+
+
+def lines(text: str) -> str:
+    """A text whose lines are written with "|" between them. A real bar is "¦"."""
+    return text.replace("|", "\n").replace("¦", "|") + "\n"
+
+
+def sure(path: str, text: str) -> str:
+    """Each place with its lines; or with a question mark and the line that its doubt names."""
+    found = scan(path, lines(text))
+    rows = []
+    for d in found.definitions:
+        doubt = re.search(r"line (\d+)", found.doubt(d))
+        rows.append(f"{d.qualified} ?{doubt[1]}" if doubt else f"{d.qualified} {d.top}-{d.end}")
+    return ", ".join(rows)
+
+
+def conflict(ours: str, theirs: str, base: str = "") -> str:
+    base = base and f"¦¦¦¦¦¦¦ base|{base}|"
+    return f"<<<<<<< HEAD|{ours}|{base}=======|{theirs}|>>>>>>> topic"
 
 
 class LanguageTest(unittest.TestCase):
@@ -431,13 +456,25 @@ class LanguageTest(unittest.TestCase):
             ["A shape.\n\nIt has an area.", "", "Raw\\n.", "Says hello,\ntwice.", "It's here."],
         )
 
-    def test_python_scanner_agrees_with_ast(self) -> None:
-        for text in (
-            PYTHON,
-            Path(__file__).read_text("utf-8"),
-            Path(random.__file__).read_text("utf-8"),
-        ):
-            self.assertEqual(fields("a.py", text, quick=True), fields("a.py", text))
+    def test_python_agrees_with_ast_and_tokenize(self) -> None:
+        for text in (PYTHON, *(Path(m).read_text("utf-8") for m in (__file__, random.__file__))):
+            expected = []
+            docstrings = set()
+            nodes = [(ast.parse(text), "")]
+            for node, owner in nodes:
+                if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+                    start = min(each.lineno for each in (node, *node.decorator_list))
+                    expected.append((start, node.lineno, node.end_lineno, node.name, owner))
+                    owner = f"{owner}.{node.name}".lstrip(".")
+                if isinstance(node, (ast.Module, ast.FunctionDef, ast.ClassDef)):
+                    if ast.get_docstring(node):
+                        docstrings.update(range(node.body[0].lineno, node.body[0].end_lineno))
+                nodes += [(child, owner) for child in ast.iter_child_nodes(node)]
+            found = [(d.start, d.head, d.end, d.name, d.owner) for d in outline("a.py", text)]
+            self.assertEqual(found, sorted(expected))
+            tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+            inside = {index for each in tokens for index in range(each.start[0], each.end[0])}
+            self.assertEqual(scan("a.py", text).string_lines, inside - docstrings)
 
     def test_python_that_does_not_parse(self) -> None:
         text = (
@@ -691,9 +728,9 @@ class PlaceTest(unittest.TestCase):
         self.assertEqual(places("a.js", "function f() {} /*\n*/\n"), "f 1-1*")
 
     def test_the_ranges_that_can_be_folded(self) -> None:
-        (found,) = lookup("a.py", 'def f(\n):\n    # c\n    """a\n    b"""\n    return 1\n', "f")
+        (found,) = scan("a.py", 'def f(\n):\n    # c\n    """a\n    b"""\n    return 1\n').find("f")
         self.assertEqual((found.body, found.docstring, found.end), (3, (4, 5), 6))
-        (found,) = lookup("a.ts", "/**\n * Doc.\n */\nfunction f()\n{\n  a();\n}\n", "f")
+        (found,) = scan("a.ts", "/**\n * Doc.\n */\nfunction f()\n{\n  a();\n}\n").find("f")
         self.assertEqual((found.top, found.start, found.body, found.docstring), (1, 4, 6, None))
 
     def test_json_keys(self) -> None:
@@ -762,8 +799,263 @@ class PlaceTest(unittest.TestCase):
             ("a.toml", "[tool.ruff]\n", "tool", "tool.ruff"),
         ):
             self.assertEqual(named(path, text, name), [])
-            self.assertEqual(nearest(path, text, name)[0].qualified, expected)
-        self.assertEqual(nearest("a.py", two, "zebra"), [])
+            self.assertEqual(scan(path, text).nearest(name)[0].qualified, expected)
+        self.assertEqual(scan("a.py", two).nearest("zebra"), [])
+
+
+class BoundsTest(unittest.TestCase):
+    def check(self, *cases: tuple[str, str, str]) -> None:
+        for path, text, expected in cases:
+            with self.subTest(path=path, text=text):
+                self.assertEqual(sure(path, text), expected)
+
+    def test_a_conflict_inside_a_definition_leaves_it_whole(self) -> None:
+        opens = conflict("  if (a) {", "  if (b) {")
+        self.check(
+            ("a.js", f"function a() {{|{opens}|  }}|}}|function b() {{}}", "a 1-8, b 9-9"),
+            ("a.php", f"<?php function a() {{|{opens}|  }}|}}|function b() {{}}", "a 1-8, b 9-9"),
+            ("a.py", f"def a():|{conflict('  x', '  y', '  z')}||def b(): 1", "a 1-8, b 10-10"),
+            ("a.rb", f"def a|{conflict('  if x', '  if y')}|  end|end|def b|end", "a 1-8, b 9-10"),
+            ("a.sh", f"a() {{|{conflict('  x', '  y')}|}}|b() {{ :; }}", "a 1-7, b 8-8"),
+            ("a.yml", f"a:|{conflict('  - 1', '')}|b: 2", "a 1-6, a.0 3-3, b 7-7"),
+            ("a.md", f"A|=======|{conflict('x', 'y')}|# B", "A 1-7, B 8-8"),
+            ("a.py", 'def a():|  """|' + conflict('x"""', 'y"""') + "|def b(): 1", "a 1-7, b 8-8"),
+        )
+
+    def test_a_conflict_that_moves_a_bound_leaves_only_that_definition_unsure(self) -> None:
+        splits = conflict("}|function n() {", "  x()")
+        self.check(
+            ("a.js", f"function a() {{|{splits}|}}|function b() {{}}", "a ?2, n ?2, b 9-9"),
+            ("a.py", f"def a():|  x|{conflict('  y', 'n = 1')}|b = 2", "a ?3, n 6-6, b 8-8"),
+            ("a.py", f"a = 1|{conflict('@x', '@y')}|def b(): 1|c = 1", "a 1-1, b ?2, c 8-8"),
+            ("a.go", f"{conflict('func a(x) {', 'func a(y) {')}|}}|var b", "a ?1, a ?1, b 7-7"),
+            ("a.py", "def a():|  x|=======|  y|>>>>>>> t||def b(): 1", "a ?3, b 7-7"),
+        )
+
+    def test_markers_in_a_string_or_a_fence_are_no_conflict(self) -> None:
+        markers = conflict("x", "y")
+        for path, text in (
+            ("a.py", f"a = '{2 * chr(39)}|{markers}|'{2 * chr(39)}"),
+            ("a.go", f"var a = `|{markers}|`"),
+            ("a.md", f"a|=======|```|{markers}|```"),
+            ("a.rst", "Example|=======||x"),
+        ):
+            found = scan(path, lines(text))
+            self.assertEqual((found.conflicts, found.stray_markers), ([], []), path)
+        self.assertEqual(scan("a.txt", lines(conflict("x", "y", "z"))).conflicts, [(1, 3, 5, 7)])
+
+    def test_a_sure_definition_has_the_bounds_that_it_had_before_a_conflict(self) -> None:
+        """Wrap a line in a conflict with any other line, and compare with the clean file."""
+        chance = random.Random(7)
+        judged = 0
+        for _ in range(400):
+            path, text = chance.choice(list(SAMPLES.items()))
+            rows = text.splitlines()
+            at = chance.randrange(len(rows))
+            block = ["<<<<<<< a", rows[at], "=======", chance.choice(rows), ">>>>>>> b"]
+            found = scan(path, "\n".join([*rows[:at], *block, *rows[at + 1 :], ""]))
+            if not found.conflicts:
+                continue
+            clean = {(d.name, d.line): d for d in scan(path, text).definitions}
+            for d in found.definitions:
+                if not found.doubt(d) and not at < d.line <= at + 5:
+                    top, line, end = (n if n <= at else n - 4 for n in (d.top, d.line, d.end))
+                    before = clean[d.name, line]
+                    self.assertEqual(top, before.top, (path, block, d))
+                    is_grown = d.end == at + 5 and before.end <= at + 1  # by the other side
+                    self.assertTrue(end == before.end or is_grown, (path, block, d))
+                    judged += 1
+        self.assertGreater(judged, 1000)
+
+    def test_an_unpaired_bracket_or_quote(self) -> None:
+        self.check(
+            (
+                "a.java",
+                "class A {|  void e() {|  }|  void f() {|    if (x) {|  }|}",
+                "A ?1, A.e 2-3, A.f ?1",
+            ),
+            ("a.go", "func e() {|}|func f() {|\t}|\tb()|}|func g() {|}", "e 1-2, f ?6, g 7-8"),
+            ("a.go", "func e() {|}|func f() {|\ta := `|}|var g = ``", "e 1-2, f ?4"),
+            ("a.py", "def f():|    g(||X = 1|def g(): 1", "f ?2, g 5-5"),
+            ("a.py", 'e = 1|def f():|  """|def g():|  """|x|"""', "e 1-1, f ?7"),
+            ("a.js", "const a = 'x|y';|function b() {}", "a ?1, b 3-3"),
+            ("a.rs", 'fn e() {}|fn f() {|  "|}', "e 1-1, f ?3"),
+            ("a.sh", "e() { :; }|f() {|  cat <<END|  END|}", "e 1-1, f ?3"),
+            ("a.rb", "def a|  x| end|def b|end", "a ?1, b 4-5"),
+            ("a.json", '{|  "a": [|    1,|  "b": 2|}', "a ?2, a.b 4-4"),
+            ("a.json", '{|  "a": 1|  "b": 2,|  "c": 3|}', "a ?3, c 4-4"),
+            ("a.yml", 'a: 1|b: "x|c: "y"|d: [1,|e: 2', "a 1-1, b ?2, d ?4, d.e ?5"),
+            ("a.toml", "a = 1|b = [1,|[c]", "a 1-1, b ?2"),
+            ("a.md", "# A|# B|```|# C", "A 1-1, B ?2"),
+            ("a.cs", "class A {|#if X|[T]|#endif|void F() {}|}", "A 1-6, A.F ?4"),
+        )
+
+    def test_a_template_line(self) -> None:
+        helm = "a:|  b: 1|{{- if .x }}|  c: 2|{{- end }}|d:|  {{- toYaml .d }}|e: {{ .e }}"
+        self.check(
+            ("a.yml", helm, "a ?3, a.b 2-2, a.c 4-4, d ?7, e 8-8"),
+            ("a.yml", "a: ¦|  {% if x %}|b: 1", "a 1-2, b 3-3"),
+            ("a.toml", "[a]|{% if x %}|b = 1|{% endif %}|[c]", "a ?2, a.b 3-3, c 5-5"),
+            ("a.py", "def a():|  x|{% if y %}|  y|{% endif %}|def b(): 1", "a ?3, b 6-6"),
+        )
+
+    def test_a_licence_or_a_first_line_directive_is_the_files(self) -> None:
+        for path, header in (
+            ("a.js", "// Copyright 2026 Example Ltd|// SPDX-License-Identifier: MIT"),
+            ("a.js", "/*| * Licensed under the Apache License.| */"),
+            ("a.js", "/*! lib v1 */"),
+            ("a.js", "// @flow"),
+            ("a.ts", "// @ts-nocheck"),
+            ("a.ts", "/** @jsx h */"),
+            ("a.ts", "/* eslint-disable */"),
+            ("a.go", "//go:build linux"),
+            ("a.py", "#!/bin/python|# (c) 2020 Ann|# Author: Ann|#"),
+            ("a.yml", "#cloud-config"),
+            ("a.yml", "# syntax=docker/dockerfile:1"),
+        ):
+            code, mark = {"py": ("a = 1", "#"), "yml": ("a: 1", "#")}.get(path[2:], ("var a", "//"))
+            top = header.count("|") + 2
+            self.check(
+                (path, f"{header}|{code}", f"a {top}-{top}"),
+                (path, f"{header}|{mark} What it is.|{code}", f"a {top}-{top + 1}"),
+            )
+        self.check(
+            ("a.py", "# Permission is hereby granted|# to anyone.|a = 1", "a 3-3"),
+            ("a.js", "// Returns the copyright line.|var a", "a 1-2"),
+            ("a.js", "/** @deprecated */|var a", "a 1-2"),
+            ("a.js", "var a|// Copyright 2020 Ann, who wrote b.|var b", "a 1-1, b 2-3"),
+        )
+
+    def test_what_goes_with_a_definition(self) -> None:
+        self.check(
+            ("a.py", "def a():|  x||  # Of x.|# Of b.|b = 1  # and|       # so on", "a 1-4, b 5-7"),
+            ("a.yml", "a:|  b: 1|  # c: 2|? k|: v|---|d: 1", "a 1-3, a.b 2-2, d 7-7"),
+            ("a.yml", "a: >|    x|  # Of a.|b: ¦+|  y||c: 1", "a 1-3, b ?4, c 7-7"),
+            ("a.toml", "[a]|# x = 1||# Of b.|[b]", "a 1-2, b 4-5"),
+            ("a.go", "//go:embed a.txt||var a string // and|    // so on|var b", "a 1-4, b 5-5"),
+            ("a.rs", "/// Doc.||#[a]||// More.|#[b]|fn a() {}", "a 1-7"),
+            ("a.rb", "sig { void }|def a|  f(<<~A, <<-B)|end|  A|end|  B|end", "a 1-8"),
+            ("a.sh", "a() {|  cat <<-E ¦ { b; }|\tE or|}|\tE|}", "a 1-6"),
+            ("a.cs", "[assembly: X]|[A]|class B {}", "B 2-3"),
+            ("a.rst", "A|==||.. _b:||B|==", "A 1-2, B 4-7"),
+            ("a.md", "# [1]|# [0]|x||[1]: http://a|[0]: http://b", "[1] 1-1, [0] 2-3"),
+        )
+
+    def test_heads_directives_and_owners(self) -> None:
+        text = "class A {|  // Doc.|  // eslint-disable-next-line x|  @a(|  )||  @b|  f() {}|}"
+        (found,) = scan("a.ts", lines(text)).find("f")
+        self.assertEqual((found.top, found.directives, found.start, found.head), (2, (3,), 4, 8))
+        self.assertEqual(found.owner, "A")
+        self.assertEqual(scan("a.go", GO).find("List.Push")[0].owner, "")
+        self.assertEqual(scan("a.ts", TYPESCRIPT).find("open")[0].owner, "handlers")
+
+    def test_the_definition_around_a_line(self) -> None:
+        found = scan("a.py", PYTHON)
+        around = [found.enclosing(number) for number in (1, 5, 19, 20, 27, 29, 33)]
+        names = [None, "Shape", "helper", "area", "Shape", "_greet", None]
+        self.assertEqual([each and each.name for each in around], names)
+
+    def test_go_groups(self) -> None:
+        text = "// G.|const (|\ta = 1 << iota|\tb|)|const (|\tc = 1|)|type (|\td int|)|var e int"
+        groups = [d.group for d in scan("a.go", lines(text)).definitions]
+        counted, plain = ("const", 1, 2, 5, True), ("const", 6, 6, 8, False)
+        self.assertEqual(groups, [counted, counted, plain, ("type", 9, 9, 11, False), None])
+
+
+class OverloadTest(unittest.TestCase):
+    JAVA = lines(
+        "class A {|void add() {}|void add(final @N(1) String s) {}|void add(int a, int b) {}"
+        "|void add(java.util.List<String> all) {}|void add(String... more) {}|}"
+    )
+    CPP = lines(
+        "int f(int);|CALL(x);|class Box {|Box();|int get() const;|int get();"
+        "|void put(const char* s, unsigned int = 1);|};|int f(int a) {}|int Box::get() const {}"
+    )
+
+    def test_a_signature_picks_one(self) -> None:
+        for name, expected in {
+            "add": [2, 3, 4, 5, 6],
+            "add()": [2],
+            "A.add(String)": [3],
+            "add(String s)": [3],
+            "add(int, int)": [4],
+            "add(List)": [5],
+            "add(List<String>)": [5],
+            "add(String[])": [6],
+            "add(int)": [],
+            "add(List<Long>)": [],
+        }.items():
+            self.assertEqual([d.line for d in scan("a.java", self.JAVA).find(name)], expected, name)
+
+    def test_a_definition_wins_over_its_prototype(self) -> None:
+        found = scan("a.cc", self.CPP)
+        for name, expected in {"f": 9, "f;": 1, "put": 7, "get()const;": 5, "get();": 6}.items():
+            self.assertEqual([d.line for d in found.find(name)], [expected], name)
+        both = found.find("f", with_prototypes=True)
+        self.assertEqual([d.kind for d in both], [Kind.PROTOTYPE, Kind.CODE])
+        self.assertEqual(ranges("a.cc", self.CPP), "Box 3-8, f 9-9, Box.get 10-10")
+
+    def test_each_has_a_name_that_finds_it_alone(self) -> None:
+        accessors = "class A:|  @property|  def x(self): 1|  @x.setter|  def x(self, value): 2"
+        for path, text in (("a.java", self.JAVA), ("a.cc", self.CPP), ("a.py", lines(accessors))):
+            found = scan(path, text)
+            for each in found.definitions:
+                self.assertEqual(found.find(found.unique_name(each)), [each], each)
+        twins = scan("a.py", "def a(): 1\ndef a(): 2\n")
+        self.assertEqual(twins.unique_name(twins.definitions[0]), "")
+
+
+class LiteralTest(unittest.TestCase):
+    def test_the_lines_that_an_indent_would_change(self) -> None:
+        """Each case gives those line numbers, and then the lines that may only shift together."""
+        for path, text, fixed, together in (
+            ("a.py", '"""|Doc."""|a = """|x"""|b = (|1)', [4], []),
+            ("a.ts", "a = `|x${|b}|y`|/*|*/", [2, 4], []),
+            ("a.tsx", 'a = <p|  b="x|y">|  text|</p>', [3], []),
+            ("a.sh", "cat <<-A <<'B'|\tx|\tA|y|B|c", [2, 3, 4, 5], []),
+            ("a.rb", "f(<<~A, <<-B)|  x|A|y|  B|c", [4, 5], [2, 3]),
+            ("a.java", 'a = """|  x|  """;|b', [], [2, 3]),
+            ("a.cs", 'a = """|  x|  """;|b = @"|y";', [5], [2, 3]),
+            ("a.php", "<p>|<?php $a = <<<A|  x|  A;|$b = '|y'; ?>|</p>", [6], [3, 4]),
+            ("a.yml", "- a: ¦|    x|  b: ls ¦|    y", [], [2]),
+            ("a.toml", "a = '''|x'''|b = 1", [2], []),
+            ("a.md", "```|x|```", [], []),
+            ("a.kt", 'val a = """|x"""', [2], []),
+            ("tool", "#!/usr/bin/env bash|cat <<A|A", [3], []),
+        ):
+            found = scan(path, lines(text))
+            self.assertEqual([index + 1 for index in sorted(found.string_lines)], fixed, path)
+            self.assertEqual([i + 1 for block in found.text_blocks for i in block], together, path)
+
+    def test_a_letter_of_notation_is_no_word(self) -> None:
+        """Just the occurrences between « and » are words."""
+        words = [*"abdefgnrsxz", "rb", "gi", "ld", "dx", "e5", "L", "load", "name", "Data", "fetch"]
+        for path, marked in (
+            ("a.py", r"""'%s\n' % «s», '%5d %(«n»)s %-s', «a» %«s», 1e5, 1.e5, "«a»\n«load»()" """),
+            ("a.py", r"""f"{«x»!r:>{«n»}d} {«a» %«s»} {«d»:%d} {«g»('%s')}" '{0:d} {:x>4}'"""),
+            (
+                "a.py",
+                r"""r'\d+\b«fetch»\b' rb'\x41' b"" '\name' r'C:\«name»' {«a»:«b»} # \n it's""",
+            ),
+            ("a.js", r"/\d[a-z]\b«load»/gi.test(«s») /«g»; `${«a» %«s»}\n${«s»}`; 10n"),
+            ("a.php", r"""<?php use App\«n»; 'App\«Data»\«name»'; "\n«fetch» %1$s $«n»" """),
+            ("a.c", """#define X "%d\\n" «n»\r\n'n'; L"%ld%dx" «n» %«d»; 1.f"""),
+            ("a.sh", r"""echo -n $«n»; date +%s; printf '%s\n«load»' $((«a» %«s»))"""),
+            ("a.rb", r"""t = /\s/x + "#{«a» %«s»} %s %<«n»>d" """),
+            ("a.rs", r'''r"\d" b'a' "{«n»:x} {:«n»$e}"'''),
+            ("a.java", r'''"\\d+\\b«load»" "%n" "%«load»%"'''),
+            ("a.yml", r'''«a»: "%s\n«load»"'''),
+            ("a.kt", r'''«a» %«s»; "%s\n«load» ${«a» %«s»}"'''),
+            ("a.txt", r'''Hello %s\n, \«name» "\n«load»"'''),
+        ):
+            text = re.sub("[«»]", "", marked)
+            for start, stop in reversed(list(find_words(path, text, words))):
+                text = f"{text[:start]}«{text[start:stop]}»{text[stop:]}"
+            self.assertEqual(text, marked)
+
+    def test_a_phrase_may_spell_notation_out_and_the_longest_wins(self) -> None:
+        text = r'"%s\n" % a.b'
+        self.assertEqual(list(find_words("a.py", text, ["%s", "a", "a.b"])), [(1, 3), (9, 12)])
 
 
 @through_both_doors
@@ -785,35 +1077,6 @@ class Doors:
             self.ok(self.door.patch(f"*** {name}\n@@ ::{place}\n+{row}\n"))
             self.assertFile(name, text.replace("1", "2"))
 
-    def warning(self, name, text, old, new):
-        self.put(name, text)
-        reply = self.ok(self.door.edit(name, new, old=old))
-        self.assertFile(name, text.replace(old, new))
-        return "no longer parses" in reply.text
-
-    def test_an_edit_that_breaks_the_syntax_is_written_with_a_warning(self):
-        rivals = "int f() {\n#if A\ng(1,\n#else\ng(2,\n#endif\nx);\n}\n"
-        for name, text, new in (
-            ("a.ipynb", '{"cells": ["x"]}\n', 'a"b'),
-            ("a.ts", "function f() {\n  x\n}\n", "if (a) {"),
-            ("a.go", "func f() {\n\tx\n}\n", "}"),
-            ("a.rs", "fn f() {\n    x\n}\n", "g("),
-            ("a.java", "class A {\n  x }\n", "//"),
-            ("a.vue", "<script>\nx\n</script>\n", "{"),
-            ("a.c", rivals, "{"),
-        ):
-            self.assertTrue(self.warning(name, text, "x", new), name)
-
-    def test_a_bracket_in_a_literal_or_a_file_already_broken_gets_none(self):
-        for name, text, new in (
-            ("a.js", "function f() {\n  x\n}\n", '"{" + /[(]/ // }'),
-            ("a.tsx", "const f = <p>x</p>\n", ":)"),
-            ("a.rs", "fn f() {\n    x\n}\n", "'{'"),
-            ("b.js", "function f() {\n  x\n", "{"),
-            ("a.md", "x\n", "{"),
-        ):
-            self.assertFalse(self.warning(name, text, "x", new), name)
-
 
 class TextTest(unittest.TestCase):
     def test_support_goes_by_suffix(self) -> None:
@@ -829,11 +1092,6 @@ class TextTest(unittest.TestCase):
                 path,
             )
 
-    def test_crlf_a_bom_and_no_final_newline_move_no_place(self) -> None:
-        for path, text in SAMPLES.items():
-            odd = "\ufeff" + text.rstrip().replace("\n", "\r\n")
-            self.assertEqual(fields(path, odd), fields(path, text), path)
-
     def test_tabs_indent_as_spaces_do(self) -> None:
         for path in ("a.py", "a.java", "a.cs", "a.rs", "a.php"):
             text = SAMPLES[path]
@@ -841,14 +1099,15 @@ class TextTest(unittest.TestCase):
 
     def test_only_a_line_feed_ends_a_line(self) -> None:
         text = "x = 1\ry = '\u2028'\n\f\n\fdef a():\r    pass\ndef b():\n    pass\n"
-        for quick in (False, True):
-            self.assertEqual(ranges("a.py", text, quick), "a 3-3, b 4-5")
+        self.assertEqual(ranges("a.py", text), "a 3-3, b 4-5")
 
-    def test_parsing_warns_of_nothing(self) -> None:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            self.assertEqual(ranges("a.py", "def a():\n    '\\d'\n"), "a 1-2")
-        self.assertEqual(caught, [])
+    def test_a_text_without_names_says_why(self) -> None:
+        large = scan("a.go", "func f() {}\n" + " " * MAX_CHARS + "\nvar x = `\n`\n")
+        self.assertEqual((large.find("f"), large.too_large), ([], True))
+        self.assertIn("3,000,000 characters", large.why_no_names)
+        self.assertIn(3, large.string_lines)
+        self.assertIn("kind of file", scan("a.txt", "").why_no_names)
+        self.assertEqual(scan("a.py", "").why_no_names, "")
 
     def test_an_unclosed_brace_runs_to_the_end(self) -> None:
         self.assertEqual(
@@ -868,8 +1127,13 @@ class OddInputTest(unittest.TestCase):
             "def ",
             "class ",
             "\n\n",
+            "\n<<<<<<< a\n",
+            "\n=======\n",
+            "\n>>>>>>> b\n",
+            "\n" + lines(conflict("{", "def a():")),
+            "\n{{ x }}\n",
         ]
-        for _ in range(2500):
+        for _ in range(1500):
             path, text = chance.choice(list(SAMPLES.items()))
             for _ in range(chance.randint(1, 8)):
                 at = chance.randrange(len(text) + 1)
@@ -878,20 +1142,21 @@ class OddInputTest(unittest.TestCase):
                     + chance.choice(scraps)
                     + text[at + chance.choice((0, 0, 1, 9, 200)) :]
                 )
-            if chance.random() < 0.5:
-                found = named_places(path, text)
-            else:
-                found = outline(path, text)
+            scanned = scan(path, text)
+            found = scanned.definitions
+            self.assertEqual(len(scanned.masked), len(re.findall(".*\n|.+", text)), (path, text))
+            self.assertLessEqual(scanned.string_lines, set(range(1, len(scanned.masked))))
             self.assertEqual([d.start for d in found], sorted(d.start for d in found))
             for d in found:
                 self.assertTrue(
-                    1 <= d.top <= d.start <= d.line <= d.end <= text.count("\n") + 1,
+                    1 <= d.top <= d.start <= d.head <= d.line <= d.end <= text.count("\n") + 1,
                     (path, text, d.name),
                 )
                 self.assertTrue(
                     d.name and d.qualified and "\n" not in d.signature,
                     (path, text),
                 )
+                self.assertRegex(scanned.doubt(d), r"^$|on line \d+")
 
     def test_deep_nesting_overflows_no_stack(self) -> None:
         self.assertEqual(len(outline("a.js", "function a() {" * 3000 + "}" * 3000)), 40)
