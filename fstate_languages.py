@@ -834,21 +834,21 @@ _JSON = Language(
 )
 
 _YAML_COMMENT = r"#(?<!\S#)[^\n]*"
-_YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
+YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
 _YAML_TOKEN = _flow_token(
-    key=either(_YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
+    key=either(YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
     separator=":",
     comment=_YAML_COMMENT,
-    scalar=either(_YAML_STRING, r"[^][{},\s]+(?:\x20+[^][{},\s#]+)*"),
+    scalar=either(YAML_STRING, r"[^][{},\s]+(?:\x20+[^][{},\s#]+)*"),
 )
 _YAML_PROPERTIES = r"(?:[&!]\S*[\t\x20]*){0,2}"  # an anchor and a tag
 _YAML_PLAIN_KEY = r"""[^][{}\s#"'|>](?:[^\n#]|(?<=\S)#){0,999}?"""
 _YAML_KEY = rf"(?P<key>{_DOUBLE}|'[^'\n]*'|{_YAML_PLAIN_KEY}){INDENT}:(?=\s)"
-_YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
-_YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
+YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
+YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
 _YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
 _YAML_TEMPLATE = either(until(r"\{\{", r"\}\}"), until(r"\{%", r"%\}"), until("<%", "%>"))
-_YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
+YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
 _BEFORE_A_YAML_VALUE = r"(?:(?<=[-:,\[{\s]\s.)|(?<=[,\[{\n].))"  # tried after its first sign
 _YAML_SCALAR_HEADER = rf"[|>](?<=\s.)[-+\d]{{0,2}}(?={INDENT}(?:\x20#[^\n]*)?\n)(?P<scalar>)"
 _YAML = Language(
@@ -868,9 +868,9 @@ _YAML = Language(
 )
 
 _TOML_STRING = either(_triple_quoted('"') + '"{0,2}', until("'''", "'{3,5}"), _DOUBLE, r"'[^'\n]*'")
-_TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
-_TOML_KEY = rf"(?:{_TOML_KEY_PART})(?:{INDENT}\.{INDENT}(?:{_TOML_KEY_PART})){{0,40}}"
-_TOML_ENTRY = either(
+TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
+_TOML_KEY = rf"(?:{TOML_KEY_PART})(?:{INDENT}\.{INDENT}(?:{TOML_KEY_PART})){{0,40}}"
+TOML_ENTRY = either(
     rf"\[(?P<array>\[)?{INDENT}(?P<table>{_TOML_KEY}){INDENT}\]\]?",
     rf"(?P<key>{_TOML_KEY}){INDENT}={INDENT}",
 )
@@ -883,7 +883,7 @@ _TOML_TOKEN = _flow_token(
 )
 # Comments directly below a table's last key, and then a blank line.
 _TOML_CLOSING_COMMENTS = rf"[^\n]*(?:\n{INDENT}{_HASH_COMMENT})+(?=\n{INDENT}(?:\n|\Z))"
-_TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
+TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
 _TOML = Language(
     Scanner.TOML,
     noise=either(_HASH_COMMENT, _TOML_STRING),
@@ -1002,10 +1002,6 @@ def masked_source(text: str, language: Language) -> Masked:
     return source
 
 
-def mask(text: str, language: Language) -> str:
-    return masked_source(text, language).code
-
-
 class _Masker:
     """Masks each match of a language's `noise`, and the lines that a heredoc's opening claims."""
 
@@ -1084,7 +1080,7 @@ def _block_scalar_end(text: str, header: int, line_end: int) -> int:
     """A YAML block scalar has the lines that are deeper than its key or dash."""
     at = line_start = text.rfind("\n", 0, header) + 1
     column = -1
-    while found := regex(_YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
+    while found := regex(YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
         column, at = found.start() - line_start, found.end()
         if found["key"]:
             break
@@ -2063,7 +2059,7 @@ class _YamlScanner:
 
     def spans(self) -> list[Span]:
         text = self._text
-        while (at := skip(_YAML_GAP, text, self._at)) < len(text):
+        while (at := skip(YAML_GAP, text, self._at)) < len(text):
             if regex(_YAML_NEW_DOCUMENT).match(text, at):
                 self._close(column=-1, is_item=False)
                 self._end = self._at = text.index("\n", at)
@@ -2084,9 +2080,9 @@ class _YamlScanner:
         """A line may open several entries, as `- name: x` does, and then hold a value."""
         text = self._text
         line_start = text.rfind("\n", 0, at) + 1
-        if not regex(_YAML_ENTRY).match(text, at):  # as `? key` is: it is no value of one as deep
+        if not regex(YAML_ENTRY).match(text, at):  # as `? key` is: it is no value of one as deep
             self._close(at - line_start, is_item=False)
-        while found := regex(_YAML_ENTRY).match(text, at):
+        while found := regex(YAML_ENTRY).match(text, at):
             column = at - line_start
             index = self._close(column, is_item=bool(found["dash"]))
             if found["dash"]:
@@ -2096,7 +2092,7 @@ class _YamlScanner:
             at = found.end()
             if found["key"]:
                 break
-        if not regex(_YAML_NO_VALUE).match(text, at):
+        if not regex(YAML_NO_VALUE).match(text, at):
             at = self._read_value(skip(_YAML_PROPERTIES, text, at))
         self._end = self._at = skip(r"[^\n]*", text, at)
 
@@ -2108,9 +2104,7 @@ class _YamlScanner:
             self._spans += spans
             return self._checked(at, end, "the unclosed bracket", closers=("]", "}"))
         if text.startswith(('"', "'"), at):
-            return self._checked(
-                at, skip(_YAML_STRING, text, at), "the unclosed string", ('"', "'")
-            )
+            return self._checked(at, skip(YAML_STRING, text, at), "the unclosed string", ('"', "'"))
         line_end = text.index("\n", at)
         if text.startswith(("|", ">"), at):  # a block of text, which the mask has measured
             end = skip('"*', self._code, line_end)
@@ -2127,7 +2121,7 @@ class _YamlScanner:
         is_closed = end > start and self._text.endswith(closers, 0, end)
         is_long = self._text.find("\n", start, end) >= 0
         if not is_closed or (
-            is_long and not regex(_YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
+            is_long and not regex(YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
         ):
             self._spans.append(_damage(start, problem))
         return end
@@ -2158,12 +2152,12 @@ def _toml_spans(source: Masked) -> Iterator[Span]:
     tables: list[_Table] = []
     counts: collections.Counter[tuple[int, str]] = collections.Counter()
     end = 0
-    while (at := skip(_TOML_GAP, text, end)) < len(text):
-        found = regex(_TOML_ENTRY).match(text, at)
+    while (at := skip(TOML_GAP, text, end)) < len(text):
+        found = regex(TOML_ENTRY).match(text, at)
         if not found:
             end = text.index("\n", at)
             continue
-        path = list(map(_unquoted, regex(_TOML_KEY_PART).findall(found[0])))
+        path = list(map(_unquoted, regex(TOML_KEY_PART).findall(found[0])))
         if found["table"]:
             while tables and not _is_under(path, tables[-1].path):
                 yield _closed_table(text, tables, end)

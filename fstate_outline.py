@@ -270,6 +270,8 @@ class Scan:
 
     @cached_property
     def _markers(self) -> tuple[list[Conflict], list[int]]:
+        if not any(sign * 7 in self._text for sign in "<|=>"):  # then no mask is needed
+            return [], []
         return _conflict_markers(self._whole)
 
     @cached_property
@@ -715,7 +717,7 @@ def _comments_above(source: _Source, span: Span) -> list[_Comment]:
         return []
     code, language = source.code, source.language
     column = span.start - line_start
-    comments = []
+    comments: list[_Comment] = []
 
     # 1. Go up from the span itself, as far as code, a blank line or a comment on other code.
     end = span.start
