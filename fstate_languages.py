@@ -845,6 +845,7 @@ _YAML_PROPERTIES = r"(?:[&!]\S*[\t\x20]*){0,2}"  # an anchor and a tag
 _YAML_PLAIN_KEY = r"""[^][{}\s#"'|>](?:[^\n#]|(?<=\S)#){0,999}?"""
 _YAML_KEY = rf"(?P<key>{_DOUBLE}|'[^'\n]*'|{_YAML_PLAIN_KEY}){INDENT}:(?=\s)"
 YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
+YAML_VALUE_START = _YAML_PROPERTIES
 YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
 _YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
 _YAML_TEMPLATE = either(until(r"\{\{", r"\}\}"), until(r"\{%", r"%\}"), until("<%", "%>"))
@@ -2093,7 +2094,7 @@ class _YamlScanner:
             if found["key"]:
                 break
         if not regex(YAML_NO_VALUE).match(text, at):
-            at = self._read_value(skip(_YAML_PROPERTIES, text, at))
+            at = self._read_value(skip(YAML_VALUE_START, text, at))
         self._end = self._at = skip(r"[^\n]*", text, at)
 
     def _read_value(self, at: int) -> int:
