@@ -44,10 +44,10 @@ from fstate_files import (
     texts_holding,
     walk,
 )
-from hledit_core import Place, count, notice, parse_place, some, spell
+from hledit_core import Place, count, listed_names, notice, parse_place, some, spell
 
 if TYPE_CHECKING:
-    from fstate_outline import Definition
+    from fstate_outline import Definition, Scan
 
 __all__: list[str] = []
 
@@ -63,6 +63,7 @@ _BY_RULE = (Skip.IGNORED, Skip.INSTALLED, Skip.WORKTREE)  # what no_ignore takes
 
 # Finding a name
 _SPELLING_SCAN = 3_000  # files in which to look for a name's right spelling
+_NEAREST = 6  # definitions suggested for a name that names none
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
 _TEST_PATH = r"[/_.-](?:tests?|specs?|testdata|fixtures|mocks|conftest)[/_.]|[a-z]Tests?[/.]"
 _GENERATED_PATH = r"/(?:dist|generated)/|[._](?:min|pb|pb2|gen|generated)\.|\.(?:map|lock)$|-lock\."
@@ -534,6 +535,7 @@ def uses_of(names: Sequence[str], paths: Iterable[str], skipped: Skipped) -> Ite
 
 class _Definer(NamedTuple):
     path: str
+    scan: Scan
     definition: Definition
     worth: float
     is_code: bool  # and no heading or key
@@ -594,7 +596,7 @@ def _each_definer(
         found = (scanned.find(spelling, with_prototypes) for spelling in spellings)
         for each in next(filter(None, found), ()):
             is_code = each.kind not in (Kind.HEADING, Kind.KEY)
-            yield _Definer(path, each, worth, is_code, each.kind is Kind.PROTOTYPE)
+            yield _Definer(path, scanned, each, worth, is_code, each.kind is Kind.PROTOTYPE)
 
 
 def _spellings_within(short_path: str, name: str, parts: list[str]) -> Iterator[str]:
@@ -613,31 +615,38 @@ def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
     if Skip.TOO_LARGE in skipped.counts:
         clauses.append(f"the size limit for names is {MAX_CHARS:,} characters")
     near = [
-        f"{call.name_of(path)}::{each.qualified}"
-        for word in _words_like(name, root, call.workspace.allows)
-        for path, each in definers(word, root, call.workspace.allows, Skipped())
+        f"{call.name_of(path)}::{scanned.unique_name(each) or each.qualified}"
+        for path, scanned, each, *_ in _nearest(name, root, call.workspace.allows)
     ]
-    clauses.append(f"nearest: {some(near, 4)}" if near else "try grep")
+    clauses.append(f"nearest: {some(near, _NEAREST)}" if near else "try grep")
     return Refusal(Fault.INVALID, "; ".join(filter(None, clauses)))
 
 
-def _words_like(name: str, root: str, allows: Callable[[str], bool]) -> list[str]:
-    """Words in the tree that are much like a name's last part."""
+def _nearest(name: str, root: str, allows: Callable[[str], bool]) -> list[_Definer]:
+    """Definitions of a name's last part, with any owner or parameters; or of words much like it."""
     import difflib
 
     from fstate_outline import has_places, name_parts, split_overload
 
-    word = "".join(name_parts(split_overload(name[:80])[0])[-1:])
+    paths = list(filter(has_places, walk([root], allows, Skipped(), limit=_SPELLING_SCAN)))
+
+    def defining(spelling: str) -> list[_Definer]:
+        found = _each_definer(spelling, root, paths, Skipped())
+        return sorted(found, key=lambda each: each.rank)[:_NEAREST]
+
+    bare_name, overload = split_overload(name[:80])
+    if overload and (overloads := defining(bare_name)):
+        return overloads
+    word = "".join(name_parts(bare_name)[-1:])
     head = re.escape(word[:2].encode("utf-8", "replace"))
     tail = re.escape(word[-2:].encode("utf-8", "replace"))
     alike = re.compile(rb"(?i)\b(?:_*%s\w{0,60}|\w{0,60}%s)\b" % (head, tail))
-    paths = filter(has_places, walk([root], allows, Skipped(), limit=_SPELLING_SCAN))
     words: set[bytes] = set()
     for _, body in texts_holding(paths, b"", Skipped()):
         words.update(alike.findall(body[:200_000]))
-    return difflib.get_close_matches(
-        word, [each.decode(errors="replace") for each in words], 4, 0.7
-    )
+    spellings = [each.decode(errors="replace") for each in words]
+    close = difflib.get_close_matches(word, spellings, 4, 0.7)
+    return [each for spelling in close for each in defining(spelling)][:_NEAREST]
 
 
 def _worth(short_path: str, text: str) -> float:
@@ -733,20 +742,24 @@ class _Ranking:
         self.query = query
         self.root = root
         self.skipped = Skipped()
-        self.paths = []
-        for path in walk(
-            [root], call.workspace.allows, self.skipped, follow_links=True, limit=max_scan
-        ):
-            if path.endswith(_BINARY_SUFFIXES):  # a name in compiled code is not worth telling of
-                self.skipped.add(Skip.BINARY, path)
-            else:
-                self.paths.append(path)
+        self.paths = list(self._walk(max_scan))
         self.unkept = 0  # literal hits beyond the ``most`` of a file
         self.unranked = 0  # files that hold the words, beyond ``_RANKED_BYTES``
         self.absent: list[str] = []  # words that no file holds
         self.is_partial = False  # no hit holds most of the words
         self.uses: dict[str, dict[str, list[int]]] = {}  # by name and path, source files first
+        self.hits = self._ranked()
 
+    def _walk(self, limit: int) -> Iterator[str]:
+        allows = self._call.workspace.allows
+        for path in walk([self.root], allows, self.skipped, follow_links=True, limit=limit):
+            if path.endswith(_BINARY_SUFFIXES):  # a name in compiled code is not worth telling of
+                self.skipped.add(Skip.BINARY, path)
+            else:
+                yield path
+
+    def _ranked(self) -> list[_Hit]:
+        query = self.query
         parts = _as_name(query)
         needle = (parts[-1] if parts else query.partition("\n")[0]).encode("utf-8", "replace")
         holders = [path for path, _ in texts_holding(self.paths, needle, self.skipped)]
@@ -756,7 +769,7 @@ class _Ranking:
         best: dict[tuple[str, int], _Hit] = {}
         for hit in sorted(hits, key=_Hit.order):
             best.setdefault((hit.path, hit.line), hit)
-        self.hits = [hit for hit in best.values() if hit.score >= min_score]
+        return [hit for hit in best.values() if hit.score >= self._min_score]
 
     def unsearched(self, found: bool) -> list[str]:
         gaps = [self.skipped.notice(self._call.name_of, found)]
@@ -780,12 +793,11 @@ class _Ranking:
         name = parts[-1]
         hits = []
         is_in_code = False
-        for path, each, worth, is_code, _ in _each_definer(
-            ".".join(parts), self.root, paths, Skipped()
-        ):
-            score = _NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED
-            hits.append(_Hit(path, each.line, worth * score * share, _Summary.of(each), name))
-            is_in_code |= is_code
+        for found in _each_definer(".".join(parts), self.root, paths, Skipped()):
+            each = found.definition
+            score = found.worth * (_NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED)
+            hits.append(_Hit(found.path, each.line, score * share, _Summary.of(each), name))
+            is_in_code |= found.is_code
         declares = re.compile(_DECLARATION.replace("NAME", re.escape(name))).match
         declared = []
         uses = []
@@ -948,13 +960,15 @@ class _Words:
         if self._coverage([(everything + short_path, 1)], akin=1) < least:
             return 0
         summary = found.doc.partition("\n")[0]
-        names = [
+        fields = [
             (found.name, 1),
+            (summary, 1),
+            (found.doc, 0.9),
             (found.qualified, 0.85),
             (found.signature, 0.7),
             (short_path, 0.6),
         ]
-        share = self._coverage([(summary, 1), (found.doc, 0.9), *names])
+        share = self._coverage(fields)
         size = len(self._weights)
         brevity = size / (size + len(_words(found.name)) + len(summary) / 40)
         if share > 0.85 and any(self._phrase in _squash(text) for text in (found.name, found.doc)):
@@ -985,7 +999,7 @@ class _Report:
         self._is_full = False
         self._uses = {}  # by path, without the winner's own line
         for path, lines in ranking.uses.get(winner.name, {}).items():
-            if others := [line for line in lines if (path, line) != winner[:2]]:
+            if others := [line for line in lines if (path, line) != (winner.path, winner.line)]:
                 self._uses[path] = others
 
     def send(self) -> None:
@@ -995,20 +1009,15 @@ class _Report:
         most = max(5 * self._caps.hits, min(len(self._uses) + 30, 200))
         lifted = {"max_hits": most, "max_files": 0, "max_sigs": 0}
         wider = call.suggest("explore", self._ranking.query, root=self._root, **lifted)
-        found = winner.definition
-        start, end = (
-            (found.start, found.end) if found else (winner.line, winner.line + _LINES_AFTER)
-        )
-        follow = f"next: {call.suggest('read', call.name_of(winner.path), start=start, end=end)}"
+        follow = f"next: {self._read_call()}"
         call.reserve(sum(map(call.door.cost, [*notes, wider, follow])) + _USES_ROOM)
 
         is_clear = self._is_clear()
         hits = self._ranking.hits
         if is_clear:
             hits = [winner, *filter(self._is_rival, hits[1:])]
-        chosen = (
-            [winner] if is_clear and winner.name and not self._caps.hits else self._capped(hits)
-        )
+        is_alone = is_clear and winner.name and not self._caps.hits
+        chosen = [winner] if is_alone else self._capped(hits)
         shown = [hit for hit in chosen if self._show_hit(hit)]
         left = {
             "more hit": len(hits) + self._ranking.unkept - len(shown),
@@ -1018,6 +1027,11 @@ class _Report:
             remedy = self._way_past_the_budget() if self._is_full else f"more: {wider}"
             notes.append(notice(f"{' and '.join(counts)}; {remedy}"))
         call.say("\n".join([*notes, follow]))
+
+    def _read_call(self) -> str:
+        path, line, _, found, *_ = self._winner
+        start, end = (found.start, found.end) if found else (line, line + _LINES_AFTER)
+        return self._call.suggest("read", self._call.name_of(path), start=start, end=end)
 
     def _caveats(self) -> list[str]:
         ranking = self._ranking
@@ -1061,9 +1075,11 @@ class _Report:
 
     def _way_past_the_budget(self) -> str:
         """A wider call would be cut at the same place. ``grep`` pages, where the caller has it."""
-        _, _, _, found, name, is_loose = self._winner
+        winner = self._winner
+        name = winner.name
         query = self._ranking.query
-        if self._call.door.is_hledit_tool or not (name or not (found or is_loose or "\n" in query)):
+        is_literal = not (winner.definition or winner.is_loose or "\n" in query)
+        if self._call.door.is_hledit_tool or not (name or is_literal):
             return "no room for them; name a subfolder"
         grep = self._call.suggest("grep", name or query, self._root, fixed=True, word=bool(name))
         return f"more: {grep}"
@@ -1150,9 +1166,14 @@ def digest(
     from fstate_outline import supports
 
     skipped = Skipped()
-    places = [parse_place(text, call.workspace.exists) for text in paths if text]
-    wanted = [each for place in places if place.name for each in _named(call, place, skipped)]
-    folders = [place.path for place in places if not place.name]
+    wanted = []
+    folders = []
+    for text in paths:
+        place = parse_place(text, call.workspace.exists) if "::" in text else Place(text)
+        if place.name:
+            wanted += _named(call, place, skipped)
+        else:
+            folders.append(text)
     roots = call.roots(folders) if folders or not wanted else []
     allows = call.workspace.allows
     walked = list(walk(roots, allows, skipped, skip_vendor=True, follow_links=True, limit=max_scan))
@@ -1198,7 +1219,9 @@ def _named(call: Call, place: Place, skipped: Skipped) -> list[_Wanted]:
     """What a name names in code; or else the headings and keys that it names."""
     from fstate_languages import Kind
 
-    found = definitions_under(call, place.path or ".", place.name, skipped)
+    names = [place.name] if " " in place.name else listed_names(place.name)
+    folder = place.path or "."
+    found = [each for name in names for each in definitions_under(call, folder, name, skipped)]
     code = [(path, each) for path, each in found if each.kind not in (Kind.HEADING, Kind.KEY)]
     return [
         _Wanted(path, range(each.start, each.end + 1), each.qualified)

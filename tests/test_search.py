@@ -293,6 +293,7 @@ class Definers(Tree):
         self.put("A.java", "class A {\n  void add(int n) {}\n  void add(String s) {}\n}\n")
         self.assertIn("ci.yml:3 ", self.cli().show("::steps[1]").text)
         self.assertRegex(self.cli().show("::A.add(String)").text, r"^A.java:3 @\w+\n.*$")
+        self.refused(self.cli().show("::A.add(long)"), "A.java::A.add(int), A.java::A.add(String)")
 
     def test_a_patch_is_not_sent_to_the_one_file_that_defines_a_name_plainly(self):
         self.put("src/auth.js", "export const { logout } = slice.actions;\n")
@@ -417,6 +418,7 @@ class Digest(InProcessProject):
         expected = "a.py (27 lines)\n25-27 class Writer\n26-27  def close(self)"
         self.assertEqual(self.digest("a.py::Writer").text, expected)
         self.assertEqual(self.digest("::Writer").text, expected)
+        self.assertIn("17-22 class Reader", self.digest("a.py::Writer,Reader").text)
         self.assertIn(expected, self.mcp().digest("a.py::Writer").text)
         self.refused(self.door.digest("::Writter"), "a.py::Writer")
         self.put("a.go", "package a\ntype T struct{}\nfunc f() {}\nfunc (t T) m() {}\n")
