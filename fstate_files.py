@@ -328,7 +328,7 @@ class Workspace:
         for aliases in by_file.values():
             if len(aliases) > 1:
                 paths.update(self._tell_apart({name: paths[name].real for name in aliases}))
-        allow_open_files(len(set(paths.values())))
+        _allow_open_files(len(set(paths.values())))
         return paths
 
     def _tell_apart(self, reals: dict[str, str]) -> dict[str, DiskPath]:
@@ -543,7 +543,7 @@ def _guess_legacy_encoding(data: bytes) -> tuple[str, bool]:
             common.add(at)
     if 3 * len(common) >= len(letters):
         return "gbk", any(at + 2 in common or not letters[at] for at in common)
-    return "latin-1", not common and all(letters.values())
+    return "latin-1", not common and sum(letters.values()) > len(letters)
 
 
 def _decode_as(data: bytes, encoding: str, bom: bytes = b"") -> Text:
@@ -636,7 +636,7 @@ def signals_deferred() -> Iterator[list[int]]:
             signal.raise_signal(number)
 
 
-def allow_open_files(count: int) -> None:
+def _allow_open_files(count: int) -> None:
     """Make room to lock and stage this many files at once, or refuse."""
     if sys.platform != "win32":
         needed = 2 * count + 64

@@ -1,42 +1,57 @@
-"""Changing files: edit, batch, write and undo, and the one commit that patch uses too.
+"""What a conversation has saved: ``commit``, its reply, ``undo`` and ``changes``.
 
-An operation opens its files, works out a ``FileChange`` for each, and hands them to ``commit``.
-That saves all or none, moves the views along, and records the way back and the journal.
+A command works out a ``FileChange`` for each file, and ``commit`` saves them as one *batch*:
+
+1. It stores the versions that it will replace, and records an ``Intent``: the way back.
+2. It saves every file or none. A signal to stop is put off until the call has unlocked them.
+3. It moves the views along, gives each an ``UndoStep``, and logs the batch in the journal.
+4. The intent is removed once the views are stored. So one that is found later marks a killed save,
+   which every call tells of, until ``undo`` takes it back or another save sets it aside.
+
+``changes`` replays the journal, which also lists each outside change to a file that we had saved.
+That gives every present line a ``_Cell``: who wrote it, what we removed just above it, and whether
+we moved, indented or renamed it. A file that returns to an earlier version gets that one's cells.
+
+Unless a file is named, both keep to the caller's checkout. Lines count from 0.
 """
 
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+import re
+from collections import Counter
 from enum import Enum
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from fstate_cache import SHADOW_BYTES, Event, Happening, LoggedFile, LoggedSplice
-from fstate_call import (
-    Call,
-    File,
-    Page,
-    Passage,
-    Purpose,
-    Row,
-    Style,
-    count,
-    diff_rows,
-    notice,
-    spell,
+from fstate_cache import (
+    SHADOW_BYTES,
+    Conversation,
+    Event,
+    Happening,
+    Intent,
+    LoggedFile,
+    LoggedSplice,
+    is_in_checkout,
+    origin_of,
 )
+from fstate_call import Call, File, Page, Passage, Purpose, Row, Style, diff_rows, passages_of
 from fstate_files import (
     Fault,
     Refusal,
     Save,
     Text,
+    folders_up,
     is_inside,
     missing_folders,
     printable,
+    remove,
+    remove_empty_folders,
     save_all,
+    sha1,
+    signals_deferred,
     split_lines,
 )
-from fstate_syntax import syntax_warning
+from fstate_syntax import Revision, syntax_warning
 from hledit_core import (
     ABSENT,
     Author,
@@ -48,8 +63,11 @@ from hledit_core import (
     SpliceKind,
     UndoStep,
     View,
+    count,
     diff,
+    notice,
     placed,
+    spell,
     splices_between,
     total,
     untouched,
@@ -60,7 +78,14 @@ __all__: list[str] = []
 
 _FILE_ROOM = 700  # for one more file in a reply
 _MOST_REMOVED = 20  # old lines that an edit's reply quotes in one place
+_MOST_LOOSE_LINES = 6  # under one warning
 _MANY_HUNKS = 8
+_CONTEXT = 1  # lines around a hunk of `changes`
+_LONG_LINE = 200  # bytes; of such a line, `changes` gives only the parts that changed
+_CONTEXT_TOKENS = 10  # words, spaces and signs around each such part
+_LISTED_FILES = 12  # in the row of one rename
+_KEPT_TRACKS = 64  # earlier versions of one file that a replay can return to
+_UNKEPT = b"(the old text is not kept)"
 
 
 class FileChange(NamedTuple):
@@ -109,62 +134,102 @@ class Saved(NamedTuple):
     change: FileChange
     old: Text
     hunks: list[Opcode]  # what really differs
-    warnings: list[str]
     existed: bool
+
+    @property
+    def warnings(self) -> list[str]:
+        name, lines = self.change.file.name, self.change.lines
+        warning = lines and self.hunks and syntax_warning(name, self.old.lines, lines, self.hunks)
+        return [warning] if warning else []
 
 
 def preview(changes: Sequence[FileChange]) -> list[Saved]:
     """What ``commit`` would return, and the refusals that it would raise before it writes."""
     for change in changes:
-        _encoded(change)
+        _as_save(change)
     return list(map(_describe, changes))
 
 
 def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.EDIT) -> list[Saved]:
-    """Save all the changes or none, as one step that ``undo`` can take back."""
+    """Save all the changes or none, as one batch that ``undo`` can take back."""
     described = list(map(_describe, changes))
     real = [change for change in changes if not change.is_empty]
-    logged = [_logged(call, change) for change in real]
-    folders = {change.file: len(missing_folders(change.file.path)) for change in real}
-    old_modes = [change.file.source.mode for change in real]
-    call.door.stop_if_cancelled()
-    _save(real, author)
+    if not real:
+        return described
     batch = os.urandom(4).hex()
-    for change, entry, old_mode in zip(real, logged, old_modes):
-        file = change.file
+    saves = list(map(_as_save, real))
+    steps = {}
+    logged = []
+    for change, save in zip(real, saves):
         # The first file lists all the others, and they list the first.
         companions = real[1:] if change is real[0] else real[:1]
-        step = UndoStep(
-            entry.before,
-            file.sha,
-            batch,
-            tuple(each.file.path for each in companions),
-            None if old_mode == file.source.mode else old_mode,
-            folders[file] if author is Author.EDIT else 0,  # write was asked to mkdir
-        )
-        file.view.history.saved(step, change.inserts)
-    if real:
-        files = [entry._replace(after=change.file.sha) for entry, change in zip(logged, real)]
-        call.log(Event(Happening.SAVED, batch, files))
+        step = _undo_step(change.file, save, batch, companions, author)
+        steps[change.file.path] = step
+        logged.append(_logged(call, change, step.after))
+        _keep_for_undo(change.file, save, step)
+    intent = Intent(batch, call.session.memory.conversation.key, origin_of(call.workspace), steps)
+    _save(call, real, saves, intent, author)
+    for change in real:
+        change.file.view.history.saved(steps[change.file.path], change.inserts)
+    for killed in call.unfinished:
+        call.cache.set_aside(killed)
+        files = [LoggedFile(path, "", "", 0, []) for path in killed.steps]
+        _log_for_both(call, killed, Event(Happening.UNFINISHED, killed.batch, files, killed.origin))
+    call.log(Event(Happening.SAVED, batch, logged, intent.origin))
     return described
 
 
-def _encoded(change: FileChange) -> bytes | None:
+def _as_save(change: FileChange) -> Save:
+    source = change.file.source
     try:
-        return change.text.encode() if change.text else None
+        return Save(source, change.text.encode() if change.text else None, change.new_mode)
     except Refusal as refusal:
-        raise refusal.within(change.file.source.name) from None
+        raise refusal.within(source.name) from None
 
 
-def _save(changes: Sequence[FileChange], author: Author) -> None:
-    unread = [_unread_after_rename(change) for change in changes]
-    splices = [_splices_of_file(change) for change in changes]
-    save_all(
-        [Save(each.file.source, _encoded(each), each.new_mode) for each in changes],
-        os.urandom(4).hex(),
-        lambda: None,
+def _undo_step(
+    file: File, save: Save, batch: str, companions: Sequence[FileChange], author: Author
+) -> UndoStep:
+    keeps_mode = save.data is not None and save.mode == file.source.mode
+    is_new = not file.exists and author is Author.EDIT  # write makes folders only when asked to
+    return UndoStep(
+        file.sha,
+        ABSENT if save.data is None else sha1(save.data),
+        batch,
+        tuple(each.file.path for each in companions),
+        None if keeps_mode else file.source.mode,
+        len(missing_folders(file.path)) if is_new else 0,
     )
-    for change, steps, ranges in zip(changes, splices, unread):
+
+
+def _keep_for_undo(file: File, save: Save, step: UndoStep) -> None:
+    if file.source.data is not None:
+        file.entry.keep_for_undo(step.before, file.source.data)
+    if save.data is not None and file.source.is_hard_linked:  # see _is_torn
+        file.entry.keep_for_undo(step.after, save.data)
+
+
+def _log_for_both(call: Call, intent: Intent, event: Event) -> None:
+    """The conversation whose save was killed may not be the one that deals with it."""
+    for key in {intent.owner, call.session.memory.conversation.key}:
+        call.cache.log(Conversation(key), event)
+
+
+def _save(
+    call: Call, changes: Sequence[FileChange], saves: Sequence[Save], intent: Intent, author: Author
+) -> None:
+    unshown = [_unshown_after_move(change) for change in changes]
+    splices = [_splices_of_file(change) for change in changes]
+    signals = call.on_release.enter_context(signals_deferred())
+    call.on_release.enter_context(call.cache.intending(intent))
+
+    def go_on() -> None:
+        call.door.stop_if_cancelled()
+        if signals:
+            raise Refusal(Fault.IO, "a signal stopped the save; nothing was written")
+
+    save_all(saves, intent.batch, go_on)
+    for change, steps, ranges in zip(changes, splices, unshown):
         change.file.saved(change.text, steps, author)
         for start, stop in ranges:
             change.file.view.mark_carried(start, stop)
@@ -176,8 +241,8 @@ def _splices_of_file(change: FileChange) -> Sequence[Splice]:
     return change.steps
 
 
-def _unread_after_rename(change: FileChange) -> list[Range]:
-    """The lines of a renamed file that the conversation never saw under the old name."""
+def _unshown_after_move(change: FileChange) -> list[Range]:
+    """The lines of a moved file that were never shown under the old name."""
     if not change.renamed_from:
         return []
     view = change.renamed_from.view
@@ -191,11 +256,7 @@ def _unread_after_rename(change: FileChange) -> list[Range]:
 
 def _describe(change: FileChange) -> Saved:
     old = change.base.text
-    hunks = list(_real_hunks(old.lines, change.steps))
-    warning = ""
-    if change.text and hunks:
-        warning = syntax_warning(change.file.name, old.lines, change.text.lines, hunks)
-    return Saved(change, old, hunks, [warning] if warning else [], change.file.exists)
+    return Saved(change, old, list(_real_hunks(old.lines, change.steps)), change.file.exists)
 
 
 def _real_hunks(old: list[bytes], splices: Sequence[Splice]) -> Iterator[Opcode]:
@@ -220,120 +281,179 @@ def _without_repeats(old: list[bytes], splices: Sequence[Splice]) -> Iterator[Sp
             )
 
 
-def _logged(call: Call, change: FileChange) -> LoggedFile:
+def _logged(call: Call, change: FileChange, after: str) -> LoggedFile:
     base = change.base
+    room = SHADOW_BYTES if call.cache.holds_text_of(base.path) else -1
     splices = []
     for splice in _without_repeats(base.text.lines, change.steps):
         removed = b"".join(base.text.lines[splice.start : splice.stop])
-        needs_text = splice.kind is not SpliceKind.MOVED and len(removed) <= SHADOW_BYTES
+        is_kept = splice.kind is not SpliceKind.MOVED and len(removed) <= room
+        room -= len(removed) if is_kept else 0
         splices.append(
             LoggedSplice(
                 splice.start,
                 splice.stop,
                 len(splice.lines),
                 splice.kind,
-                removed.decode() if needs_text and call.cache.holds_text_of(base.path) else None,
+                removed.decode() if is_kept else None,
                 splice.origin,
                 splice.origin_file,
                 change.labels.get(splice.edit, ""),
             )
         )
-    former_path = base.path if change.renamed_from else ""
-    size = len(base.text.lines)
-    return LoggedFile(change.file.path, change.file.sha, "", size, splices, former_path)
+    return LoggedFile(
+        change.file.path,
+        change.file.sha,
+        after,
+        len(base.text.lines),
+        splices,
+        base.path if change.renamed_from else "",
+        None if change.new_mode == base.source.mode else base.source.mode,
+    )
 
 
 # undo
 
 
 def undo_last(call: Call, *, path: str) -> None:
-    """Take back the last save that changed this file; with no file, the last save of all."""
-    name = path or _last_saved(call)
-    batch, names = _files_of_last_save(call, name)
-    files = list(dict.fromkeys(call.open_all(names, may_be_absent=True).values()))
-    changes = [_way_back(file, batch) for file in files]
-    steps = [file.view.history.undo[-1] for file in files]
+    """Take back the last batch that changed this file; with no file, the last in this checkout."""
+    real = call.workspace.resolve(path) if path else ""
+    last = _last_batch(call, real)
+    killed = _killed_save(call, real, last)
+    if killed:
+        intent = killed
+        files = _open_batch(call, map(call.name_of, killed.steps))
+    else:
+        intent, files = _last_save(call, path or _first_name(call, last))
+    changes = [
+        _way_back(file, intent.steps[file.path])
+        for file in files
+        if not killed or file.path in killed.saved
+    ]
     described = list(map(_describe, changes)) if path else []  # the brief reply has no diff
-    call.door.stop_if_cancelled()
-    _save(changes, Author.WHOLE)
+    _save(call, changes, list(map(_as_save, changes)), intent, Author.WHOLE)
     for file in files:
-        file.view.history.undone()
-    _remove_new_folders(files, steps)
-    call.log(Event(Happening.UNDONE, batch, []))
-    if path:
+        if _last_step(file).batch == intent.batch:
+            file.view.history.undone()
+    remove_empty_folders(
+        folder
+        for real, step in intent.steps.items()
+        for folder in list(folders_up(real))[1 : 1 + step.new_folders]
+    )
+    _log_for_both(call, intent, Event(Happening.UNDONE, intent.batch, []))
+    if killed:
+        call.on_release.callback(remove, killed.path)
+        call.unfinished[:] = [each for each in call.unfinished if each is not killed]
+    if described:
         report_edits(call, described, EditResult.UNDONE, path)
     else:
-        _report_briefly(call, changes)
+        rows = [
+            f"{each.file.source.name} {'restored' if each.text else 'removed'}" for each in changes
+        ]
+        call.fill(rows, lambda left: f"{count(left, 'more file')} undone")
+    if killed:
+        call.say(notice("that patch was unfinished; all its files are now as before it"))
 
 
-def _last_saved(call: Call) -> str:
-    saves = {}
-    for event in call.journal():
-        if event.happening is Happening.SAVED and event.files:
-            saves[event.batch] = event.files[0].path
-        elif event.happening is Happening.UNDONE:
-            saves.pop(event.batch, None)
-    if not saves:
-        raise Refusal(Fault.INVALID, "this conversation has no change left to undo")
-    return call.name_of(saves.popitem()[1])
+def _last_batch(call: Call, real: str) -> Event | None:
+    for event in reversed(_standing(call.journal())):
+        paths = [file.path for file in event.files]
+        if event.happening is not Happening.OUTSIDE and (
+            real in paths if real else is_in_checkout(call.workspace, event.origin, paths)
+        ):
+            return event
+    return None
 
 
-def _files_of_last_save(call: Call, name: str) -> tuple[str, list[str]]:
-    """The batch of a file's last save, and the names of all the files in it.
+def _killed_save(call: Call, real: str, last: Event | None) -> Intent | None:
+    """The save to take back, if it is one that never finished."""
+    for intent in reversed(call.unfinished):
+        if not real or real in intent.steps:
+            return intent
+    if not last or last.happening is not Happening.UNFINISHED:
+        return None
+    killed = call.cache.intent_set_aside(last.batch, call.workspace)
+    if not killed:
+        call.log(Event(Happening.UNDONE, last.batch, []))
+        problem = "the last patch was unfinished, and its record is gone"
+        raise Refusal(Fault.INVALID, f"{problem}; another undo takes back the one before it")
+    return killed
+
+
+def _first_name(call: Call, batch: Event | None) -> str:
+    if batch and batch.files:
+        return call.name_of(batch.files[0].path)
+    problem = "this conversation has no change left to undo"
+    if any(event.happening is Happening.SAVED for event in _standing(call.journal())):
+        problem += " in this checkout; to undo one in another, name its file"
+    raise Refusal(Fault.INVALID, problem)
+
+
+def _last_save(call: Call, name: str) -> tuple[Intent, list[File]]:
+    """The last batch in a file's view, and all the files in it, opened.
 
     A stored path only nominates a file: its own view must hold that batch too, and the workspace
     must allow it.
     """
-    step = _last_step(call, name)
-    if not step:
+    file = call.open(name, may_be_absent=True)
+    call.release()
+    step = _last_step(file)
+    if not step.batch:
         problem = f"this conversation has no change to {printable(name)} left to undo"
         raise Refusal(Fault.INVALID, problem)
-    paths = list(step.companions)
-    if len(paths) == 1 and (first := _last_step(call, call.name_of(paths[0]))):
-        paths += first.companions if first.batch == step.batch else []
-    return step.batch, [name, *map(call.name_of, paths)]
+    paths = [file.path, *step.companions]
+    if len(step.companions) == 1:
+        first = _last_step(call.open(call.name_of(paths[1]), may_be_absent=True))
+        call.release()
+        paths += first.companions if first.batch == step.batch else ()
+    files = _open_batch(call, [name, *map(call.name_of, paths)])
+    for each in files:
+        if _last_step(each).batch != step.batch:
+            raise _changed_since(each)
+    steps = {each.path: _last_step(each) for each in files}
+    owner = call.session.memory.conversation.key
+    return Intent(step.batch, owner, origin_of(call.workspace), steps), files
 
 
-def _last_step(call: Call, name: str) -> UndoStep | None:
-    steps = call.open(name, may_be_absent=True).view.history.undo
-    call.release()
-    return steps[-1] if steps else None
+def _open_batch(call: Call, names: Iterable[str]) -> list[File]:
+    return list(dict.fromkeys(call.open_all(names, may_be_absent=True).values()))
 
 
-def _way_back(file: File, batch: str) -> FileChange:
+def _last_step(file: File) -> UndoStep:
     steps = file.view.history.undo
-    name = file.source.name
-    if not steps or (steps[-1].after, steps[-1].batch) != (file.sha, batch):
-        raise Refusal(Fault.STALE, f"{name} has changed since that edit; edit it back instead")
-    step = steps[-1]
+    return steps[-1] if steps else UndoStep("", "", "")
+
+
+def _changed_since(file: File) -> Refusal:
+    problem = f"{file.source.name} has changed since that edit"
+    return Refusal(Fault.STALE, f"{problem}; edit it back instead")
+
+
+def _way_back(file: File, step: UndoStep) -> FileChange:
+    if file.sha != step.after and not _is_torn(file, step):
+        raise _changed_since(file)
     if step.before == ABSENT:
         return FileChange(file, None)
     old = file.version(step.before, file.text.encoding) or file.version(step.before, "")
     if old is None:
-        problem = f"no earlier version of {name} is kept (over 2 MB, or cache emptied)"
-        raise Refusal(Fault.IO, problem)
+        problem = f"the cache no longer has the earlier version of {file.source.name}"
+        raise Refusal(Fault.IO, f"{problem}; edit it back instead")
     return FileChange(file, old, splices_between(file.text.lines, old.lines), mode=step.mode)
 
 
-def _remove_new_folders(files: Sequence[File], steps: Sequence[UndoStep]) -> None:
-    folders = []
-    for file, step in zip(files, steps):
-        folder = file.path
-        for _ in range(min(step.new_folders, folder.count(os.sep))):
-            folder = os.path.dirname(folder)
-            folders.append(folder)
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):  # someone has put a file there since
-            os.rmdir(folder)
-
-
-def _report_briefly(call: Call, undone: Sequence[FileChange]) -> None:
-    for at, change in enumerate(undone):
-        if at and call.room < 200:
-            call.say(notice(f"{count(len(undone) - at, 'more file')} undone"))
-            return
-        outcome = "restored" if change.text else "removed"
-        call.say(f"{change.file.source.name} {outcome}")
+def _is_torn(file: File, step: UndoStep) -> bool:
+    """Whether a kill in a save in place left the head of one version on the tail of the other."""
+    data = file.source.data
+    if not data or not file.source.is_hard_linked or file.sha == step.before:
+        return False
+    before, after = file.entry.shadow(step.before), file.entry.shadow(step.after)
+    if before is None or after is None:
+        return False
+    for head, tail in ((after, before), (before, after)):
+        written = len(os.path.commonprefix([data, head]))
+        if data[written:] == tail[written:]:
+            return True
+    return False
 
 
 # The reply
@@ -353,32 +473,33 @@ def report_edits(
     """``named`` is the file that the caller gave for the whole call."""
     for line in call.door.success(call.op, edits):
         call.say(line)
-    if (
-        verb is EditResult.WOULD_CHANGE and call.door.is_hledit_tool
-    ):  # that door's header has no verb
+    is_preview = verb is EditResult.WOULD_CHANGE
+    if is_preview and call.door.is_hledit_tool:  # its header has no verb
         call.say(notice("check only: nothing was written"))
-    for at, saved in enumerate(results):
-        file = saved.change.file
-        left = len(results) - at
-        least = _FILE_ROOM + 3 * len(file.name)
-        if at and call.room < least + 200:
-            fetch = call.suggest("diff", file.name)
-            call.say(notice(f"{count(left, 'more file')} {verb.value}; next: {fetch}, and so on"))
-            return
-        if not saved.change.text:
+
+    def send(at: int) -> None:
+        saved = results[at]
+        file, text = saved.change.file, saved.change.text
+        if not text:
             call.say(f"{file.source.name} removed, as the write had created it")
-            continue
-        room = min(max(call.room // left, least), call.room - (200 if left > 1 else 0))
+            return
+        room = min(max(call.room // (len(results) - at), least), call.room)
         is_named = len(results) > 1 or file.name != named
-        if verb is EditResult.WOULD_CHANGE:
-            text = saved.change.text
+        if is_preview:
             future = Document(file.name, text, View.first("", text.encoding, len(text.lines)))
             page = call.page(future, Purpose.PREVIEW, room=room, named=is_named)
         else:
             purpose = Purpose.GLANCE if verb is EditResult.UNDONE else Purpose.ECHO
             page = call.page(file, purpose, room=room, named=is_named)
         _fill(call, page, saved, verb)
-        call.send(page, None if verb is EditResult.WOULD_CHANGE else file)
+        call.send(page, None if is_preview else file)
+
+    def rest(left: int) -> str:
+        fetch = call.suggest("diff", results[-left].change.file.name)
+        return f"{count(left, 'more file')} {verb.value}; next: {fetch}, and so on"
+
+    least = _FILE_ROOM + 3 * max((len(each.change.file.name) for each in results), default=0)
+    call.fill(range(len(results)), rest, send=send, least=least)
 
 
 def _fill(call: Call, page: Page, saved: Saved, verb: EditResult) -> None:
@@ -387,8 +508,16 @@ def _fill(call: Call, page: Page, saved: Saved, verb: EditResult) -> None:
     departures = _departures(saved)
     hunks = [hunk for hunk in saved.hunks if hunk not in departures]
     page.reserve(150)
-    for note in [*change.notes, *saved.warnings]:
+    for note in change.notes:
         page.add(notice(note))
+    if change.text and verb is not EditResult.UNDONE:
+        revision = Revision(page.doc.name, saved.old, change.text, saved.hunks)
+        for end in revision.loose_ends():
+            page.add(notice(f"warning: {end.message}"))
+            others = [
+                at for at in end.lines if at < len(change.lines) and at not in revision.touched
+            ]
+            page.add_rows([Row("", at) for at in others[:_MOST_LOOSE_LINES]])
     if departures:
         page.add(notice(f"moved from {spell(_old_ranges(departures), 6)}"))
     if verb in (EditResult.WRITTEN, EditResult.CREATED):
@@ -396,7 +525,7 @@ def _fill(call: Call, page: Page, saved: Saved, verb: EditResult) -> None:
     else:
         _add_diff(call, page, saved, hunks)
     if verb is EditResult.UNDONE and not page.full:
-        page.explained.extend((hunk.new_start, hunk.new_stop) for hunk in saved.hunks)
+        page.diffed.extend((hunk.new_start, hunk.new_stop) for hunk in saved.hunks)
     page.set_header(_header(call, page, saved, hunks, verb))
 
 
@@ -473,19 +602,7 @@ def _passages(saved: Saved, hunk: Opcode) -> list[Passage]:
     return [Passage([], hunk.new_start, hunk.new_stop, context=1)]
 
 
-# changes: all that one conversation has changed, as one diff.
-#
-# The journal lists each save of ours, and each outside change to a file that we had saved.
-# Replaying it gives every present line a ``_Cell``: who wrote it, what we removed just above it,
-# and whether we moved, indented or renamed it. A moved line takes its cell along, so an earlier
-# edit still shows.
-#
-# Lines count from 0.
-
-
-_CONTEXT = 1
-_LISTED_FILES = 12  # in the row of one rename
-_UNKEPT = b"(the old text is not kept)"
+# changes
 
 
 class _Writer(Enum):
@@ -508,6 +625,8 @@ class _Cell(NamedTuple):
     writer: _Writer = _Writer.OTHERS
     removed: tuple[bytes, ...] = ()
     labels: tuple[_Label, ...] = ()
+    originals: tuple[bytes, ...] = ()  # others' lines here, before we indented or renamed them
+    is_rewritten: bool = False  # by someone else, since our first save
 
 
 class _Track(NamedTuple):
@@ -520,25 +639,30 @@ class _Track(NamedTuple):
     is_whole: bool = True  # no step of its history is missing
     is_taken: bool = False  # someone else deleted it
     displaced: tuple[str, ...] = ()  # files that we deleted, and whose paths this one then took
-
-
-class _Diff(NamedTuple):
-    """One file's part of the reply."""
-
-    summary: str
-    rows: list[Row]
+    old_mode: int | None = None  # before we first changed the mode
 
 
 def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
     roots = [call.workspace.resolve(path) for path in paths]
-    _notice_outside_changes(call)
-    replayed = sorted(_replay(call.journal()).items())
-    tracks = {real: track for real, track in replayed if call.workspace.allows(real)}
+    events = _standing(call.journal())
+    replay = _Replay(events)
     pager = _Pager(call, max(start - 1, 0))
-    for real, track in tracks.items():
-        if _is_asked_for(roots, real, track.former_path):
-            _add_file(call, pager, real, track, stat)
-    for label, by_file in _labelled_lines(tracks).items():
+    labelled: dict[_Label, dict[str, RangeSet]] = {}
+    for real in sorted(replay.tracks.keys() & _paths_to_tell(call, events, roots)):
+        is_asked_for = _is_asked_for(roots, real, replay.tracks[real].former_path)
+        try:
+            file = call.open(call.name_of(real), may_be_absent=True)
+            track = replay.caught_up(real, file)
+            for at, cell in enumerate(track.cells):
+                for label in cell.labels:
+                    labelled.setdefault(label, {}).setdefault(real, RangeSet()).add(at, at + 1)
+            if is_asked_for:
+                _add_file(call, pager, file, track, stat)
+        except Refusal as refusal:
+            if is_asked_for:
+                pager.add_row(notice(refusal.message))
+        call.release()
+    for label, by_file in labelled.items():
         places = [
             _place_of(call, real, lines)
             for real, lines in by_file.items()
@@ -546,6 +670,9 @@ def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
         ]
         for where in _in_rows(call, places, stat):
             pager.add_row(notice(f"{where} {_label_text(call, label)}"))
+    for real in _changed_by_killed_saves(call, events):
+        if _is_asked_for(roots, real):
+            pager.add_row(f"{printable(call.name_of(real))} changed by an unfinished patch")
     if not pager.total:
         call.roots(paths)  # a misspelt path must not pass for a clean one
         call.say("no changes on record there" if paths else "no changes on record")
@@ -556,40 +683,27 @@ def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
         call.say(f"the changes end at row {pager.total}")
 
 
+def _paths_to_tell(call: Call, events: Iterable[Event], roots: Sequence[str]) -> Iterator[str]:
+    for event in events:
+        paths = [file.path for file in event.files]
+        if event.happening is Happening.SAVED and (
+            roots or is_in_checkout(call.workspace, event.origin, paths)
+        ):
+            yield from filter(call.workspace.allows, paths)
+
+
 def _is_asked_for(roots: Sequence[str], *paths: str) -> bool:
     return not roots or any(is_inside(path, root) for path in paths for root in roots)
 
 
-def _add_file(call: Call, pager: _Pager, real: str, track: _Track, stat: bool) -> None:
-    for path in track.displaced:
-        pager.add_row(f"{printable(call.name_of(path))} deleted")
-    try:
-        file = call.open(call.name_of(real), may_be_absent=True)
-        summary, rows = _diff_of(call, file, track)
-        pager.add_file(file, summary, [] if stat else rows)
-    except Refusal as refusal:
-        pager.add_row(notice(refusal.message))
-    call.release()
-
-
-def _notice_outside_changes(call: Call) -> None:
-    """Opening a file brings the journal up to date."""
-    for real in dict.fromkeys(file.path for event in call.journal() for file in event.files):
-        try:
-            call.open(call.name_of(real), may_be_absent=True)
-        except Refusal:
-            continue  # the reply says so, where the file's diff would be
-        finally:
-            call.release()
-
-
-def _labelled_lines(tracks: dict[str, _Track]) -> dict[_Label, dict[str, RangeSet]]:
-    found: dict[_Label, dict[str, RangeSet]] = {}
-    for real, track in tracks.items():
-        for index, cell in enumerate(track.cells):
-            for label in cell.labels:
-                found.setdefault(label, {}).setdefault(real, RangeSet()).add(index, index + 1)
-    return found
+def _changed_by_killed_saves(call: Call, events: Iterable[Event]) -> Iterator[str]:
+    for event in events:
+        if event.happening is Happening.UNFINISHED:
+            intent = call.cache.intent_set_aside(event.batch, call.workspace)
+            if intent and is_in_checkout(call.workspace, intent.origin, intent.steps):
+                yield from intent.saved
+    for intent in call.unfinished:
+        yield from intent.saved
 
 
 def _place_of(call: Call, real: str, lines: RangeSet) -> str:
@@ -615,7 +729,10 @@ def _label_text(call: Call, label: _Label) -> str:
 
 
 class _Pager:
-    """Sends the rows from number ``first`` on, while they fit, and counts them all."""
+    """Sends the rows from number ``first`` on, while they fit, and counts them all.
+
+    ``Call.fill`` sends or counts whole items, but a file's rows may be cut and resumed anywhere.
+    """
 
     def __init__(self, call: Call, first: int) -> None:
         self._call = call
@@ -637,8 +754,7 @@ class _Pager:
     def add_file(self, file: File, summary: str, rows: list[Row]) -> None:
         header = f"{file.source.name} {summary}"
         if not rows:
-            if summary:
-                self.add_row(header)
+            self.add_row(header)
             return
         skipped = self.sent - self.total
         self.total += len(rows)
@@ -659,7 +775,7 @@ class _Pager:
 
 
 def _standing(events: Iterable[Event]) -> list[Event]:
-    """The events without the saves that were undone, and what others did in between."""
+    """The events without the batches that were undone, and what others did in between."""
     kept: list[Event] = []
     for event in events:
         if event.happening is not Happening.UNDONE:
@@ -668,63 +784,88 @@ def _standing(events: Iterable[Event]) -> list[Event]:
         at = next((at for at, each in enumerate(kept) if each.batch == event.batch), None)
         if at is not None:
             paths = {file.path for file in kept[at].files}
-            kept[at:] = [each for each in kept[at + 1 :] if not _is_outside_in(each, paths)]
+            kept[at:] = [
+                each
+                for each in kept[at:]
+                if each.batch != event.batch
+                and not (each.happening is Happening.OUTSIDE and each.files[0].path in paths)
+            ]
     return kept
 
 
-def _is_outside_in(event: Event, paths: set[str]) -> bool:
-    return event.happening is Happening.OUTSIDE and event.files[0].path in paths
+class _Replay:
+    """Each saved file's track, by real path, after these events."""
 
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.tracks: dict[str, _Track] = {}
+        self._earlier: dict[str, dict[str, _Track]] = {}  # by path, then by version
+        for event in events:
+            if event.happening is Happening.SAVED:
+                self._follow_save(event)
+            elif event.happening is Happening.OUTSIDE:
+                self._follow_outside_change(event.files[0])
 
-def _replay(events: Iterable[Event]) -> dict[str, _Track]:
-    tracks: dict[str, _Track] = {}
-    for event in _standing(events):
-        if event.happening is Happening.SAVED:
-            _replay_save(tracks, event)
-        elif event.files[0].path in tracks:
-            logged = event.files[0]
-            track = _before(tracks, logged)
-            cells = _after_outside_change(track.cells, logged.splices)
-            is_gone = logged.after == ABSENT
-            tracks[logged.path] = track._replace(sha=logged.after, cells=cells, is_taken=is_gone)
-    return tracks
+    def caught_up(self, path: str, file: File) -> _Track:
+        """The track of a file that was just opened, which may have found an outside change.
 
+        It has no cells if the journal doesn't lead to the present version.
+        """
+        if file.unlogged:
+            self._follow_outside_change(file.unlogged.files[0])
+        track = self._at_version(path, file.sha)
+        if not track or len(track.cells) != len(file.text.lines) + 1:
+            return self.tracks[path]._replace(cells=[])
+        return track._replace(cells=_without_reverts(track.cells, file.text.lines))
 
-def _before(tracks: dict[str, _Track], logged: LoggedFile) -> _Track:
-    track = tracks.get(logged.path)
-    if track and track.sha == logged.before and len(track.cells) == logged.size + 1:
+    def _at_version(self, path: str, sha: str) -> _Track | None:
+        track = self.tracks.get(path)
+        return track if track and track.sha == sha else self._earlier.get(path, {}).get(sha)
+
+    def _before(self, path: str, sha: str, size: int) -> _Track:
+        """A file's track as a change found it. It is remembered, as the file may return to it."""
+        track = self._at_version(path, sha) if path in self.tracks else None
+        if not track or len(track.cells) != size + 1:
+            cells = [_Cell()] * (size + 1)
+            track = _Track(sha, cells, sha != ABSENT, is_whole=path not in self.tracks)
+        earlier = self._earlier.setdefault(path, {})
+        earlier[sha] = track
+        if len(earlier) > _KEPT_TRACKS:
+            del earlier[list(earlier)[1]]  # the first stays, as a checkout most often returns to it
         return track
-    cells = [_Cell()] * (logged.size + 1)
-    return _Track(logged.before, cells, logged.before != ABSENT, is_whole=track is None)
 
+    def _follow_outside_change(self, file: LoggedFile) -> None:
+        if file.path in self.tracks:
+            track = self._before(file.path, file.before, file.size)
+            cells = _after_outside_change(track.cells, file.splices)
+            track = track._replace(sha=file.after, cells=cells, is_taken=file.after == ABSENT)
+            earlier = self._earlier[file.path].get(file.after, track)
+            self.tracks[file.path] = earlier._replace(old_mode=track.old_mode)
 
-def _before_save(tracks: dict[str, _Track], event: Event) -> dict[str, _Track]:
-    """Each path's track as the save found it."""
-    before = {file.path: _before(tracks, file) for file in event.files if not file.renamed_from}
-    shas = {file.path: file.before for file in event.files}
-    for file in event.files:
-        path = file.renamed_from
-        if path and path not in before:  # another file took that path, so only this one tells of it
-            before[path] = _before(tracks, file._replace(path=path, before=shas[path]))
-    return before
-
-
-def _replay_save(tracks: dict[str, _Track], event: Event) -> None:
-    before = _before_save(tracks, event)
-    departures = _moved_blocks(event)
-    leaving = {file.renamed_from for file in event.files}
-    for file in event.files:
-        track = before[file.renamed_from or file.path]
-        if file.renamed_from:
-            former_path = track.former_path or file.renamed_from
-            track = track._replace(former_path=former_path if track.existed else "")
-            if file.path not in leaving:
-                track = track._replace(displaced=track.displaced + _displaced_by(file, tracks))
-        cells = _after_save(track.cells, file, before, departures)
-        tracks[file.path] = track._replace(sha=file.after, cells=cells, is_taken=False)
-    for file in event.files:
-        if file.renamed_from and tracks[file.renamed_from].sha == ABSENT:
-            del tracks[file.renamed_from]
+    def _follow_save(self, event: Event) -> None:
+        shas = {file.path: file.before for file in event.files}
+        # A moved file's size is that of the path that it came from.
+        sizes = {path: 0 for path in shas if shas[path] == ABSENT}
+        sizes.update((file.renamed_from or file.path, file.size) for file in event.files)
+        before = {path: self._before(path, shas[path], size) for path, size in sizes.items()}
+        departures = _moved_blocks(event)
+        leaving = {file.renamed_from for file in event.files}
+        for file in event.files:
+            track = before[file.renamed_from or file.path]
+            if file.renamed_from:
+                former_path = track.former_path or file.renamed_from
+                track = track._replace(former_path=former_path if track.existed else "")
+                if file.path not in leaving:
+                    displaced = track.displaced + _displaced_by(file, self.tracks)
+                    track = track._replace(displaced=displaced)
+            self.tracks[file.path] = track._replace(
+                sha=file.after,
+                cells=_after_save(track.cells, file, before, departures),
+                is_taken=False,
+                old_mode=track.old_mode or file.old_mode,
+            )
+        for file in event.files:
+            if file.renamed_from and self.tracks[file.renamed_from].sha == ABSENT:
+                del self.tracks[file.renamed_from]
 
 
 def _moved_blocks(event: Event) -> set[tuple[str, int]]:
@@ -778,6 +919,8 @@ def _after_save(
                 new.removed += [line for cell in taken for line in cell.removed]
             new.extend([_Cell()] * splice.added)
         elif splice.kind is SpliceKind.DERIVED and len(taken) == splice.added:
+            if splice.old is not None:
+                taken = list(map(_with_original, taken, split_lines(splice.old.encode())))
             new.extend(_labelled(taken, _Label(splice.label)))
         else:
             new.removed += _removed_lines(taken, splice.old)
@@ -785,6 +928,11 @@ def _after_save(
         done = splice.stop
     new.extend(old[done:])
     return new.cells
+
+
+def _with_original(cell: _Cell, line: bytes) -> _Cell:
+    is_first = cell.writer is _Writer.OTHERS and not cell.originals
+    return cell._replace(originals=(line,)) if is_first else cell
 
 
 def _labelled(cells: Iterable[_Cell], label: _Label) -> list[_Cell]:
@@ -805,11 +953,12 @@ def _after_outside_change(old: list[_Cell], splices: Sequence[LoggedSplice]) -> 
     for splice in splices:
         new.extend(old[done : splice.start])
         taken = list(map(_rewritten, old[splice.start : splice.stop]))
-        if len(taken) != splice.added:
+        if len(taken) != splice.added:  # so which line became which is not known
             new.removed += [line for cell in taken for line in cell.removed]
-            ours = [cell._replace(removed=()) for cell in taken if cell.writer is _Writer.BOTH]
-            others = [cell._replace(removed=()) for cell in taken[:1]]
-            taken = (ours or others or [_Cell()])[:1] * splice.added
+            ours = [cell for cell in taken if cell.writer is _Writer.BOTH]
+            model = (ours or taken or [_rewritten(_Cell())])[0]._replace(removed=(), originals=())
+            originals = tuple(line for cell in taken for line in cell.originals)
+            taken = [model._replace(originals=originals), *[model] * splice.added][: splice.added]
         new.extend(taken)
         done = splice.stop
     new.extend(old[done:])
@@ -817,52 +966,72 @@ def _after_outside_change(old: list[_Cell], splices: Sequence[LoggedSplice]) -> 
 
 
 def _rewritten(cell: _Cell) -> _Cell:
-    return cell._replace(writer=_Writer.BOTH) if cell.writer is _Writer.US else cell
+    if cell.writer is _Writer.OTHERS:
+        return cell._replace(is_rewritten=True)
+    moves = tuple(label for label in cell.labels if label.source)
+    return _Cell(_Writer.BOTH, cell.removed, moves, cell.originals, is_rewritten=True)
+
+
+def _without_reverts(cells: list[_Cell], lines: list[bytes]) -> list[_Cell]:
+    """The cells without what someone has taken back, as by a checkout of a version new to us."""
+    cells = list(cells)
+    rewritten = RangeSet.of((at, at + 1) for at, cell in enumerate(cells) if cell.is_rewritten)
+    for start, stop in rewritten.ranges():
+        originals = {line for cell in cells[start:stop] for line in cell.originals}
+        removed = Counter(line for cell in cells[start : stop + 1] for line in cell.removed)
+        put_back = Counter(lines[start:stop]) & removed
+        for at in range(start, stop):
+            if lines[at] in originals or lines[at] in removed:
+                cells[at] = _Cell(removed=cells[at].removed)
+        for at in range(start, stop + 1) if put_back else ():
+            kept = []
+            for line in cells[at].removed:
+                put_back[line] -= 1
+                if put_back[line] < 0:
+                    kept.append(line)
+            cells[at] = cells[at]._replace(removed=tuple(kept))
+    return cells
 
 
 # One file's diff
 
 
-class _Difference(NamedTuple):
-    removed: list[bytes]
-    start: int
-    stop: int
+def _add_file(call: Call, pager: _Pager, file: File, track: _Track, stat: bool) -> None:
+    for path in track.displaced:
+        pager.add_row(f"{printable(call.name_of(path))} deleted")
+    was = f"was {printable(call.name_of(track.former_path))}" if track.former_path else ""
+    name = file.source.name
+    if not track.cells:
+        pager.add_row(f"{name} changed, but the record of how is lost")
+    elif track.is_taken:
+        pager.add_row(f"{name} is gone: someone else deleted or moved it after your change")
+    elif file.exists:
+        passages = list(_our_passages(track.cells, file.text.lines))
+        if facts := " ".join(filter(None, [was, *_facts(file, track, passages)])):
+            pager.add_file(file, facts, [] if stat else list(_rows(file, passages, track.cells)))
+    elif track.existed:
+        pager.add_row(f"{name} {was and was + ', '}deleted -{len(track.cells[0].removed)}")
 
 
-def _diff_of(call: Call, file: File, track: _Track) -> _Diff:
-    lines = file.text.lines
-    if track.sha != file.sha or len(track.cells) != len(lines) + 1:
-        return _Diff("changed, but the record of how is lost", [])
-    if track.is_taken:
-        return _Diff("is gone: someone else deleted or moved it after your change", [])
-    if not file.exists:
-        removed = len(track.cells[0].removed)
-        was = f"was {printable(call.name_of(track.former_path))}, " if track.former_path else ""
-        return _Diff(f"{was}deleted -{removed}" if track.existed else "", [])
-    hunks = list(_hunks(track.cells, lines))
-    added = sum(hunk.stop - hunk.start for hunk in hunks)
-    removed = sum(len(hunk.removed) for hunk in hunks)
-    facts = []
-    if track.former_path:
-        facts.append(f"was {printable(call.name_of(track.former_path))}")
+def _facts(file: File, track: _Track, passages: Sequence[Passage]) -> Iterator[str]:
+    written = [cell for each in passages for cell in track.cells[each.start : each.stop]]
     if not track.existed:
-        facts.append("new")
-    if hunks:
-        facts.append(f"+{added} -{removed}")
-    rows = list(_rows(hunks, track.cells))
-    if any(row.mark == _Writer.BOTH.value for row in rows):
-        facts.append("(~ marks your lines that someone else has since changed)")
+        yield "new"
+    if passages:
+        yield f"+{len(written)} -{sum(len(each.removed) for each in passages)}"
+    if track.old_mode not in (None, file.source.mode):
+        yield f"mode {track.old_mode:o} -> {file.source.mode:o}"
+    if any(cell.writer is _Writer.BOTH for cell in written):
+        yield "(~ marks your lines that someone else has since changed)"
     if not track.is_whole:
-        facts.append("(the record of earlier changes is lost)")
-    return _Diff(" ".join(facts), rows)
+        yield "(the record of earlier changes is lost)"
 
 
-def _hunks(cells: list[_Cell], lines: list[bytes]) -> Iterator[_Difference]:
+def _our_passages(cells: list[_Cell], lines: list[bytes]) -> Iterator[Passage]:
     """What we changed, without the lines that we only wrote again."""
     for start, stop in _stretches(cells):
         removed = [line for cell in cells[start : stop + 1] for line in cell.removed]
-        for hunk in diff(removed, lines[start:stop]):
-            yield _Difference(removed[hunk.old], start + hunk.new_start, start + hunk.new_stop)
+        yield from passages_of(removed, diff(removed, lines[start:stop]), _CONTEXT, start)
 
 
 def _stretches(cells: list[_Cell]) -> Iterator[Range]:
@@ -875,15 +1044,74 @@ def _stretches(cells: list[_Cell]) -> Iterator[Range]:
             start = index + 1
 
 
-def _rows(hunks: Sequence[_Difference], cells: list[_Cell]) -> Iterator[Row]:
-    limits = [*(hunk.start for hunk in hunks[1:]), len(cells) - 1]
-    done = -1
-    for (removed, start, stop), limit in zip(hunks, limits):
-        first = max(start - _CONTEXT, done, 0)
-        if first > done:
-            yield Row(f"@@ {first + 1}")
-        yield from (Row(" ", index) for index in range(first, start))
-        yield from (Row("-", removed=line) for line in removed)
-        yield from (Row(cells[index].writer.value, index) for index in range(start, stop))
-        done = min(stop + _CONTEXT, limit)
-        yield from (Row(" ", index) for index in range(stop, done))
+def _rows(file: File, passages: Sequence[Passage], cells: list[_Cell]) -> Iterator[Row]:
+    """Each hunk's header and rows. Passages whose context would touch make one hunk."""
+    lines = file.text.lines
+    hunks: list[list[Passage]] = []
+    excerpts: dict[int, bytes] = {}
+    for passage in passages:
+        if not hunks or passage.start - hunks[-1][-1].stop > 2 * _CONTEXT:
+            hunks.append([])
+        removed, added = _abridged(passage.removed, lines[passage.start : passage.stop])
+        excerpts.update(enumerate(added, passage.start))
+        hunks[-1].append(passage._replace(removed=removed))
+    for hunk in hunks:
+        yield Row(f"@@ {max(hunk[0].start - _CONTEXT, 0) + 1} {_heading(file, hunk[0])}".rstrip())
+        for row in diff_rows(lines, hunk):
+            if row.line is None:
+                yield row
+                continue
+            line = lines[row.line]
+            if row.mark:
+                mark, excerpt = cells[row.line].writer.value, excerpts[row.line]
+            else:
+                mark, excerpt = " ", _opening_of(line)
+            yield Row(mark, row.line) if excerpt == line else Row(mark, removed=excerpt)
+
+
+def _heading(file: File, passage: Passage) -> str:
+    """The name of the definition that a change is in."""
+    lines = file.text.lines
+    if passage.start < passage.stop:
+        written = (at for at in range(passage.start, passage.stop) if lines[at].strip())
+        definition = file.scan.enclosing(next(written, passage.start) + 1)
+        return definition.qualified if definition else ""
+    # Lines removed just below a definition were part of it only if they were indented further.
+    depth = next((_indent_of(line) for line in passage.removed if line.strip()), 0)
+    definition = file.scan.enclosing(passage.start)
+    while definition and definition.end == passage.start:
+        if depth > _indent_of(lines[definition.head - 1]):
+            break
+        definition = definition.parent
+    return definition.qualified if definition else ""
+
+
+def _indent_of(line: bytes) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _opening_of(line: bytes) -> bytes:
+    if len(line) <= _LONG_LINE:
+        return line
+    return f"{line.decode()[: _LONG_LINE // 4]}…".encode()
+
+
+def _abridged(*sides: list[bytes]) -> list[list[bytes]]:
+    """The removed lines and the added ones, with "…" for what the long ones have in common."""
+    long_lines = [b"".join(line for line in side if len(line) > _LONG_LINE) for side in sides]
+    if not all(long_lines):
+        return list(sides)
+    # A token is a word, or one character of UTF-8.
+    tokens = [re.findall(rb"(?s)\w+|\r\n|.[\x80-\xbf]*", text) for text in long_lines]
+    hunks = diff(tokens[0], tokens[1])
+    changed = [hunk.old for hunk in hunks], [hunk.new for hunk in hunks]
+    abridged = []
+    for side, words, parts in zip(sides, tokens, changed):
+        kept = RangeSet.of((at.start - _CONTEXT_TOKENS, at.stop + _CONTEXT_TOKENS) for at in parts)
+        pieces = []
+        for start, stop, is_kept in kept.split(0, len(words)):
+            piece = b"".join(words[start:stop])
+            pieces.append(piece if is_kept else re.sub(rb"[^\r\n]{20,}", "…".encode(), piece))
+        excerpts = iter(split_lines(b"".join(pieces)))
+        abridged.append([next(excerpts, b"") if len(line) > _LONG_LINE else line for line in side])
+    return abridged

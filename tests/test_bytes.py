@@ -43,6 +43,28 @@ class Bytes:
             self.replace("价格 = 1\n".encode("gbk"), "1", "二"), "价格 = 二\n".encode("gbk")
         )
 
+    def test_western_text_that_is_valid_gbk_too_stays_western(self):
+        for at, text in enumerate(["Jürgen Müller", "Größe", "éléphant", "mañana", "AÇÃO"]):
+            name = self.put(f"f{at}", f"# {text}\n=\n".encode("cp1252"))
+            self.assertEqual(self.door.body(name).lines[1], f"# {text}")
+            self.ok(self.door.edit(name, "# café", old="="))
+            self.assertFile(name, f"# {text}\n# café\n".encode("cp1252"))
+
+    def test_chinese_text_of_any_kind_is_gbk(self):
+        for at, text in enumerate(["取第i个元素", "檔案讀取錯誤，請檢查設定", "用户ID", "# 中"]):
+            name = self.put(f"f{at}", f"{text}\n=\n".encode("gbk"))
+            self.ok(self.door.edit(name, "好", old="="))
+            self.assertFile(name, f"{text}\n好\n".encode("gbk"))
+
+    def test_an_unsure_guess_takes_no_new_character_until_the_encoding_is_named(self):
+        for at, text in enumerate(["第i", "镕"]):
+            name = self.put(f"f{at}", f"{text}\n1 2\n".encode("gbk"))
+            self.ok(self.door.edit(name, "3", old="1"))
+            self.refused(self.door.edit(name, "ü", old="2"), "encoding gbk")
+            self.ok(self.door.read(name, encoding="gbk"))
+            self.ok(self.door.edit(name, "ü", old="2"))
+            self.assertFile(name, f"{text}\n3 ü\n".encode("gbk"))
+
     def test_own_edit_never_changes_the_encoding(self):
         self.replace("café\nMüller\n".encode("latin-1"), "café\n", "")
         self.assertEqual(self.new_door(FSTATE_SESSION="two").body("f").lines, {1: "Müller"})

@@ -1,8 +1,10 @@
-"""changes gives all that this conversation changed, and nothing that anyone else did."""
+"""changes gives what this conversation changed here, and nothing else; undo keeps to the same."""
 
+import os
+import random
 import shutil
 
-from tests.support import InProcessProject, numbered, through_both_doors
+from tests.support import InProcessProject, numbered, posix_only, through_both_doors
 
 TWO = "def one():\n    return 1\n\n\ndef two():\n    return 2\n"
 
@@ -29,7 +31,7 @@ class Changes:
         self.ok(self.door.show(self.put("a.py", "def f():\n    a=1\n    b()\n    c()\n")))
         self.ok(self.door.patch("*** a.py\n@@ ::f\n+def f():\n+    a=1\n+    b()\n+    d()\n"))
         self.swap("a.py", "a=1", "a = 1")
-        self.assertEqual(self.rows(), ["a.py +1 -1", "@@ 3", "     b()", "-    c()", "+    d()"])
+        self.assertEqual(self.rows(), ["a.py +1 -1", "@@ 3 f", "     b()", "-    c()", "+    d()"])
 
     def test_another_s_deletion_is_not_ours(self):
         self.ok(self.door.edit(self.put("f", "a\n"), "x", old="a"))
@@ -85,7 +87,7 @@ class Changes:
         move = "-- b.py:5-6 moved from a.py:5-6 --"
         self.assertEqual(
             self.rows(),
-            ["b.py +1 -1", "@@ 5", " def two():", "-    return 2", "+    return 22", move],
+            ["b.py +1 -1", "@@ 5 two", " def two():", "-    return 2", "+    return 22", move],
         )
         self.assertEqual(self.rows("a.py"), [move])
 
@@ -129,11 +131,125 @@ class Changes:
         added = "".join(row[1:] + "\n" for row in got if row.startswith("+"))
         self.assertEqual(added, numbered(4000, "f") + numbered(4000, "g"))
 
+    def test_a_hunk_s_header_names_the_definition_that_it_is_in(self):
+        body = "".join(
+            f"    def {name}(self):\n        {name}1\n        {name}2\n\n" for name in "fgh"
+        )
+        self.door.show(self.put("a.py", f"top()\n\n\nclass K:\n{body}    size = 1\n"))
+        self.ok(
+            self.door.patch(
+                "*** a.py\n@@\n-top()\n+up()\n@@\n-        f2\n@@\n-        h1\n+        h0\n"
+            )
+        )
+        headers = [row for row in self.rows() if row.startswith("@@")]
+        self.assertEqual(headers, ["@@ 1", "@@ 6 K.f", "@@ 12 K.h"])
+
+    def test_of_a_long_line_only_the_changed_parts_come(self):
+        for name, words in {"en": numbered(150, " word"), "zh": numbered(150, "中文")}.items():
+            line = words.replace("\n", ",")
+            self.put(name, f"{line}\r\n{line}!\r\n")
+            new = line.replace(" 50,", " fifty,").replace(" 120,", "")
+            self.ok(self.door.edit(name, new + "!", old=line + "!"))
+            _, _, context, removed, added = self.rows(name)
+            self.assertRegex(context, "^ .{20,60}…$")
+            self.assertRegex(removed, "^-….{5,40} 50,.{5,40}….{5,40} 120,.{5,40}…$")
+            self.assertRegex(added, "^[+]….{5,40} fifty,.{5,40}….{5,80}…$")
+
+    def test_it_follows_a_stash_and_a_pop(self):
+        self.door.show(self.put("a.py", TWO), self.put("gone", "g\n"), self.put("old", "o\n"))
+        clean = self.tree()
+        patch = "*** a.py\n-    return 2\n+    return 3\n*** Delete File: gone\n*** made\n+m\n"
+        self.ok(self.door.patch(patch + "*** old\n*** Move to: new\n*** rename one=uno a.py\n"))
+        dirty = self.tree()
+        rows = self.rows()
+        for looks in (self.door.changes, lambda: self.door.show("a.py")):
+            self.check_out(clean)
+            looks()
+            self.check_out(dirty)
+            self.assertEqual(self.rows(), rows)
+        self.check_out(clean)
+        self.assertEqual(self.rows(), ["no changes on record"])
+        self.check_out(dirty)
+        self.ok(self.door.undo_patch())
+        self.assertEqual(self.tree(), clean)
+
+    def check_out(self, tree):
+        for name in self.tree():
+            (self.work / name).unlink()
+        for name, data in tree.items():
+            self.put(name, data)
+
+    def test_a_checkout_of_a_version_that_we_never_saw_leaves_nothing(self):
+        rng = random.Random(1)
+        for trial in range(12):
+            name = self.put(f"f{trial}", numbered(20) + "uncommitted\n")
+            first, second, third = (f"line {n}\n" for n in rng.sample(range(2, 19, 2), 3))
+            hunks = f"@@\n-{first}@@\n-{second}+new\n+newer\n@@\n {third}+more\n"
+            self.ok(self.door.patch(f"*** {name}\n{hunks}"))
+            self.ok(self.door.patch(f"*** rename {rng.choice(['line', 'new'])}=other {name}\n"))
+            self.put(name, numbered(20))
+            self.assertEqual(self.rows(name), ["no changes on record there"], trial)
+
+    @posix_only
+    def test_a_change_of_mode_shows_while_it_lasts(self):
+        os.chmod(self.work / self.put("run", "a\n"), 0o644)
+        self.ok(self.door.patch("diff --git a/run b/run\nold mode 100644\nnew mode 100755\n"))
+        self.assertEqual(self.rows(), ["run mode 644 -> 755"])
+        os.chmod(self.work / "run", 0o644)
+        self.assertEqual(self.rows(), ["no changes on record"])
+
+    def test_a_patch_with_a_file_of_3_megabytes_is_undone(self):
+        self.put("large", "old\n" + ("x" * 999 + "\n") * 3000)
+        self.put("small", "old\n")
+        before = self.tree()
+        self.ok(self.door.patch("*** rename old=new\n"))
+        self.ok(self.door.undo_patch())
+        self.assertEqual(self.tree(), before)
+
     def test_an_emptied_cache_fails_nothing(self):
         self.ok(self.door.edit(self.put("f", "a\nb\n"), "x", old="a"))
         shutil.rmtree(self.cache)
         self.ok(self.door.edit("f", "y", old="b"))
         self.assertEqual(self.rows()[-2:], ["-b", "+y"])
+
+
+class Checkouts(InProcessProject):
+    """With no session id, all callers share one conversation."""
+
+    def standing(self, folder):
+        (self.work / folder).mkdir(parents=True, exist_ok=True)
+        door = self.cli(FSTATE_SESSION=None)
+        door.folder = self.work / folder
+        return door
+
+    def test_undo_and_changes_keep_to_the_caller_s_checkout(self):
+        self.put("a/.git/HEAD", "")
+        self.put("b/.git/HEAD", "")
+        self.put("a/trees/w/.git", "gitdir: ../../.git/worktrees/w\n")
+        folders = ["a", "b", "a/trees/w", "plain", "other"]
+        for folder in folders:
+            self.refused(self.standing(folder).undo_patch(), "no change left")
+            self.ok(self.standing(folder).patch("*** f\n+new\n"))
+        for at, folder in enumerate(folders):
+            door = self.standing(folder + "/sub")
+            self.assertRegex(
+                door.changes(stat=True).text, f"^[^\n]*{os.path.basename(folder)}.f new [+]1 -0$"
+            )
+            self.ok(door.undo_patch())
+            self.assertEqual(
+                [each for each in folders if f"{each}/f" in self.tree()], folders[at + 1 :]
+            )
+
+    def test_a_change_made_from_here_or_named_is_ours_wherever_it_lies(self):
+        self.put("a/.git/HEAD", "")
+        self.put("b/.git/HEAD", "")
+        self.ok(self.standing("a").patch("*** ../b/f\n+new\n"))
+        self.ok(self.standing("b").patch("*** g\n+new\n"))
+        self.assertIn("g new", self.standing("a").changes("../b").text)
+        self.ok(self.standing("a").undo_patch())
+        self.assertEqual([name in self.tree() for name in ("b/f", "b/g")], [False, True])
+        self.ok(self.standing("a").undo("../b/g"))
+        self.assertNotIn("b/g", self.tree())
 
 
 class AfterCompaction(InProcessProject):

@@ -160,6 +160,9 @@ class Confinement(Project):
             before = self.outside()
             for _ in range(16):
                 self.check_reads(f"{self.random_folder()}/{self.rng.choice(['f.py'] * 9 + LINKS)}")
+            # Few random paths reach a file outside, and which ones depends on the writes so far.
+            outside = self.rng.choice([each for each in FOLDERS if each.partition("/")[0] != "app"])
+            self.check_reads(f"a/../../{outside}/f.py")
             for _ in range(4):
                 self.check_walk(self.random_folder())
             for _ in range(8):

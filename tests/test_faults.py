@@ -144,6 +144,46 @@ class FailedSaves(Project):
         self.refused(self.cli().run("batch", "f", stdin=b" " * (20 << 20), **cap), "toolarge")
 
 
+class Secrets(InProcessProject):
+    def assertNotCached(self, text):
+        for path in filter(os.path.isfile, self.cache.rglob("*")):
+            for spelling in (text.encode(), text.encode().hex().encode()):
+                self.assertNotIn(spelling, path.read_bytes(), path)
+
+    def test_a_look_at_a_file_of_secrets_leaves_no_copy(self):
+        names = (
+            ".env .env.local prod.env id_ed25519 tls.key .npmrc .aws/config secrets.yaml".split()
+        )
+        files = dict.fromkeys(names, "PORT=1\nTOKEN=hunter2\n")
+        files["plain.json"] = "PORT=1\n-----BEGIN RSA PRIVATE " + "KEY-----\nhunter2\n"
+        for door in (self.cli(), self.mcp()):
+            for name, text in files.items():
+                self.put(name, text)
+                for reply in (door.read(name), door.grep("PORT", name), door.show(name)):
+                    self.assertIn("PORT=1", reply.text)
+                self.swap(name, "hunter2", "hunter3")
+                self.assertIn("hunter3", door.read(name).text)
+        self.assertNotCached("hunter")
+
+    def test_an_edit_of_such_a_file_can_still_be_undone(self):
+        door = self.cli()
+        self.ok(door.edit(self.put(".env", "PORT=1\n"), "2", old="1"))
+        self.ok(door.undo_patch())
+        self.assertFile(".env", "PORT=1\n")
+
+    def test_reset_leaves_none_of_a_file_s_text(self):
+        door, other = self.cli(), self.cli(FSTATE_SESSION="two")
+        self.put("first", "token = hunter2\nkey = hunter3\nhunter4\n")
+        self.ok(door.edit(self.put("unrelated", "a\n"), "b", old="a"))
+        self.ok(other.patch("*** first\n-token = hunter2\n+token = env\n"))
+        self.ok(door.patch("*** rename hunter4=gone first\n"))
+        self.ok(door.patch("*** first\n*** Move to: conf\n"))
+        self.refused(other.patch("*** conf\n-key = hunter3\n-absent\n"))
+        self.ok(door.run("reset", "conf"))
+        self.assertNotCached("hunter")
+        self.assertIn("-a\n+b", door.changes().text)
+
+
 class DamagedCache(InProcessProject):
     def files(self):
         return [path for path in sorted(self.cache.rglob("*")) if path.is_file()]

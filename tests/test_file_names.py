@@ -1,7 +1,10 @@
 """Names that mislead: retargeted links, renamed files, foreign paths and look-alike characters."""
 
+import hashlib
+import importlib
 import os
 import shutil
+import unittest
 
 from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
 
@@ -158,3 +161,37 @@ class ForeignPaths(Project):
         for name in ("a\\b.txt", "~$draft.txt", "~/odd.txt"):
             self.ok(door.edit(self.put(name, "a\n"), "b", old="a"))
             self.assertFile(name, "b\n")
+
+
+@through_both_doors
+class Case:
+    def test_a_move_may_change_only_the_case_and_be_undone(self):
+        self.put("readme.md", "a\nb\n")
+        self.ok(self.door.patch("*** readme.md\n*** Move to: README.md\n@@\n-b\n+c\n"))
+        self.assertEqual(self.tree(), {"README.md": b"a\nc\n"})
+        self.assertEqual(self.door.changes(stat=True).text, "README.md was readme.md +1 -1")
+        self.ok(self.door.undo_patch())
+        self.assertEqual(self.tree(), {"readme.md": b"a\nb\n"})
+
+    def test_the_nearest_name_has_forward_slashes(self):
+        self.put("src/cart.py", "")
+        self.refused(self.door.read("src/crat.py"), "did you mean src/cart.py?")
+
+
+@unittest.skipUnless(os.name == "nt", "needs Windows")
+class OnWindows(InProcessProject):
+    def test_a_lock_file_that_a_crash_left_blocks_nothing(self):
+        self.put(f".fstate-{hashlib.sha1(b'f').hexdigest()[:12]}.lock", "")
+        self.ok(self.cli().edit(self.put("f", "a\n"), "b", old="a"))
+        self.assertEqual(self.tree(), {"f": b"b\n"})
+
+    def test_a_junction_is_a_link(self):
+        self.put("../outside/f", "needle\n")
+        try:
+            importlib.import_module("_winapi").CreateJunction(
+                str(self.scratch / "outside"), str(self.work / "out")
+            )
+            (self.work / "out/f").read_bytes()
+        except OSError:
+            self.skipTest("Wine makes no junctions")
+        self.assertIn("1 linked from outside", self.mcp().grep("needle").text)

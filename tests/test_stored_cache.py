@@ -1,4 +1,4 @@
-"""A cache that release 0.1.0 wrote carries on: "unchanged", anchors in both spellings, and undo.
+"""A cache that an earlier release wrote carries on: "unchanged", anchors, undo and the journal.
 
 data/cache-v1 holds the files and the cache that one conversation left. What it did to each:
 
@@ -8,44 +8,104 @@ data/cache-v1 holds the files and the cache that one conversation left. What it 
     created      wrote it anew
     cyrillic     read it as cp1251
     outside      read it; someone else deleted line 20; edited line 2
+
+data/cache-patches is from commit 2509f82, after three patches:
+
+    1. edited a.py, moved old to new, deleted gone, and created made
+    2. moved the function two from a.py to a new c.py
+    3. renamed one to uno, in a.py and b.py
 """
 
 import hashlib
+import json
 import os
-import shutil
 
 from tests.support import ROOT, InProcessProject, numbered
 
-SAMPLE = ROOT / "tests/data/cache-v1"
-WRITTEN_IN = b"/tmp/fxmz4miu9a/w/"
 FIRST_TAG = hashlib.sha1(numbered(30).encode()).hexdigest()[:6]
 
 
-def relocated(stored, folder):
-    """A record or view for files in another folder: its paths are hex, under a checksum."""
-    rows = stored.partition(b"\n")[2]
-    here = os.fsencode(os.path.join(folder, ""))
-    rows = rows.replace(WRITTEN_IN.hex().encode(), here.hex().encode())
-    return hashlib.sha1(rows).hexdigest().encode() + b"\n" + rows
+def sha1(data):
+    return hashlib.sha1(data).hexdigest()
 
 
-class StoredCache(InProcessProject):
+class Sample(InProcessProject):
+    """Sets up a sample as if it had been written in this project's folder."""
+
+    sample = None
+    written_in = None
+
     def setUp(self):
         super().setUp()
         self.door = self.cli()
         root = self.cache / "v1"
         root.mkdir(parents=True, mode=0o700)
-        for path in (SAMPLE / "cache").glob("*.talk"):
-            shutil.copyfile(path, root / path.name)
-        for file in (SAMPLE / "files").iterdir():
+        for file in (self.sample / "files").iterdir():
             self.put(file.name, file.read_bytes())
-            entry = root / hashlib.sha1(os.fsencode(self.work / file.name)).hexdigest()[:20]
+        for stored in (self.sample / "cache").iterdir():
+            if stored.is_file():
+                (root / stored.name).write_bytes(self.relocated(stored))
+                continue
+            entry = root / sha1(os.fsencode(self.work / stored.name))[:20]
             entry.mkdir()
-            for path in (SAMPLE / "cache" / file.name).iterdir():
-                data = path.read_bytes()
-                if path.suffix != ".shadow":
-                    data = relocated(data, self.work)
-                (entry / path.name).write_bytes(data)
+            for path in stored.iterdir():
+                (entry / path.name).write_bytes(self.relocated(path))
+
+    def relocated(self, path):
+        """Paths are JSON in a journal and hex in a record or view, under checksums."""
+        data = path.read_bytes()
+        here = os.path.join(self.work, "")
+        if path.suffix in (".shadow", ".talk"):
+            return data
+        if path.suffix == ".journal":
+            data = data.replace(self.written_in, json.dumps(here)[1:-1].encode())
+            return b"".join(
+                b"\n" + sha1(row[8:])[:8].encode() + row[8:] for row in data.splitlines()[1:]
+            )
+        rows = data.partition(b"\n")[2]
+        rows = rows.replace(self.written_in.hex().encode(), os.fsencode(here).hex().encode())
+        return sha1(rows).encode() + b"\n" + rows
+
+
+class StoredPatches(Sample):
+    sample = ROOT / "tests/data/cache-patches"
+    written_in = b"/tmp/fstate-sample/w/"
+
+    def test_the_journal_is_whole_and_goes_on(self):
+        self.ok(self.door.patch("*** made\n-fresh\n+newer\n"))
+        self.assertEqual(
+            self.door.changes().text.split("\n"),
+            ["c.py new +1 -1", "@@ 1 two", " def two():", "-    return 2", "+    return 22"]
+            + ["gone deleted -1", "made new +1 -0", "@@ 1", "+newer", "new was old"]
+            + ["-- a.py:1 b.py:3 renamed one=uno --", "-- c.py:1-2 moved from a.py:5-6 --"],
+        )
+
+    def test_each_patch_is_undone_in_turn(self):
+        self.ok(self.door.undo_patch())
+        self.assertFile("b.py", "import a\n\nprint(a.one())\n")
+        self.ok(self.door.undo_patch())
+        self.assertEqual(list(self.tree()), ["a.py", "b.py", "made", "new"])
+        self.ok(self.door.undo_patch())
+        self.assertEqual(
+            self.tree(),
+            {
+                "a.py": b"def one():\n    return 1\n\n\ndef two():\n    return 2\n",
+                "b.py": b"import a\n\nprint(a.one())\n",
+                "gone": b"goes\n",
+                "old": b"travels\n",
+            },
+        )
+        self.assertEqual(self.door.changes().text, "no changes on record")
+
+    def test_its_patches_stay_in_their_checkout(self):
+        self.put("../other/.git/HEAD", "")
+        self.door.folder = self.scratch / "other"
+        self.refused(self.door.undo_patch(), "checkout")
+
+
+class StoredCache(Sample):
+    sample = ROOT / "tests/data/cache-v1"
+    written_in = b"/tmp/fxmz4miu9a/w/"
 
     def test_what_was_delivered_is_not_sent_again(self):
         for name in ("twins", "left", "cyrillic"):

@@ -1,0 +1,2 @@
+def two():
+    return 22
