@@ -120,17 +120,21 @@ class Code:
     def import_statements(self) -> list[re.Match[str]]:
         """All that look like one, even in a comment or a string."""
         statement = _IMPORT_STATEMENTS.get(self.family, "(?!)")
-        return list(regex(rf"(?m)^[\t\x20]*({statement})").finditer(self.text))
+        starts_line = regex(r"(?m)^[\t\x20]*\Z").search
+        found = regex(statement).finditer(self.text)
+        return [
+            each for each in found if starts_line(self.text, each.start() - _LEAD, each.start())
+        ]
 
     @functools.cached_property
     def imports(self) -> list[Import]:
         imports = []
         for found in self.import_statements:
-            if not self.masked[found.start(1) : found.start(1) + 1].isalpha():
+            if not self.masked[found.start()].isalpha():
                 continue
             lines = range(self._line_at(found.start()), self._line_at(found.end()) + 1)
             for at, name, original, source in self._imported_names(found):
-                imports.append(Import(name, original, source, self._line_at(at), lines, found[1]))
+                imports.append(Import(name, original, source, self._line_at(at), lines, found[0]))
         return imports
 
     def _imported_names(self, statement: re.Match[str]) -> Iterator[tuple[int, str, str, str]]:
@@ -293,13 +297,14 @@ def _import_ends(
 
 
 def _unbound_uses(code: Code, name: str) -> list[int]:
-    uses = code.uses(name)
-    if code.family == ".go":  # a package's name stands only before a dot
-        is_bound = uses != code.find(name, rf"{BARE_NAME}\.[A-Z]")
-        is_bound = is_bound or any(f"-{name}" in each.name for each in code.imports)
-    else:
-        is_bound = code.binds(name)
-    return [] if is_bound else [line for line, _ in uses]
+    if code.family != ".go":
+        return [] if code.binds(name) else [line for line, _ in code.uses(name)]
+    if code.scan.find(name) or any(f"-{name}" in each.name for each in code.imports):
+        return []
+    # A package's name stands only before a dot. In a function where it doesn't, it is a variable.
+    dotted = code.find(name, rf"{BARE_NAME}\.[A-Z]")
+    binders = {code.scan.enclosing(line + 1) for line, _ in {*code.uses(name)} - {*dotted}}
+    return [line for line, _ in dotted if code.scan.enclosing(line + 1) not in binders]
 
 
 def _undefined(code: Code, name: str, uses: list[int], offered: Mapping[str, str]) -> LooseEnd:
@@ -358,6 +363,8 @@ _QUOTED_USES = (
     r"# type:[^\n]*NAME",
 )
 _OUTERMOST_BINDINGS = (r"\n(?:(?:async )?def|class)\s NAME", r"\nNAME [:=]")
+# A comment, a number, or the text of a plain string.
+_NAMELESS = r"""\x20*#[^\n"']*(?=\n)|\b\d+\b|(?<=[\x20(\[]")[\w\x20.]+(?="[,)\]\n])"""
 _MOST_EXCERPTS = 30  # from here on, to parse the whole file is the cheaper way
 _MOST_LOOKUPS = 2_000_000  # `symtable` goes through all of a scope's children for each name
 _NEWER_SYNTAX = r" (?:match\b.*:|type\s \w|(?:async )?(?:def|class)\s \w+\[|except \*|with \()"
@@ -472,6 +479,8 @@ def _python_suspects(revision: Revision) -> set[str] | None:
     """
     if len(revision.hunks) > _MOST_EXCERPTS:
         return None
+    code_of = functools.partial(regex(_NAMELESS).sub, "")
+    keeps_names = [*map(code_of, revision.removed)] == [*map(code_of, revision.added)]
     suspects: set[str] = set()
     old, new = revision.old.lines, revision.new.lines
     hunks = list(reversed(revision.hunks))
@@ -487,19 +496,23 @@ def _python_suspects(revision: Revision) -> set[str] | None:
         after = b"".join(new[start + new_start - old_start : stop + new_stop - old_stop])
 
         # 2. The cuts must lie outside strings, and two that are indented in the same class.
-        above = b"".join(old[:start])
+        offset = sum(map(len, old[:start]))
+        for quotes in (b'"""', b"'" * 3):
+            above = revision.old.body.count(quotes, 0, offset) if quotes in before + after else 0
+            if above % 2 or before.count(quotes) % 2:
+                return None
         ends_in_class = bool(indent) and b"".join(old[stop : stop + 1]).startswith(indent)
-        if above.count(b'"""') % 2 or above.count(b"'" * 3) % 2:
-            return None
         if ends_in_class and re.search(rb"\n[^\s#]", before + after):
             return None
 
-        # 3. Both texts must parse.
+        # 3. It must parse. Then compare its names with the old text's, unless they can't differ.
         stub = b"\n" + (indent if ends_in_class else b"") + b"def _(): pass\n"
-        was, now = _parsed(owner + before + stub), _parsed(owner + after + stub)
+        now = _parsed(owner + after + stub)
+        was = now if keeps_names else _parsed(owner + before + stub)
         if isinstance(was, LooseEnd) or isinstance(now, LooseEnd):
             return None
-        suspects |= _PythonNames(was).unlike(_PythonNames(now))
+        if not keeps_names:
+            suspects |= _PythonNames(was).unlike(_PythonNames(now))
     return suspects - _BUILTINS
 
 
@@ -581,7 +594,8 @@ def _lines_of(code: Code, scope: str) -> range:
 _ALLOWS_COMMENTS = r"(?:[jt]sconfig[^/]*|\.vscode/\w+|devcontainer|\.eslintrc)\.json$|\.jsonc$"
 _JSON_EXTRAS = r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/'
 _JSON_LAST_COMMA = r'("(?:[^"\\\n]|\\.)*")|(?<=[^\s,\[{]) ,(?= [\]}])'
-_NOT_A_SIGN = r"[\w\t\x20\r.,;:+&|!-]+"  # these open and close nothing, and hide nothing that does
+_NOT_A_SIGN = r"[\w\t\x20\r.,;:=+&|!-]+"  # these open and close nothing, and hide nothing that does
+_EMPTY_PAIR = r"""\(\)|\[\]|\{\}|(?<!["\\])""(?!")|(?<!['\\])''(?!')"""
 
 
 class _SyntaxFault(Exception):
@@ -635,12 +649,12 @@ def _keeps_signs(revision: Revision) -> bool:
     """Whether each hunk has the brackets, quotes and comment marks that it had, but for pairs."""
 
     def signs(rows: str) -> list[str]:
-        rows = regex(_NOT_A_SIGN).sub("", rows).replace("=", "")
+        rows = regex(_NOT_A_SIGN).sub("", rows)
         for _ in range(3):
-            rows = rows.replace("()", "").replace("[]", "").replace("{}", "")
+            rows = regex(_EMPTY_PAIR).sub("", rows)
         return rows.split()
 
-    has_heredoc = regex("<<[-~<'\"A-Z]").search(revision.after.text)  # it ends at a bare word
+    has_heredoc = re.search(rb"<<[-~<'\"A-Z]", revision.new.body)  # it ends at a bare word
     return not has_heredoc and [*map(signs, revision.removed)] == [*map(signs, revision.added)]
 
 
