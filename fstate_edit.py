@@ -1,39 +1,33 @@
-"""The ``patch`` operation: which files are edited, made, moved and deleted, and the reply.
+"""The commands that change files: patch, edit, batch and write.
 
-Every section refers to the files as they stood. So a path may be vacated and filled again in one
-patch, in either order, and two files can swap their names.
-
-The reply has one row a file, then notes. It repeats nothing that the caller sent.
+1. Each opens its files through ``_open``, which has the guards on paths. It gives its hunks or
+   edits to one ``Planner``, which has the guards on lines, and commits all the plans or none.
+2. Every section of a patch refers to the files as they stood. So a path may be vacated and filled
+   again in one patch, in either order, and two files can swap their names.
+3. A patch's reply has one row a file, then notes. It repeats nothing that the caller sent.
 """
 
 from __future__ import annotations
 
 import json
 import os
-import re
 from collections import Counter
 from contextlib import suppress
-from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from fstate_call import (
-    Call,
-    File,
-    News,
-    Purpose,
-    Style,
-    count,
-    notice,
-    some,
-    spell,
-)
+from fstate_call import Call, File, News, Purpose, Style
 from fstate_ends import loose_end_notes
 from fstate_files import (
     Fault,
+    Globs,
     Refusal,
     Skip,
     Skipped,
     Text,
     as_utf8,
+    bare,
     codec_name,
     new_text,
     printable,
@@ -41,17 +35,8 @@ from fstate_files import (
     sha1,
     walk,
 )
-from fstate_history import (
-    _FILE_ROOM,
-    EditResult,
-    FileChange,
-    Saved,
-    commit,
-    preview,
-    report_edits,
-    undo_last,
-)
-from fstate_languages import word_pattern
+from fstate_history import EditResult, FileChange, commit, preview, report_edits, undo_last
+from fstate_languages import Kind, find_words
 from fstate_patch import (
     MAX_FILES,
     Dialect,
@@ -59,9 +44,9 @@ from fstate_patch import (
     FileAction,
     Hunk,
     Patch,
-    Rename,
     Section,
     Sending,
+    Sweep,
     Target,
     Verb,
     make_edit,
@@ -70,28 +55,29 @@ from fstate_patch import (
 )
 from fstate_plan import (
     GAP,
-    Claim,
+    MOST_FAILURES,
+    REGEX,
+    RENAME,
+    Failure,
+    FilePlan,
     Landing,
     NeedsLook,
-    Renamer,
+    Planner,
+    Renaming,
     Settings,
     Sheet,
+    Substitution,
     Unseen,
+    add_edit,
     add_hunk,
-    apply,
-    carried_steps,
+    add_overwrite,
+    check_deletion,
     ending_at,
     find_landing,
-    is_blank,
-    plan_edits,
-    plan_overwrite,
-    repetitions,
-    require_known,
-    spliced,
+    sweep_scope,
     to_utf8,
-    with_gaps,
+    words_in,
 )
-from fstate_read import definitions_under
 from hledit_core import (
     ABSENT,
     Author,
@@ -102,22 +88,31 @@ from hledit_core import (
     Splice,
     SpliceKind,
     View,
-    anchor_notes,
+    count,
+    listed_names,
+    notice,
     placed,
+    some,
+    spell,
 )
+
+if TYPE_CHECKING:
+    from fstate_search import Substituter
 
 __all__: list[str] = []
 
-
-_MOST_FAILURES = 100  # each costs a search for the nearest text
-_RENAME = 0  # the edit number of a rename's splices; hunks count from 1
+_MAX_BATCH_FILES = 100
 _MOST_KEPT = 1_000_000  # characters of a patch, for `again`
 _WORTH_KEEPING = 400  # a shorter patch costs little more than the advice
 _LABELLED_PAIRS = 6
 _MOST_RANGES = 20  # in one file's row
 _MOST_NAMES = 3  # of files, in one note
-_NEIGHBOUR = 30  # characters of the line beside a seam
-_LEAST_ROOM = 400  # for one more row or failure, and for counting the rest
+_SAMPLES = 3  # of a sweep's lines
+_SAMPLE_CHARS = 120
+_LEAST_ROOM = 400  # for one more file's row, or one more failure
+
+
+# patch
 
 
 def patch(call: Call, *, patch: str, force: bool, check: bool, undo: bool) -> None:
@@ -129,49 +124,52 @@ def patch(call: Call, *, patch: str, force: bool, check: bool, undo: bool) -> No
     kept = _Kept(call)
     parsed = kept.parse(patch)
     try:
-        failures = _apply(call, _with_definers(call, parsed), force, check)
+        has_landed = _carry_out(call, _with_definers(call, parsed), kept, force, check)
     except Refusal:
-        kept.keep(parsed)
+        kept.keep()
         raise
-    if not failures and not check:
+    if has_landed:
         kept.forget()
-        return
-    advice = kept.advice(failures) if kept.keep(parsed) else ""
-    call.reserve(len(advice))
-    _refuse_all(call, failures)
-    call.reserve(-len(advice))
-    if advice and call.door.cost(advice) <= call.room:
-        call.say(advice, error=bool(failures))
 
 
-def _apply(call: Call, parsed: Patch, force: bool, check: bool) -> list[_Failure]:
-    """Carry the patch out and reply; or return why not."""
-    survey = _survey(call, parsed)
-    files = _open(call, parsed, survey, force)
-    remembers = any(file.is_remembered for file in files.values())
-    settings = Settings(call.door.strict, force, remembers)
-    planner = _Planner(files, settings, survey.pairs, call.workspace.missing, _usual_mode())
-    outcomes = planner.plan(parsed)
+def _carry_out(call: Call, parsed: Patch, kept: _Kept, force: bool, check: bool) -> bool:
+    """Reply to a patch, and say whether it was written."""
+    # 1. Find the files that the sweeps reach, and lock them with those that the patch names.
+    survey = _Survey(call, parsed)
+    files = _open_for_patch(call, parsed, survey, force)
+    by_path = {file.path: file for file in files.values()}
+
+    # 2. Plan.
+    planner = _planner(call, by_path.values(), force, is_patch=True)
+    router = _Router(call, planner, files)
+    changes = router.plan(parsed, survey)
     if planner.failures:
-        return planner.failures
-    notes = [*_rename_notes(call, parsed, survey), *planner.notes()]
-    changes = [outcome.change for outcome in outcomes]
-    carried = _carried_unseen(changes, files)
-    unchanged = {change.file for change in changes if change.is_empty}
-    results = preview(changes) if check else commit(call, changes)
-    if not check:
-        for file, start, stop in carried:
-            file.view.mark_carried(start, stop)
-    renamed = {old: new for rename in parsed.renames for old, new in rename.pairs.items()}
-    warnings = loose_end_notes(call, results, renamed, check)
-    _Reply(call, outcomes, unchanged, check).send(results, [*warnings, *notes])
-    return []
+        advice = kept.advice(planner.failures) if kept.keep() else ""
+        with call.reserving(call.door.cost(advice)):
+            _refuse_hunks(call, planner.failures, by_path)
+        if advice and call.door.cost(advice) <= call.room:
+            call.say(advice, error=True)
+        return False
+    notes = [*survey.notes(router.sheets), *router.notes()]
+
+    # 3. Save, and reply.
+    carried = _carried_unseen(changes, by_path)
+    reply = _Reply(call, changes, check)
+    file_changes = [each.change for each in changes]
+    results = preview(file_changes) if check else commit(call, file_changes)
+    for file, start, stop in () if check else carried:
+        file.view.mark_carried(start, stop)
+    renamed = {old: new for sweep in parsed.sweeps for old, new in sweep.pairs.items()}
+    reply.send([*loose_end_notes(call, results, renamed, check), *notes])
+    advice = kept.advice([]) if check and kept.keep() else ""
+    if advice and call.door.cost(advice) <= call.room:
+        call.say(advice)
+    return not check
 
 
-def _usual_mode() -> int:
-    mask = os.umask(0o077)
-    os.umask(mask)
-    return 0o666 & ~mask
+def _planner(call: Call, files: Iterable[File], force: bool, is_patch: bool = False) -> Planner:
+    remembers = any(file.is_remembered for file in files)
+    return Planner(Settings(call.door.strict, force, remembers, is_patch))
 
 
 class _Kept:
@@ -181,155 +179,94 @@ class _Kept:
         self._call = call
         # Its paths mean something only in the folder that it was sent from.
         self._key = f"patch {call.session.memory.conversation.key} {call.workspace.folder}"
-        self._sendings: list[Sending] = []
+        self._stored = ""
+        self._paths: list[str] = []
 
     def parse(self, text: str) -> Patch:
         exists = self._call.workspace.exists
         try:
             again = parse_again(text, exists)
-            self._sendings = (
-                [*self._earlier(again.name), again.sending] if again else [Sending(text)]
-            )
-            return parse_patch(self._sendings, exists)
+            sendings = [*self._earlier(again.name), again.sending] if again else [Sending(text)]
+            parsed = parse_patch(sendings, exists)
         except Refusal:
             if not text.lstrip().startswith("*** again"):
                 self.forget()  # or a later `again` would stand for an older patch
             raise
+        self._stored = json.dumps(sendings)
+        self._paths = parsed.paths
+        return parsed
 
     def _earlier(self, name: str) -> list[Sending]:
-        note = self._call.cache.note(self._key)
-        own_name, _, stored = note.partition(" ")
+        own_name, _, stored = self._call.cache.note(self._key).partition(" ")
         if own_name != _name_of(stored) or name not in ("", own_name):
             raise Refusal(Fault.INVALID, "that patch is no longer kept; send it whole")
         return [Sending(*each) for each in json.loads(stored)]
 
-    def keep(self, parsed: Patch) -> bool:
+    def keep(self) -> bool:
         cache = self._call.cache
-        stored = json.dumps(self._sendings)
         folder = self._call.workspace.folder
-        paths = [os.path.normpath(os.path.join(folder, name)) for name in parsed.paths]
-        if len(stored) > _MOST_KEPT or not all(map(cache.holds_text_of, [folder, *paths])):
+        paths = [os.path.normpath(os.path.join(folder, name)) for name in self._paths]
+        if len(self._stored) > _MOST_KEPT or not all(map(cache.holds_text_of, [folder, *paths])):
             self.forget()
             return False
-        cache.keep_note(self._key, f"{_name_of(stored)} {stored}")
+        cache.keep_note(self._key, f"{_name_of(self._stored)} {self._stored}")
         return True
 
     def forget(self) -> None:
         if self._call.cache.note(self._key):
             self._call.cache.keep_note(self._key, "")
 
-    def advice(self, failures: Sequence[_Failure]) -> str:
+    def advice(self, failures: Sequence[Failure]) -> str:
         """The row to send next, if that is worth a sentence."""
-        stored = json.dumps(self._sendings)
-        wrong = [each.number for each in failures if not isinstance(each.refusal, NeedsLook)]
-        if len(stored) < _WORTH_KEEPING or 0 in wrong:
+        wrong = [each.number or 0 for each in failures if not isinstance(each.refusal, NeedsLook)]
+        if len(self._stored) < _WORTH_KEEPING or 0 in wrong:
             return ""
-        row = f"*** again {_name_of(stored)}"
+        row = f"*** again {_name_of(self._stored)}"
         if not wrong:
             return notice(f"to resend it as it is, the whole patch is: {row}")
-        numbers = spell(RangeSet.of((each - 1, each) for each in wrong).ranges(), _MOST_FAILURES)
+        numbers = _spell_numbers(wrong, MOST_FAILURES)
         return notice(f"don't retype the rest: send `{row} without {numbers}`, then new hunks")
 
 
 def _name_of(stored: str) -> str:
-    """Agents that share a conversation must not resend each other's patch."""
+    """A kept patch has a name, so that agents who share a conversation can't resend another's."""
     return "@" + sha1(stored.encode())[:4]
+
+
+def _spell_numbers(numbers: Iterable[int], most: int) -> str:
+    return spell(RangeSet.of((number - 1, number) for number in numbers).ranges(), most)
 
 
 # Which files
 
 
-def _with_definers(call: Call, parsed: Patch) -> Patch:
-    """The patch, with each ``folder::name`` narrowed to the one file that defines the name."""
+def _open(
+    call: Call, names: Sequence[str], anchored: Collection[str], force: bool, may_be_absent: bool
+) -> dict[str, File]:
+    """Lock the files that a command will change, unless a path is not what it seems.
 
-    def narrowed(hunk: Hunk) -> Hunk:
-        if hunk.place:
-            place = _in_its_file(call, hunk.place, hunk.number)
-            hunk = hunk._replace(place=place, path=place.path)
-        if hunk.target:
-            place = _in_its_file(call, hunk.target.place, hunk.number)
-            hunk = hunk._replace(target=hunk.target._replace(place=place))
-        return hunk
-
-    sections = [each._replace(hunks=tuple(map(narrowed, each.hunks))) for each in parsed.sections]
-    return parsed._replace(sections=sections)
-
-
-def _in_its_file(call: Call, place: Place, number: int) -> Place:
-    if not place.name or not os.path.isdir(call.workspace.resolve(place.path)):
-        return place
-    try:
-        found = definitions_under(call, place.path, place.name, Skipped())
-    except Refusal as refusal:
-        raise refusal.within(f"hunk {number}") from None
-    if len({path for path, _ in found}) == 1:
-        return place._replace(path=call.name_of(found[0][0]))
-    places = [f"{call.name_of(path)}::{each.qualified}" for path, each in found[:8]]
-    problem = f"{place.name} has {len(found)} definitions; name one: {', '.join(places)}"
-    raise Refusal(Fault.INVALID, f"hunk {number}: {problem}")
+    ``force`` passes a symlink that has been retargeted since it was read, as text must still match.
+    It doesn't for the ``anchored`` names: an anchor could fit an identical line in the new target.
+    """
+    for name in names:
+        if may_be_absent and os.path.basename(name) in ("", os.curdir):
+            raise Refusal(Fault.INVALID, f"{printable(name)} names a folder; add the file's name")
+        paths = (os.path.normpath(call.workspace.spelled(name)), call.workspace.resolve(name))
+        if not force and any(".git" in path.lower().split(os.sep) for path in paths):
+            problem = f"{printable(name)} is inside .git, which is git's own; use a git command"
+            raise Refusal(Fault.INVALID, problem, "force")
+    files = call.open_all(names, may_be_absent)
+    for name, file in files.items():
+        if (name in anchored or not force) and file.is_retargeted(name):
+            problem = f"{printable(name)} leads to another file than when you read it"
+            override = "" if name in anchored else "force"
+            raise Refusal(Fault.STALE, f"{problem}, a change from outside; read it again", override)
+    return files
 
 
-def _words_in(path: str, words: Iterable[str], body: bytes) -> list[str]:
-    candidates = [word for word in words if word.encode() in body]
-    text = body.decode() if candidates else ""
-    return [word for word in candidates if re.search(word_pattern(path, word), text)]
-
-
-def _label_of(renames: Sequence[Rename]) -> str:
-    """How ``changes`` tells of all these renames, in one row."""
-    pairs = [f"{old}={new}" for rename in renames for old, new in rename.pairs.items()]
-    more = f" and {len(pairs) - _LABELLED_PAIRS} more" if len(pairs) > _LABELLED_PAIRS else ""
-    return f"renamed {' '.join(pairs[:_LABELLED_PAIRS])}{more}"
-
-
-class _Survey:
-    """Which files a patch's renames concern. Paths are real ones."""
-
-    def __init__(self, allows: Callable[[str], bool]) -> None:
-        self._allows = allows
-        self.skipped = Skipped()
-        self.pairs: dict[str, dict[str, str]] = {}  # by file: those whose old word it holds
-        self.users: dict[str, dict[str, None]] = {}  # by new word: the files that had it already
-
-    def scan(self, roots: Sequence[str], pairs: Mapping[str, str]) -> None:
-        fresh = [new for new in dict.fromkeys(pairs.values()) if new not in pairs]
-        for path in walk(roots, self._allows, self.skipped, skip_vendor=True):
-            body = self._text(path, pairs)
-            for old in _words_in(path, pairs, body):
-                self.pairs.setdefault(path, {})[old] = pairs[old]
-            for new in _words_in(path, fresh, body):
-                self.users.setdefault(new, {})[path] = None
-            if len(self.pairs) > MAX_FILES:
-                problem = f"the rename would change over {MAX_FILES} files"
-                raise Refusal(Fault.TOO_LARGE, f"{problem}; do a few folders at a time")
-
-    def _text(self, path: str, words: Iterable[str]) -> bytes:
-        data = read_bytes(path, self.skipped) or b""
-        body = as_utf8(data)
-        if body is None:
-            has_word = any(word.encode() in data for word in words)
-            self.skipped.add(Skip.BINARY_MATCH if has_word else Skip.BINARY, path)
-        return body or b""
-
-
-def _survey(call: Call, parsed: Patch) -> _Survey:
-    survey = _Survey(call.workspace.allows)
-    for rename in parsed.renames:
-        # A file that this patch makes has no old words.
-        names = [
-            name for name in rename.paths if name not in parsed.paths or call.workspace.exists(name)
-        ]
-        names += [each.path for each in parsed.sections if each.new_path in rename.paths]
-        try:
-            survey.scan(call.roots(names) if names else [], rename.pairs)
-        except Refusal as refusal:
-            raise refusal.within(f"patch row {rename.row}") from None
-    return survey
-
-
-def _open(call: Call, parsed: Patch, survey: _Survey, force: bool) -> dict[str, File]:
-    """The patch's files by name, in its order, and then the rename's."""
-    names = list(dict.fromkeys([*parsed.paths, *map(call.name_of, survey.pairs)]))
+def _open_for_patch(call: Call, parsed: Patch, survey: _Survey, force: bool) -> dict[str, File]:
+    """The patch's files by name, in its order, and then the sweeps'."""
+    names = list(dict.fromkeys([*parsed.paths, *map(call.name_of, survey.reached)]))
     if len(names) > MAX_FILES:
         raise Refusal(Fault.TOO_LARGE, f"the patch would change over {MAX_FILES} files; split it")
     for section in parsed.sections:
@@ -337,68 +274,174 @@ def _open(call: Call, parsed: Patch, survey: _Survey, force: bool) -> dict[str, 
         if leaves and os.path.islink(call.workspace.spelled(section.path)):
             problem = f"{printable(section.path)} is a symlink, which a patch can't delete or move"
             raise Refusal(Fault.INVALID, f"{problem}; use rm or mv")
-    for name in names:
-        if os.path.basename(name) in ("", os.curdir):
-            raise Refusal(Fault.INVALID, f"{printable(name)} names a folder; add the file's name")
-        if not force and _is_in_git(call, name):
-            problem = f"{printable(name)} is inside .git, which is git's own; use a git command"
-            raise Refusal(Fault.INVALID, problem, "force")
-    files = call.open_all(names, may_be_absent=True)
-    _refuse_retargeted(parsed, files, force)
-    return files
+    places = [hunk.place for hunk in parsed.hunks if hunk.place]
+    places += [hunk.target.place for hunk in parsed.hunks if hunk.target]
+    anchored = {place.path for place in places if place.anchors}
+    return _open(call, names, anchored, force, may_be_absent=True)
 
 
-def _refuse_retargeted(parsed: Patch, files: Mapping[str, File], force: bool) -> None:
-    """Text is its own proof, so it may be forced. An anchor could fit a twin in the other file."""
-    hunks = [hunk for section in parsed.sections for hunk in section.hunks]
-    anchored = {hunk.path for hunk in hunks if hunk.place and hunk.place.anchors}
-    targets = [hunk.target.place for hunk in hunks if hunk.target]
-    anchored.update(place.path for place in targets if place.anchors)
-    for name, file in files.items():
-        if (name in anchored or not force) and file.is_retargeted(name):
-            problem = f"{printable(name)} leads to another file than when you read it"
-            override = "" if name in anchored else "force"
-            raise Refusal(Fault.STALE, f"{problem}; read it again", override)
+def _with_definers(call: Call, parsed: Patch) -> Patch:
+    """The patch, with each ``folder::name`` narrowed to the one file that defines the name."""
+
+    def narrowed(hunk: Hunk) -> Hunk:
+        if hunk.place:
+            place = _in_its_file(call, hunk.place, f"hunk {hunk.number}")
+            hunk = hunk._replace(place=place, path=place.path)
+        if hunk.target:
+            place = _in_its_file(call, hunk.target.place, f"hunk {hunk.number}")
+            hunk = hunk._replace(target=hunk.target._replace(place=place))
+        return hunk
+
+    def narrowed_sweep(sweep: Sweep) -> Sweep:
+        places = (_in_its_file(call, place, f"patch row {sweep.row}") for place in sweep.places)
+        return sweep._replace(places=tuple(places))
+
+    sections = [each._replace(hunks=tuple(map(narrowed, each.hunks))) for each in parsed.sections]
+    return Patch(sections, list(map(narrowed_sweep, parsed.sweeps)))
 
 
-def _is_in_git(call: Call, name: str) -> bool:
-    paths = (os.path.normpath(call.workspace.spelled(name)), call.workspace.resolve(name))
-    return any(".git" in path.lower().split(os.sep) for path in paths)
+def _in_its_file(call: Call, place: Place, part: str) -> Place:
+    if not place.name or not os.path.isdir(call.workspace.resolve(place.path)):
+        return place
+    from fstate_search import definitions_under  # few patches search, and it is slow to load
+
+    try:
+        found = [
+            each
+            for name in listed_names(place.name)
+            for each in definitions_under(call, place.path, name, Skipped())
+        ]
+    except Refusal as refusal:
+        raise refusal.within(part) from None
+    found = [each for each in found if each[1].kind is not Kind.PROTOTYPE] or found
+    if len({path for path, _ in found}) == 1:
+        return place._replace(path=call.name_of(found[0][0]))
+    places = some([f"{call.name_of(path)}::{each.qualified}" for path, each in found], 8)
+    problem = f"{place.name} has {len(found)} definitions; name one: {places}"
+    raise Refusal(Fault.INVALID, f"{part}: {problem}")
 
 
-def _carried_unseen(
-    changes: Sequence[FileChange], files: Mapping[str, File]
-) -> list[tuple[File, int, int]]:
-    """Where lines that were never shown will stand, if the view can't follow them by itself."""
-    by_path = {file.path: file for file in files.values()}
-    carried = []
-    for change in changes:
-        for splice, hunk in placed(change.splices):
-            is_carried = splice.kind in (SpliceKind.MOVED, SpliceKind.DERIVED)
-            if splice.edit == GAP or not is_carried:
+class _Survey:
+    """Which files a patch's renames and regexes reach. Paths are real ones."""
+
+    def __init__(self, call: Call, parsed: Patch) -> None:
+        self._call = call
+        self._parsed = parsed
+        self._skipped = Skipped()
+        self._substituters: dict[int, Substituter] = {}  # by row
+        self._users: dict[str, dict[str, None]] = {}  # by new word: the files that had it already
+        self.reached: dict[str, dict[int, list[Place]]] = {}  # by path, then by the sweep's row
+        for sweep in parsed.sweeps:
+            try:
+                self._add(sweep)
+            except Refusal as refusal:
+                raise refusal.within(f"patch row {sweep.row}") from None
+
+    def _add(self, sweep: Sweep) -> None:
+        call = self._call
+        if sweep.pattern:
+            from fstate_search import Substituter  # few patches search, and it is slow to load
+
+            self._substituters[sweep.row] = Substituter(sweep.pattern, sweep.template)
+        moved = {each.new_path: each.path for each in self._parsed.sections if each.new_path}
+        roots = []
+        for place in sweep.places:
+            name = place.path if call.workspace.exists(place.path) else moved.get(place.path, "")
+            if not name and place.path in self._parsed.paths:
+                continue  # the patch makes this file, so it has no old text
+            if place == Place(place.path):
+                roots.append(name or place.path)
+            else:
+                self._reach(call.roots([name or place.path])[0], sweep, place)
+        globs = Globs(sweep.globs, call.workspace.folder) if sweep.globs else None
+        reals = call.roots(roots) if roots else []
+        for path in walk(reals, call.workspace.allows, self._skipped, sweeping=True, globs=globs):
+            if self._has_a_match(path, sweep):
+                self._reach(path, sweep, Place())
+
+    def _reach(self, path: str, sweep: Sweep, place: Place) -> None:
+        self.reached.setdefault(path, {}).setdefault(sweep.row, []).append(place)
+        if len(self.reached) > MAX_FILES:
+            problem = f"it would change over {MAX_FILES} files"
+            raise Refusal(Fault.TOO_LARGE, f"{problem}; do a few folders at a time")
+
+    def _has_a_match(self, path: str, sweep: Sweep) -> bool:
+        data = read_bytes(path, self._skipped) or b""
+        body = as_utf8(data)
+        if body is None:
+            has_word = any(word.encode() in data for word in sweep.pairs)
+            self._skipped.add(Skip.BINARY_MATCH if has_word else Skip.BINARY, path)
+            return False
+        if sweep.pattern:
+            substituter = self._substituters[sweep.row]
+            if not substituter.may_match(body):
+                return False
+            texts = body.decode().replace("\r\n", "\n").split("\n")
+            return bool(substituter.apply(texts if texts[-1] else texts[:-1], path)[1])
+        for new in set(sweep.pairs.values()):
+            if _has_word(path, body, [new]):
+                self._users.setdefault(new, {})[path] = None
+        return _has_word(path, body, sweep.pairs)
+
+    def add_sweeps(self, sheet: Sheet) -> None:
+        for sweep in self._parsed.sweeps:
+            places = self.reached.get(sheet.path, {}).get(sweep.row)
+            if not places:
                 continue
-            if not (splice.origin_file or change.renamed_from):
+            try:
+                scope = sweep_scope(sheet, places)
+            except Refusal as refusal:
+                raise refusal.within(f"patch row {sweep.row}") from None
+            if sweep.pattern:
+                apply = partial(self._substituters[sweep.row].apply, name=sheet.doc.name)
+                sheet.substitutions.append(Substitution(sweep.row, scope, apply))
                 continue
-            view = by_path.get(splice.origin_file, change.base).view
-            origin = splice.start if splice.origin is None else splice.origin
-            drift = hunk.new_start - origin
-            for start, stop in view.unshown(origin, origin + hunk.added):
-                carried.append((change.file, start + drift, stop + drift))
-    return carried
+            sheet.renamings.append(Renaming(sweep.row, scope, sweep.pairs))
+            if Place() not in places:  # the walk has looked at whole files
+                for new in words_in(sheet, sweep.pairs.values(), scope):
+                    self._users.setdefault(new, {})[sheet.path] = None
+
+    def notes(self, sheets: Iterable[Sheet]) -> list[str]:
+        """What the sweeps didn't find, or skipped. Refuses one whose count is wrong."""
+        replaced: Counter[tuple[int, str]] = Counter()
+        for sheet in sheets:
+            replaced.update(sheet.replaced)
+        sweeps = self._parsed.sweeps
+        olds = {old: sweep for sweep in sweeps for old in sweep.pairs}
+        found = {old for _, old in replaced if old}
+        idle = ", ".join(old for old in olds if old not in found)
+        made = {each.row: sum(n for (row, _), n in replaced.items() if row == each.row) for each in sweeps}
+        skipped = self._skipped.notice(self._call.name_of, found=not idle and all(made.values()))
+        for sweep in sweeps:
+            if problem := self._miscount(sweep, made[sweep.row], idle if not found else ""):
+                clauses = filter(None, [f"patch row {sweep.row}: {problem}", skipped])
+                raise Refusal(Fault.INVALID, "; ".join(clauses))
+        notes = [f"warning: rename found no {idle}"] if idle else []
+        for new, paths in sorted(self._users.items()):
+            if new not in olds:
+                users = some(list(map(self._call.name_of, paths)), _MOST_NAMES)
+                notes.append(f"{new} was already in use, in {users}")
+        return [*notes, f"{'rename' if olds else 'regex'} {skipped}"] if skipped else notes
+
+    def _miscount(self, sweep: Sweep, made: int, all_idle: str) -> str:
+        where = "the paths and the globs" if sweep.globs else "the paths"
+        if not made and sweep.pattern:
+            return f"its regex matches no line there; check the regex and {where}"
+        if all_idle and not self._parsed.sections and not self._substituters:
+            return f"no file there has {all_idle} as a whole word; check the word and {where}"
+        if sweep.expect not in (None, made):
+            files = [self._call.name_of(path) for path, rows in self.reached.items() if sweep.row in rows]
+            problem = f"it would make {count(made, 'replacement')}, not {sweep.expect}"
+            return f"{problem}, in {some(files, 8) or 'no file'}; narrow it, or write `expect {made}`"
+        return ""
+
+
+def _has_word(path: str, body: bytes, words: Iterable[str]) -> bool:
+    likely = [word for word in words if word.encode() in body]
+    return bool(likely and next(find_words(path, body.decode(), likely), None))
 
 
 # Sections to changes
-
-
-class _Failure(NamedTuple):
-    number: int  # of the hunk; 0 for what concerns a whole file
-    file: File
-    refusal: Refusal
-
-
-class _FileOutcome(NamedTuple):
-    change: FileChange
-    renamed: Counter[str]  # how often each old word was replaced
 
 
 class _Route:
@@ -413,72 +456,69 @@ class _Route:
         self.is_diff = False  # its rows give the very bytes
 
 
-class _Planner:
-    """Works out one patch. ``plan`` gives nothing if there are ``failures``."""
+class _Changed(NamedTuple):
+    change: FileChange
+    sheet: Sheet
 
-    def __init__(
-        self,
-        files: Mapping[str, File],
-        settings: Settings,
-        pairs: Mapping[str, Mapping[str, str]],
-        missing: Callable[[str], Refusal],
-        usual_mode: int,
-    ) -> None:
-        """``files`` are by name as typed, and a rename's ``pairs`` by real path."""
+
+class _Router:
+    """Works out which texts a patch edits, makes, moves and deletes, and has each planned."""
+
+    def __init__(self, call: Call, planner: Planner, files: Mapping[str, File]) -> None:
+        """``files`` are by name, as typed."""
+        self._call = call
+        self._planner = planner
         self._files = files
-        self._settings = settings
-        self._pairs = pairs
-        self._missing = missing
-        self._usual_mode = usual_mode
         self._old: dict[File, _Route] = {}
         self._new: dict[File, _Route] = {}
         self._copies: dict[tuple[str, str], _Route] = {}  # by both names
-        self._rename_label = ""
         self._appended_to_nothing: dict[str, None] = {}
-        self.failures: list[_Failure] = []
 
-    def plan(self, patch: Patch) -> list[_FileOutcome]:
-        self._rename_label = _label_of(patch.renames)
-        for section in patch.sections:
-            self._attempt(0, self._files[section.path], self._route_file, section)
-        if self.failures:
+    @property
+    def _routes(self) -> list[_Route]:
+        return [*self._old.values(), *self._new.values(), *self._copies.values()]
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        return [route.sheet for route in self._routes]
+
+    def plan(self, parsed: Patch, survey: _Survey) -> list[_Changed]:
+        """Each file's change, in the patch's order. Nothing, if the planner has failures."""
+        planner = self._planner
+        for section in parsed.sections:
+            with planner.attempt(None, self._files[section.path].path):
+                self._route_file(section)
+        if planner.failures:
             return []
-        for section in patch.sections:
+        for section in parsed.sections:
             for hunk in section.hunks:
-                self._attempt(hunk.number, self._files[hunk.path], self._add, section, hunk)
+                with planner.attempt(hunk.number, self._files[hunk.path].path):
+                    self._add(section, hunk)
+                if planner.gave_up:
+                    return []
         for file in self._files.values():
-            if file.path in self._pairs and file.exists:
+            if file.path in survey.reached and file.exists:
                 self._old_route(file)
-        routes = [*self._old.values(), *self._new.values(), *self._copies.values()]
-        for route in routes:
-            self._check(route)
-        self._refuse_shared_targets(routes)
-        self.failures.sort(key=lambda failure: failure.number)
-        return [] if self.failures else self._outcomes(routes)
-
-    def _attempt(self, number: int, file: File, step: Callable[..., None], *given: object) -> None:
-        if len(self.failures) >= _MOST_FAILURES:
-            return
-        try:
-            step(*given)
-        except Refusal as refusal:
-            self.failures.append(_Failure(number, file, refusal.with_traceback(None)))
-
-    def _sheet(self, doc: Document, file: File) -> Sheet:
-        renamer = Renamer(file.name, self._pairs.get(file.path, {}))
-        return Sheet(doc, file.path, self._settings, renamer)
+        for route in self._routes:
+            route.sheet.is_deleted = not route.target
+            with planner.attempt(None, route.sheet.path):
+                if route.source:
+                    survey.add_sweeps(route.sheet)
+        plans = planner.finish()
+        self._check_targets()
+        return [] if planner.failures else self._changes(plans, _label_of(parsed.sweeps))
 
     def _old_route(self, file: File) -> _Route:
         if not file.exists:
-            raise self._missing(file.name)
+            raise self._call.workspace.missing(file.name)
         if file not in self._old:
-            self._old[file] = _Route(self._sheet(file, file), file, file)
+            self._old[file] = _Route(self._planner.sheet(file, file.path), file, file)
         return self._old[file]
 
     def _new_route(self, file: File) -> _Route:
         if file not in self._new:
             blank = Document(file.name, Text(b"", "utf-8"), View.first(ABSENT, "utf-8", 0))
-            self._new[file] = _Route(self._sheet(blank, file), None, file)
+            self._new[file] = _Route(self._planner.sheet(blank, file.path), None, file)
         return self._new[file]
 
     def _route_file(self, section: Section) -> None:
@@ -487,7 +527,7 @@ class _Planner:
             route = self._new_route(file)
         elif section.action is FileAction.COPY:
             self._old_route(file)
-            route = _Route(self._sheet(file, file), file, self._files[section.new_path])
+            route = _Route(self._planner.sheet(file, file.path), file, self._files[section.new_path])
             self._copies[section.path, section.new_path] = route
         elif section.action is FileAction.DELETE or section.new_path:
             route = self._old_route(file)
@@ -502,7 +542,9 @@ class _Planner:
         if section.executable is not None:
             route.executable = section.executable
         if route.source and len(section.blob) >= 7:
-            route.sheet.trusts_numbers = _blob_id(file).startswith(section.blob)
+            data = file.source.data or b""
+            blob = sha1(b"blob %d\0" % len(data) + data)
+            route.sheet.trusts_numbers = blob.startswith(section.blob)
 
     def _route_for(self, file: File, only_adds: bool) -> _Route:
         """Rows that name no old line make a new file, if the path is free."""
@@ -521,127 +563,103 @@ class _Planner:
             route = self._copies[section.path, section.new_path]
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
+        if hunk.shortfall and route.sheet.trusts_numbers:  # git made it, so its counts are right
+            raise Refusal(Fault.INVALID, hunk.shortfall)
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path
             self._appended_to_nothing[file.source.name] = None
-        if not route.target and not hunk.target and section.action is not FileAction.DELETE:
+        is_carried_out = hunk.target or any(each.target for each in section.hunks)
+        if not route.target and not is_carried_out and section.action is not FileAction.DELETE:
             raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
         if hunk is section.hunks[0]:
             route.sheet.rows.restart()
         route.is_diff = hunk.dialect is Dialect.UNIFIED
         landing = self._landing(hunk.number, hunk.target) if hunk.target else None
-        if hunk.target and not landing:
-            carried_steps(route.sheet, hunk)  # one refusal must tell of both its ends
-            return
         add_hunk(route.sheet, _in_utf8(hunk, file.text.encoding), landing)
 
     def _landing(self, number: int, target: Target) -> Landing | None:
+        """A fault here is collected, so that one refusal tells of both ends of a move."""
         file = self._files[target.place.path]
-        try:
+        with self._planner.attempt(number, file.path):
             route = self._route_for(file, target.verb is Verb.END)
             if not route.target:
                 raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
             return find_landing(route.sheet, target)
-        except Refusal as refusal:
-            self.failures.append(_Failure(number, file, refusal.with_traceback(None)))
-            return None
+        return None
 
-    def notes(self) -> list[str]:
-        """What the caller may not expect: new files, what `...`s took, and carried changes."""
-        sheets = [route.sheet for route in self._old.values()]
-        taken = sorted(each for sheet in sheets for each in sheet.taken)
-        unchecked = sorted(number for sheet in sheets for number in sheet.unchecked)
-        notes = [f"{name} did not exist, and is new" for name in self._appended_to_nothing]
-        if taken:
-            sizes = [f"{count(size, 'line')} in hunk {number}" for number, size in taken]
-            if len(sizes) > _MOST_RANGES:
-                rest = sum(size for _, size in taken[_MOST_RANGES:])
-                sizes[_MOST_RANGES:] = [f"{rest} in later hunks"]
-            notes.append(f"... took {', '.join(sizes)}")
-        if unchecked:
-            notes.append(f"hunk {','.join(map(str, unchecked))} carried an outside change")
-        return notes
-
-    def _check(self, route: _Route) -> None:
-        file = route.source or route.target
-        assert file
-        claims = route.sheet.claims
-        claims.sort(key=lambda claim: (claim.spot, claim.number))
-        reach: Claim | None = None
-        for claim in claims:
-            if reach and claim.spot.start < reach.spot.stop:
-                low, high = sorted((reach.number, claim.number))
-                problem = f"it overlaps hunk {low}; make them one, or send it in a second patch"
-                self.failures.append(_Failure(high, file, Refusal(Fault.INVALID, problem)))
-            else:
-                reach = claim
-        if not route.target and not any(failure.file is file for failure in self.failures):
-            self._attempt(0, file, _check_deletion, route)
-
-    def _refuse_shared_targets(self, routes: list[_Route]) -> None:
+    def _check_targets(self) -> None:
+        """No file is deleted unseen, and none is overwritten."""
+        planner = self._planner
+        failed = {failure.path for failure in planner.failures}
         taken = set()
-        for route in routes:
+        for route in self._routes:
             target = route.target
             if not target:
+                with planner.attempt(None, route.sheet.path):
+                    if route.sheet.path not in failed:
+                        check_deletion(route.sheet, route.is_spelled_out)
                 continue
             is_occupied = target.exists and target not in self._old and route.source is not target
             if is_occupied or target in taken:
                 problem = "it exists; change it by hunks, or put `*** Delete File:` first"
                 if not target.exists:
                     problem = "the patch makes it twice; keep one"
-                self.failures.append(_Failure(0, target, Refusal(Fault.INVALID, problem)))
+                planner.fail(None, target.path, Refusal(Fault.INVALID, problem))
             taken.add(target)
 
-    def _outcomes(self, routes: list[_Route]) -> list[_FileOutcome]:
-        outcomes = {
-            route.target: _FileOutcome(
-                self._change(route, route.target), route.sheet.renamer.counts
-            )
-            for route in routes
-            if route.target
-        }
-        for file in self._old:
-            outcomes.setdefault(file, _FileOutcome(FileChange(file, None), Counter()))
-        return [outcomes[file] for file in dict.fromkeys(self._files.values()) if file in outcomes]
+    def _changes(self, plans: Mapping[Sheet, FilePlan], rename_label: str) -> list[_Changed]:
+        by_file = {file: _Changed(FileChange(file, None), route.sheet) for file, route in self._old.items()}
+        for route in self._routes:
+            if route.target:
+                route.sheet.labels[RENAME] = rename_label
+                change = self._change(route, route.target, plans[route.sheet])
+                by_file[route.target] = _Changed(change, route.sheet)
+        return [by_file[file] for file in dict.fromkeys(self._files.values()) if file in by_file]
 
-    def _change(self, route: _Route, target: File) -> FileChange:
-        sheet = route.sheet
-        text, splices = _finished(sheet)
+    def _change(self, route: _Route, target: File, plan: FilePlan) -> FileChange:
         is_moved = route.source not in (None, target) and route not in self._copies.values()
         if route.source is not target and not is_moved:
-            text, splices = self._as_new_file(route, target, text, splices)
+            plan = _as_new_file(route, target, plan)
         mode = route.source.source.mode if route.source else None
         if route.executable is not None:
-            mode = _with_execution(mode or self._usual_mode, route.executable)
-        inserts = sha1(ascii(sheet.inserts).encode())[:12] if sheet.inserts else ""
-        warnings = repetitions(sheet.doc, sheet.ranges, inserts)
-        return FileChange(
-            target,
-            text,
-            splices,
-            [*warnings, *anchor_notes(sheet.anchors)],
-            mode,
-            route.source if is_moved else None,
-            inserts,
-            {**sheet.labels, _RENAME: self._rename_label},
-        )
+            mode = _with_execution(mode or _usual_mode(), route.executable)
+        moved_from = route.source if is_moved else None
+        return _file_change(target, route.sheet, plan)._replace(mode=mode, renamed_from=moved_from)
 
-    def _as_new_file(
-        self, route: _Route, target: File, text: Text, splices: list[Splice]
-    ) -> tuple[Text, list[Splice]]:
-        """A new text or a copy, as a change to whatever its path holds now."""
-        old = target.text.lines
-        if route.source:
-            return text, [Splice(0, len(old), text.lines)]
-        if not target.exists or route.is_diff:
-            text = new_text(text.body, "utf-8")
-        else:  # it stands in for the deleted file, and is spelled as that was
-            ending = ending_at(old, 0)
-            lines = [line.replace(b"\r\n", b"\n").replace(b"\n", ending) for line in text.lines]
-            text = target.text.with_lines(lines)
-        if not old:
-            return text, splices
-        below = [splice._replace(start=len(old), stop=len(old)) for splice in splices]
-        return text, [Splice(0, len(old), []), *below]
+    def notes(self) -> list[str]:
+        """What the caller may not expect: new files, what `...`s took, and carried changes."""
+        taken = sorted(each for sheet in self.sheets for each in sheet.taken)
+        carrying = sorted(number for sheet in self.sheets for number in sheet.carried_outside)
+        notes = [f"{name} did not exist, and is new" for name in self._appended_to_nothing]
+        if taken:
+            sizes = [f"{count(size, 'line')} in hunk {number}" for number, size in taken]
+            notes.append(f"... took {some(sizes, _MOST_RANGES)}")
+        if carrying:
+            notes.append(f"hunk {_spell_numbers(carrying, _MOST_RANGES)} carried an outside change")
+        return notes
+
+
+def _file_change(file: File, sheet: Sheet, plan: FilePlan) -> FileChange:
+    return FileChange(
+        file, plan.text, plan.splices, sheet.notes, inserts=sheet.digest, labels=sheet.labels
+    )
+
+
+def _as_new_file(route: _Route, target: File, plan: FilePlan) -> FilePlan:
+    """A new text or a copy, as a change to whatever its path holds now."""
+    text, splices = plan
+    old = target.text.lines
+    if route.source:
+        return FilePlan(text, [Splice(0, len(old), text.lines)])
+    if not target.exists or route.is_diff:
+        text = new_text(text.body, "utf-8")
+    else:  # it stands in for the deleted file, and is spelled as that was
+        ending = ending_at(old, 0)
+        lines = [line.replace(b"\r\n", b"\n").replace(b"\n", ending) for line in text.lines]
+        text = target.text.with_lines(lines)
+    if not old:
+        return FilePlan(text, splices)
+    below = [splice._replace(start=len(old), stop=len(old)) for splice in splices]
+    return FilePlan(text, [Splice(0, len(old), []), *below])
 
 
 def _may_create(hunk: Hunk) -> bool:
@@ -661,12 +679,13 @@ def _in_utf8(hunk: Hunk, encoding: str) -> Hunk:
     except UnicodeError:
         problem = "its text is not UTF-8, nor in the file's encoding; send UTF-8"
         raise Refusal(Fault.INVALID, problem) from None
-    return hunk._replace(rows=tuple(rows))
+    return hunk._replace(rows=tuple(rows), landmarks=())  # its heading may be cut mid-character
 
 
-def _blob_id(file: File) -> str:
-    data = file.source.data or b""
-    return sha1(b"blob %d\0" % len(data) + data)
+def _usual_mode() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return 0o666 & ~mask
 
 
 def _with_execution(mode: int, executable: bool) -> int:
@@ -674,71 +693,40 @@ def _with_execution(mode: int, executable: bool) -> int:
     return mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
 
 
-def _check_deletion(route: _Route) -> None:
-    sheet = route.sheet
-    size = len(sheet.lines)
-    lost = RangeSet.of(claim.spot[:2] for claim in sheet.claims).gaps(0, size)
-    if route.is_spelled_out and lost:
-        problem = "it has lines that the diff doesn't delete; add them, or use `*** Delete File:`"
-        raise Refusal(Fault.STALE, problem, show=lost)
-    if sheet.settings.force:
-        return
-    if lost and not sheet.settings.remembers:
-        raise Refusal(Fault.INVALID, "with no cache, undo can't bring it back; use rm", "force")
-    view = sheet.doc.view
-    changed = [each for start, stop in lost for each in view.unreviewed(start, stop, view.clock)]
-    require_known(sheet, lost, changed)
+def _label_of(sweeps: Sequence[Sweep]) -> str:
+    """How ``changes`` tells of all a patch's renames, in one row."""
+    pairs = [f"{old}={new}" for sweep in sweeps for old, new in sweep.pairs.items()]
+    more = f" and {len(pairs) - _LABELLED_PAIRS} more" if len(pairs) > _LABELLED_PAIRS else ""
+    return f"renamed {' '.join(pairs[:_LABELLED_PAIRS])}{more}"
 
 
-def _finished(sheet: Sheet) -> tuple[Text, list[Splice]]:
-    """The sheet's new text, and the splices that lead to it."""
-    old = sheet.doc.text
-    pieces = [piece for claim in sheet.claims for piece in claim.pieces]
-    splices = with_gaps(sheet.doc.name, sheet.lines, pieces)
-    if sheet.renamer.pairs:
-        splices += _renamings(sheet, splices)
-        splices.sort(key=lambda splice: (splice.start, splice.stop))
-    if sheet.spells_final_newline:
-        lines = spliced(sheet.lines, splices)
-        ending = ending_at(sheet.lines, len(sheet.lines) - 1)
-        lines[:-1] = [line if line.endswith(b"\n") else line + ending for line in lines[:-1]]
-        text = old.with_lines([line for line in lines if line])
-    else:
-        text, splices = apply(old, splices)
-    if sheet.bom != old.bom:
-        return Text(text.body, text.encoding, sheet.bom), splices or [Splice(0, 0, [])]
-    if text.body == old.body and not _moves_between_files(splices):
-        return text, []
-    return text, splices
+def _carried_unseen(
+    changes: Sequence[_Changed], files: Mapping[str, File]
+) -> list[tuple[File, int, int]]:
+    """Where lines that were never shown will stand, if the view can't follow them by itself."""
+    carried = []
+    for change, _ in changes:
+        for splice, opcode in placed(change.splices):
+            view = files.get(splice.origin_file, change.base).view
+            if splice.kind is SpliceKind.MATCHED:  # the caller gave only a part of these lines
+                if view.unshown(splice.start, splice.stop):
+                    carried.append((change.file, opcode.new_start, opcode.new_stop))
+            elif splice.kind is not SpliceKind.WRITTEN and splice.edit != GAP:
+                if splice.origin_file or change.renamed_from:
+                    origin = splice.start if splice.origin is None else splice.origin
+                    drift = opcode.new_start - origin
+                    for start, stop in view.unshown(origin, origin + opcode.added):
+                        carried.append((change.file, start + drift, stop + drift))
+    return carried
 
 
-def _moves_between_files(splices: list[Splice]) -> bool:
-    """A move within one file has two splices there."""
-    ends = Counter(each.edit for each in splices if each.kind is SpliceKind.MOVED)
-    return any(number == 1 for edit, number in ends.items() if edit != GAP)
+# A patch's reply
 
 
-def _renamings(sheet: Sheet, splices: list[Splice]) -> list[Splice]:
-    """The rename's splices, in the lines that no hunk touches. None spans an insertion."""
-    spots = [claim.spot[:2] for claim in sheet.claims] + [splice[:2] for splice in splices]
-    renamings = []
-    for start, stop in RangeSet.of(spots).gaps(0, len(sheet.lines)):
-        for index, line in enumerate(sheet.renamer.renamed(sheet.lines[start:stop]), start):
-            if line != sheet.lines[index]:
-                renamings.append(Splice(index, index + 1, [line], _RENAME, SpliceKind.DERIVED))
-    return renamings
-
-
-# Refusals
-
-
-def _refuse_all(call: Call, failures: list[_Failure]) -> None:
-    for at, (number, file, refusal) in enumerate(failures):
-        if at and call.room < _LEAST_ROOM:
-            numbers = RangeSet.of((each.number - 1, each.number) for each in failures[at:])
-            rest = spell(numbers.parts(0, failures[-1].number), _MOST_RANGES)
-            call.say(notice(f"{len(failures) - at} more failed too: hunks {rest}"), error=True)
-            break
+def _refuse_hunks(call: Call, failures: list[Failure], files: Mapping[str, File]) -> None:
+    def send(at: int) -> None:
+        number, path, refusal = failures[at]
+        file = files[path]
         if isinstance(refusal, Unseen):
             refusal.message += f"; {_how_to_see(call, file, refusal)}"
         if not refusal.message.startswith(f"{file.source.name}: "):
@@ -749,11 +737,16 @@ def _refuse_all(call: Call, failures: list[_Failure]) -> None:
         if spare and call.room < spare + _LEAST_ROOM:  # all messages come before any one's lines
             file.issue_numbers([])  # the message may name the tag
             call.refuse(refusal)
-            continue
-        call.reserve(spare)
-        call.refuse(refusal, file, counts=isinstance(refusal, Unseen) or not refusal.override)
-        call.reserve(-spare)
-    if len(failures) >= _MOST_FAILURES:
+            return
+        with call.reserving(spare):
+            call.refuse(refusal, file, counts=isinstance(refusal, Unseen) or not refusal.override)
+
+    def rest(left: int) -> str:
+        numbers = [each.number for each in failures[-left:] if each.number]
+        return f"{left} more failed too: hunks {_spell_numbers(numbers, _MOST_RANGES)}"
+
+    call.fill(range(len(failures)), rest, send=send, least=_LEAST_ROOM, error=True)
+    if len(failures) >= MOST_FAILURES:
         call.say(notice("later hunks were not checked"), error=True)
 
 
@@ -764,94 +757,53 @@ def _how_to_see(call: Call, file: File, guard: Unseen) -> str:
     return f"look with `{call.suggest('show', f'{file.name}:{lines}')}`"
 
 
-# The reply
-
-
-def _rename_notes(call: Call, parsed: Patch, survey: _Survey) -> list[str]:
-    pairs = {old: new for rename in parsed.renames for old, new in rename.pairs.items()}
-    found = {old for each in survey.pairs.values() for old in each}
-    idle = ", ".join(old for old in pairs if old not in found)
-    skipped = survey.skipped.notice(call.name_of, found=not idle)
-    if not found and not parsed.sections:
-        problem = f"no file there has {idle} as a whole word; check the word and the paths"
-        raise Refusal(Fault.INVALID, f"{problem}; {skipped}" if skipped else problem)
-    notes = [f"warning: rename found no {idle}"] if idle else []
-    for new, paths in survey.users.items():
-        if new not in pairs:
-            users = some(list(map(call.name_of, paths)), _MOST_NAMES)
-            notes.append(f"{new} was already in use, in {users}")
-    return [*notes, f"rename {skipped}"] if skipped else notes
-
-
-class _MoveEnd(NamedTuple):
-    """Where a move's lines arrived, or with none, where they left."""
-
-    change: FileChange
-    start: int
-    stop: int
-    writers: Mapping[int, int]  # by line: the hunk whose + row it is
-
-
 class _Reply:
-    def __init__(
-        self, call: Call, outcomes: list[_FileOutcome], unchanged: set[File], is_check: bool
-    ) -> None:
+    """Made before the save, while the files still have their old text."""
+
+    def __init__(self, call: Call, changes: list[_Changed], is_check: bool) -> None:
         self._call = call
-        self._outcomes = outcomes
-        self._unchanged = unchanged
+        self._changes = changes
         self._is_check = is_check
-        self._moved = {outcome.change.renamed_from for outcome in outcomes}
-        self._seams: dict[int, list[_MoveEnd]] = {}  # by hunk
-        for change, _ in outcomes:
-            writers: dict[int, int] = {}
-            for splice, hunk in placed(change.splices):
-                if splice.kind is SpliceKind.WRITTEN:
-                    writers.update(dict.fromkeys(range(hunk.new_start, hunk.new_stop), splice.edit))
-                elif splice.kind is SpliceKind.MOVED and splice.edit != GAP:
-                    seam = _MoveEnd(change, hunk.new_start, hunk.new_stop, writers)
-                    self._seams.setdefault(splice.edit, []).append(seam)
+        self._unchanged = {change.file for change, _ in changes if change.is_empty}
+        self._moved = {change.renamed_from for change, _ in changes}
+        self._samples = self._sample_rows(REGEX) + (self._sample_rows(RENAME) if is_check else [])
 
-    def send(self, results: list[Saved], last_notes: list[str]) -> None:
+    def send(self, notes: list[str]) -> None:
         call = self._call
-        notes = [self._about(each.change, text) for each in results for text in each.change.notes]
-        notes += [_move_note(number, self._seams[number]) for number in sorted(self._seams)]
-        closing = [notice(text) for text in [*last_notes, *notes]]
+        for change, _ in self._changes:
+            about = f"{change.file.source.name}: " if len(self._changes) > 1 else ""
+            notes = notes + [about + note for note in change.notes]
         if self._is_check:
-            closing.insert(0, notice("check only: nothing was written"))
-        spare = min(sum(map(call.door.cost, closing)), call.room // 2)
-        for at, outcome in enumerate(self._outcomes):
-            if at and call.room < spare + _LEAST_ROOM + len(outcome.change.file.name):
-                self._count_files(len(self._outcomes) - at)
-                break
-            self._row(*outcome)
-        for at, row in enumerate(closing):
-            if call.door.cost(row) + 40 > call.room:
-                call.say(notice(f"{count(len(closing) - at, 'more note')} left out"))
-                break
-            call.say(row)
+            notes = ["check only: nothing was written", *notes]
+        closing = [*self._samples, *map(notice, notes)]
+        with call.reserving(min(sum(map(call.door.cost, closing)), call.room // 2)):
+            call.fill(self._changes, self._more_files, send=self._row, least=_LEAST_ROOM)
+        call.fill(closing, lambda left: f"{count(left, 'more note')} left out", force_first=False)
 
-    def _count_files(self, left: int) -> None:
-        text = count(left, "more file")
-        if not self._is_check:
-            text += f"; next: {self._call.suggest('changes', stat=True)}"
-        self._call.say(notice(text))
+    def _more_files(self, left: int) -> str:
+        more = "" if self._is_check else f"; next: {self._call.suggest('changes', stat=True)}"
+        return count(left, "more file") + more
 
-    def _about(self, change: FileChange, text: str) -> str:
-        if len(self._outcomes) == 1:
-            return text
-        return f"{change.file.source.name}: {text}"
+    def _row(self, changed: _Changed) -> None:
+        call = self._call
+        change, sheet = changed
+        file = change.file
+        name = file.source.name
+        if file in self._moved and not change.text:
+            call.say(f"{name} moved")
+        elif not change.text:
+            # Where a host may have cut what we sent, the size shows up a file that wasn't all seen.
+            size = f" ({count(len(sheet.lines), 'line')})" if call.door.needs_receipt else ""
+            call.say(f"{name} deleted{size}")
+        elif file in self._unchanged:
+            call.say(f"{name} no change")
+        else:
+            self._changed_row(change, _tally(sheet))
 
-    def _row(self, change: FileChange, renamed: Counter[str]) -> None:
+    def _changed_row(self, change: FileChange, tally: str) -> None:
         call = self._call
         file = change.file
-        if not change.text:
-            call.say(f"{file.source.name} {'moved' if file in self._moved else 'deleted'}")
-            return
-        if file in self._unchanged:
-            call.say(f"{file.source.name} no change")
-            return
         ranges = RangeSet.of(_changed_ranges(change)).ranges()
-        tally = f"({sum(renamed.values())} renamed)" if renamed else ""
         if self._is_check or (tally and not ranges):  # no anchor, so no tag
             call.say(" ".join(filter(None, [file.source.name, spell(ranges, _MOST_RANGES), tally])))
             return
@@ -859,63 +811,49 @@ class _Reply:
         file.issue_numbers([])  # under a tag that is known, a counted number is refused
         words = [page.label, "@" + file.view.tag, page.spell_ends(ranges, _MOST_RANGES), tally]
         page.set_header([" ".join(filter(None, [*words, *page.traits]))])
-        for splice, hunk in placed(change.splices):
+        for splice, opcode in placed(change.splices):
             if splice.kind is SpliceKind.WRITTEN:
-                page.implied.append((hunk.new_start, min(hunk.new_stop, len(change.lines))))
+                page.delivered.add(opcode.new_start, min(opcode.new_stop, len(change.lines)))
         call.send(page, file)
+
+    def _sample_rows(self, sweep: int) -> list[str]:
+        """A few lines as a sweep leaves them, from as many files as can be, to show up a slip."""
+        by_file = [list(islice(_samples(*each, sweep), _SAMPLES)) for each in self._changes]
+        in_turn = [rows[at] for at in range(_SAMPLES) for rows in by_file if at < len(rows)]
+        return in_turn[:_SAMPLES]
+
+
+def _samples(change: FileChange, sheet: Sheet, sweep: int) -> Iterator[str]:
+    for splice, opcode in placed(change.splices):
+        if splice.edit == sweep and splice.lines:
+            text = bare(splice.lines[0]).decode().strip()
+            same = len(os.path.commonprefix([text, sheet.texts[splice.start].decode().strip()]))
+            start = max(same - _SAMPLE_CHARS // 3, 0) if len(text) > _SAMPLE_CHARS else 0
+            stop = start + _SAMPLE_CHARS
+            part = ("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else "")
+            yield f"{change.file.source.name}:{opcode.new_start + 1}: {part}"
+
+
+def _tally(sheet: Sheet) -> str:
+    renamed = sum(number for (_, old), number in sheet.replaced.items() if old)
+    counts = {"renamed": renamed, "replaced": sum(sheet.replaced.values()) - renamed}
+    words = [f"{number} {verb}" for verb, number in counts.items() if number]
+    return f"({', '.join(words)})" if words else ""
 
 
 def _changed_ranges(change: FileChange) -> Iterator[Range]:
     """Where the hunks are now, without the gaps at their seams. A deletion is the line after it."""
     size = len(change.lines)
-    for splice, hunk in placed(change.splices):
-        if splice.edit in (_RENAME, GAP):
+    for splice, opcode in placed(change.splices):
+        if splice.edit in (RENAME, REGEX, GAP):
             continue
-        if hunk.added:
-            yield hunk.new_start, min(hunk.new_stop, size)
+        if opcode.added:
+            yield opcode.new_start, min(opcode.new_stop, size)
         elif size:
-            yield min(hunk.new_start, size - 1), min(hunk.new_start + 1, size)
+            yield min(opcode.new_start, size - 1), min(opcode.new_start + 1, size)
 
 
-def _move_note(number: int, seams: list[_MoveEnd]) -> str:
-    """As in ``hunk 1 moved: 'return x' (2 blank) [12 lines] EOF; left: 'import os' EOF``."""
-    parts = []
-    for seam in sorted(seams, key=lambda seam: seam.start == seam.stop):
-        lines = seam.change.lines
-        start = min(seam.start, len(lines))
-        stop = min(seam.stop, len(lines))
-        above = next((at for at in reversed(range(start)) if not is_blank(lines[at])), -1)
-        below = next((at for at in range(stop, len(lines)) if not is_blank(lines[at])), len(lines))
-        if seam.start < seam.stop:
-            moved = f"[{count(stop - start, 'line')}]"
-            words = ["moved:", _quoted(seam, above), _gap(start - above - 1), moved]
-            words.append(_gap(below - stop))
-        else:
-            words = ["left:", _quoted(seam, above), _gap(below - above - 1)]
-        parts.append(" ".join(filter(None, [*words, _quoted(seam, below)])))
-    return f"hunk {number} {'; '.join(parts)}"
-
-
-def _gap(blanks: int) -> str:
-    return f"({blanks} blank)" if blanks else ""
-
-
-def _quoted(seam: _MoveEnd, index: int) -> str:
-    lines = seam.change.lines
-    if index < 0:
-        return "top"
-    if index >= len(lines):
-        return "EOF"
-    if index in seam.writers:
-        return f"hunk {seam.writers[index]}"
-    text = lines[index].decode().rstrip()
-    return repr(text if len(text) <= _NEIGHBOUR else text[:_NEIGHBOUR] + "…")
-
-
-MAX_BATCH_FILES = 100
-
-
-# edit and batch
+# edit, batch and write
 
 
 def edit(
@@ -956,55 +894,52 @@ def edit(
 def batch(call: Call, *, path: str, edits: list[Edit], check: bool, force: bool) -> None:
     if not edits:
         raise Refusal(Fault.INVALID, "edits must be a list of one or more edits")
-    names = list(dict.fromkeys(each.path or path for each in edits))
-    if len(names) > MAX_BATCH_FILES:
-        problem = f"a batch may change at most {MAX_BATCH_FILES} files"
+    edits = [each._replace(path=each.path or path) for each in edits]
+    names = list(dict.fromkeys(each.path for each in edits))
+    if len(names) > _MAX_BATCH_FILES:
+        problem = f"a batch may change at most {_MAX_BATCH_FILES} files"
         raise Refusal(Fault.TOO_LARGE, f"{problem}; split it")
-    files = call.open_all(names)
-    by_file: dict[File, list[Edit]] = {}
+    anchored = {each.path for each in edits if each.anchor}
+    files = _open(call, names, anchored, force, may_be_absent=False)
+    planner = _planner(call, files.values(), force)
+    sheets = {file: planner.sheet(file, file.path) for file in dict.fromkeys(files.values())}
     for each in edits:
-        name = each.path or path
-        by_file.setdefault(files[name], []).append(each._replace(path=name))
-    changes = _plan_all(call, by_file, force)
-    if call.errors:
+        with planner.attempt(each.position, files[each.path].path):
+            add_edit(sheets[files[each.path]], each)
+    plans = planner.finish()
+    if planner.failures:
+        _refuse_edits(call, planner.failures, list(sheets))
         return
+    for file, sheet in sheets.items():
+        if file.news is not News.NONE:
+            how = call.suggest("read", file.name, mode="diff" if file.view.pending else "")
+            sheet.notes.append(f"the file has also changed outside; next: {how}")
+    changes = [_file_change(file, sheet, plans[sheet]) for file, sheet in sheets.items()]
     if check:
         report_edits(call, preview(changes), EditResult.WOULD_CHANGE, path, len(edits))
     else:
         report_edits(call, commit(call, changes), EditResult.CHANGED, path, len(edits))
 
 
-def _plan_all(call: Call, by_file: dict[File, list[Edit]], force: bool) -> list[FileChange]:
-    """Each file's change. Those that are refused go into the reply."""
-    changes = []
-    untold = 0
-    for file, edits in by_file.items():
-        try:
-            names = {each.path for each in edits if each.anchor}
-            if any(map(file.is_retargeted, names)):
-                problem = "the name leads to another file than when you read it"
-                raise Refusal(Fault.STALE, f"{problem}; read it again")
-            plan = plan_edits(file, edits, call.door.strict, force)
-        except Refusal as refusal:
-            if call.errors and call.room < _FILE_ROOM:
-                untold += 1
-                continue
-            if len(by_file) > 1:
-                refusal.within(file.source.name)
-            call.refuse(refusal, file, counts=refusal.override != "force")
-            continue
-        notes = list(plan.notes)
-        if file.news is not News.NONE:
-            how = call.suggest("read", file.name, mode="diff" if file.view.unseen else "")
-            notes.append(f"the file has also changed outside; next: {how}")
-        changes.append(FileChange(file, plan.text, plan.splices, notes, inserts=plan.inserts))
-    if untold:
-        failed = f"edits to {count(untold, 'more file')} failed too"
-        call.say(notice(f"{failed}; send fewer files"), error=True)
-    return changes
+def _refuse_edits(call: Call, failures: list[Failure], files: list[File]) -> None:
+    """One refusal for each file, which takes in all its edits' own."""
+    refusals: dict[str, Refusal] = {}
+    for number, path, refusal in failures:
+        refusal.edit = number
+        if refusals.setdefault(path, refusal) is not refusal:
+            refusals[path].absorb(refusal)
 
+    def send(file: File) -> None:
+        refusal = refusals[file.path]
+        if len(files) > 1:
+            refusal.within(file.source.name)
+        call.refuse(refusal, file, counts=refusal.override != "force")
 
-# write
+    def rest(left: int) -> str:
+        return f"edits to {count(left, 'more file')} failed too; send fewer files"
+
+    failed = [file for file in files if file.path in refusals]
+    call.fill(failed, rest, send=send, least=_LEAST_ROOM, error=True)
 
 
 def write(
@@ -1015,34 +950,23 @@ def write(
         raise Refusal(Fault.INVALID, f"write needs the file's whole text as {sources}")
     if not content and not (allow_empty or force):
         raise Refusal(Fault.INVALID, "the content is empty; give some", "allow_empty")
-    file = call.open(path, writing=True, may_be_absent=True)
-    try:
-        if file.exists:
-            change = _overwritten(file, content, force)
-        else:
-            change = _created(file, content, call.common.encoding, mkdir or force)
-    except Refusal as refusal:
-        call.refuse(refusal, file, counts=False)
-        return
-    verb = EditResult.WRITTEN if file.exists else EditResult.CREATED
+    file = _open(call, [path], (), force, may_be_absent=True)[path]
+    if file.exists:
+        planner = _planner(call, [file], force)
+        sheet = planner.sheet(file, file.path)
+        try:
+            add_overwrite(sheet, content)
+        except Refusal as refusal:
+            call.refuse(refusal, file, counts=False)
+            return
+        change = _file_change(file, sheet, planner.finish()[sheet])
+    elif mkdir or force or os.path.isdir(os.path.dirname(file.path)):
+        encoding = codec_name(call.common.encoding or "utf-8")
+        change = FileChange(file, new_text(to_utf8(content, encoding), encoding))
+    else:
+        problem = f"the folder for {file.source.name} does not exist; check the path"
+        raise Refusal(Fault.IO, problem, "mkdir")
+    result = EditResult.WRITTEN if file.exists else EditResult.CREATED
     saved = commit(call, [change], Author.WHOLE)
     file.accept_target()
-    report_edits(call, saved, verb, path)
-
-
-def _overwritten(file: File, content: str, force: bool) -> FileChange:
-    if file.news is News.RETARGETED and not force:
-        problem = "the name leads to another file than when you read it"
-        raise Refusal(Fault.STALE, f"{problem}, a change from outside; read it and merge", "force")
-    plan = plan_overwrite(file, content, force)
-    return FileChange(file, plan.text, plan.splices, plan.notes)
-
-
-def _created(file: File, content: str, encoding: str, mkdir: bool) -> FileChange:
-    name = file.source.name
-    if not os.path.basename(file.name):
-        raise Refusal(Fault.INVALID, f"{name} names a folder; add the file's name")
-    if not mkdir and not os.path.isdir(os.path.dirname(file.path)):
-        raise Refusal(Fault.IO, f"the folder for {name} does not exist; check the path", "mkdir")
-    encoding = codec_name(encoding or "utf-8")
-    return FileChange(file, new_text(to_utf8(content, encoding), encoding))
+    report_edits(call, saved, result, path)
