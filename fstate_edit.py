@@ -410,7 +410,10 @@ class _Survey:
         olds = {old: sweep for sweep in sweeps for old in sweep.pairs}
         found = {old for _, old in replaced if old}
         idle = ", ".join(old for old in olds if old not in found)
-        made = {each.row: sum(n for (row, _), n in replaced.items() if row == each.row) for each in sweeps}
+        made = {
+            each.row: sum(n for (row, _), n in replaced.items() if row == each.row)
+            for each in sweeps
+        }
         skipped = self._skipped.notice(self._call.name_of, found=not idle and all(made.values()))
         for sweep in sweeps:
             if problem := self._miscount(sweep, made[sweep.row], idle if not found else ""):
@@ -430,9 +433,13 @@ class _Survey:
         if all_idle and not self._parsed.sections and not self._substituters:
             return f"no file there has {all_idle} as a whole word; check the word and {where}"
         if sweep.expect not in (None, made):
-            files = [self._call.name_of(path) for path, rows in self.reached.items() if sweep.row in rows]
+            files = [
+                self._call.name_of(path) for path, rows in self.reached.items() if sweep.row in rows
+            ]
             problem = f"it would make {count(made, 'replacement')}, not {sweep.expect}"
-            return f"{problem}, in {some(files, 8) or 'no file'}; narrow it, or write `expect {made}`"
+            return (
+                f"{problem}, in {some(files, 8) or 'no file'}; narrow it, or write `expect {made}`"
+            )
         return ""
 
 
@@ -527,7 +534,9 @@ class _Router:
             route = self._new_route(file)
         elif section.action is FileAction.COPY:
             self._old_route(file)
-            route = _Route(self._planner.sheet(file, file.path), file, self._files[section.new_path])
+            route = _Route(
+                self._planner.sheet(file, file.path), file, self._files[section.new_path]
+            )
             self._copies[section.path, section.new_path] = route
         elif section.action is FileAction.DELETE or section.new_path:
             route = self._old_route(file)
@@ -607,7 +616,9 @@ class _Router:
             taken.add(target)
 
     def _changes(self, plans: Mapping[Sheet, FilePlan], rename_label: str) -> list[_Changed]:
-        by_file = {file: _Changed(FileChange(file, None), route.sheet) for file, route in self._old.items()}
+        by_file = {
+            file: _Changed(FileChange(file, None), route.sheet) for file, route in self._old.items()
+        }
         for route in self._routes:
             if route.target:
                 route.sheet.labels[RENAME] = rename_label

@@ -854,7 +854,9 @@ def _around_head(sheet: Sheet, claim: _Claim, draft: _Draft, start: int, stop: i
         if new and not new[-1].endswith(b"\n"):
             lines[-1] = new[-1]
         splices = [] if lines == sheet.lines[low:high] else [Splice(low, high, lines, claim.number)]
-        claims.append(claim._replace(spot=claim.spot._replace(start=low, stop=high), splices=splices))
+        claims.append(
+            claim._replace(spot=claim.spot._replace(start=low, stop=high), splices=splices)
+        )
     return claims
 
 
@@ -1086,7 +1088,9 @@ def _indent_unit(sheet: Sheet) -> bytes:
             steps[opens, margin[len(previous) :]] += 1
         previous = margin
         opens = code.rstrip().endswith((":", "{"))
-    if steps:  # a line that is continued may be indented in any way, so an opened block counts first
+    if (
+        steps
+    ):  # a line that is continued may be indented in any way, so an opened block counts first
         return max(steps, key=lambda step: (step[0], steps[step], -len(step[1])))[1]
     return b"\t" if sheet.doc.name.endswith((".go", "Makefile", ".mk")) else b"    "
 
@@ -1112,7 +1116,9 @@ def _move(sheet: Sheet, start: int, stop: int, number: int, landing: Landing) ->
     group = moved[0].group if moved else None
     if group and (group.is_ordered or moved == _members(sheet, moved[0])):
         start, stop = group.top - 1, group.end
-        if any(earlier[:2] == (start, stop) and earlier.landing == landing for earlier in sheet.moves):
+        if any(
+            earlier[:2] == (start, stop) and earlier.landing == landing for earlier in sheet.moves
+        ):
             return
         sheet.notes.append(f"the whole {group.keyword} group moved")
         landing = _outside_its_group(landing)
@@ -1225,11 +1231,22 @@ def _carry(sheet: Sheet, move: _Move) -> None:
             splice = splice._replace(origin_file=sheet.path)
         arrivals[at] = splice._replace(lines=lines)
 
-    at = next(at for at, claim in enumerate(sheet.claims) if claim[:2] == (_Spot(*move[:2]), move.number))
+    at = next(
+        at for at, claim in enumerate(sheet.claims) if claim[:2] == (_Spot(*move[:2]), move.number)
+    )
     sheet.claims[at] = sheet.claims[at]._replace(splices=departures, spacing=move.spacing)
     counted = [] if move.riders else [each for each in move.moved if each.kind is not Kind.VARIABLE]
     target.claims.append(
-        _Claim(spot, move.number, arrivals, _Effect.ARRIVES, move.spacing, beside, len(counted), sum(fixed))
+        _Claim(
+            spot,
+            move.number,
+            arrivals,
+            _Effect.ARRIVES,
+            move.spacing,
+            beside,
+            len(counted),
+            sum(fixed),
+        )
     )
 
 
@@ -1243,7 +1260,12 @@ def _fitted(sheet: Sheet, move: _Move, texts: list[bytes], fixed: list[bool]) ->
     else:
         new = b"" if spot.rank is _Rank.END or first.group else old
     is_free = _scanner(target.doc.scan) is Scanner.BRACES and not (beside and beside.parent)
-    if is_free and first.parent and re.match(_MEMBERS_ONLY, first.signature) and not _is_type(first):
+    if (
+        is_free
+        and first.parent
+        and re.match(_MEMBERS_ONLY, first.signature)
+        and not _is_type(first)
+    ):
         if not sheet.settings.force:
             problem = f"::{first.qualified} is written as a member, and would stand in no type"
             raise Refusal(Fault.INVALID, f"{problem}; move it `to after` a member", "force")
@@ -1532,7 +1554,10 @@ def _renamed(sheet: Sheet, index: int, words: list[_Word]) -> bytes:
 
 
 def _substituted(
-    sheet: Sheet, substitution: Substitution, reach: RangeSet, earlier: Mapping[int, tuple[int, bytes]]
+    sheet: Sheet,
+    substitution: Substitution,
+    reach: RangeSet,
+    earlier: Mapping[int, tuple[int, bytes]],
 ) -> list[tuple[int, bytes]]:
     """The lines that a regex changes. It sees them as they stood, like every hunk."""
     parts = (part for scope in substitution.scope.ranges() for part in reach.parts(*scope))
@@ -1624,7 +1649,9 @@ class _Edges:
         found: list[Definition] = []
         for index in filled:
             if not found or index >= found[-1].end:
-                whole = [each for each in self.beginning(index) if start < each.start <= each.end <= stop]
+                whole = [
+                    each for each in self.beginning(index) if start < each.start <= each.end <= stop
+                ]
                 found += whole[:1]
         if found and found[0].top <= filled[0] + 1 <= found[0].start and found[-1].end > filled[-1]:
             return found
@@ -1773,7 +1800,9 @@ class _Outcome:
             holder = self._holder(index, claim, start, stop)
             if not self._may_hold(holder, claim):
                 where = f"beside ::{claim.beside.qualified}" if claim.beside else "at the top level"
-                problem = f"{_quoted(draft.texts[index])} would stand {_inside(holder)}, not {where}"
+                problem = (
+                    f"{_quoted(draft.texts[index])} would stand {_inside(holder)}, not {where}"
+                )
                 remedy = "mend the rows' depth, or name a place at the depth that you mean"
                 return Refusal(Fault.INVALID, f"{problem}; {remedy}", "force")
         return None
@@ -1790,7 +1819,9 @@ class _Outcome:
             return None
         return Refusal(Fault.INVALID, f"{problem}; name another target, or retype it", "force")
 
-    def _is_a_replacement(self, old: Definition, code: list[int], defined: list[Definition]) -> bool:
+    def _is_a_replacement(
+        self, old: Definition, code: list[int], defined: list[Definition]
+    ) -> bool:
         """Whether the rows are more than the old definition's body or value."""
         first = self._draft.texts[code[0]]
         if old.group and re.match(_GO_KEYWORD, first):
@@ -1929,7 +1960,9 @@ def _cause(claims: list[_Claim], index: int, holder: Definition | None) -> int:
     numbered = [claim for claim in claims if claim.number != GAP]
     above = [claim for claim in numbered if claim.spot.stop <= index]
     below = numbered[len(above) :]
-    is_decorator = holder and index < holder.head - 1 and below and below[0].spot.start < holder.line
+    is_decorator = (
+        holder and index < holder.head - 1 and below and below[0].spot.start < holder.line
+    )
     return below[0].number if is_decorator or not above else above[-1].number
 
 
@@ -1999,7 +2032,9 @@ def _with_commas(sheet: Sheet, claims: list[_Claim]) -> list[_Claim]:
     may_trail = re.search(r",\s*[\]}]", "".join(sheet.doc.scan.masked))
     mended = [claim._replace(splices=list(claim.splices)) for claim in claims]
     places = [(claim.splices, at) for claim in mended for at in range(len(claim.splices))]
-    seams = {bisect_left(filled, edge): claims[at].number for at in named for edge in draft.spans[at]}
+    seams = {
+        bisect_left(filled, edge): claims[at].number for at in named for edge in draft.spans[at]
+    }
     for at, number in seams.items():
         if not 0 < at < len(filled) or codes[filled[at - 1]][-1] in "{[:":
             continue
@@ -2013,13 +2048,17 @@ def _with_commas(sheet: Sheet, claims: list[_Claim]) -> list[_Claim]:
         text = text[: end - 1] + text[end:] if has_comma else f"{text[:end]},{text[end:]}"
         source, offset = draft.origin(index)
         if source is None:
-            splice = Splice(offset, offset + 1, sheet.ended(offset, offset + 1, [text.encode()]), number)
+            splice = Splice(
+                offset, offset + 1, sheet.ended(offset, offset + 1, [text.encode()]), number
+            )
             mended.append(_Claim(_Spot(offset, offset + 1), number, [splice], _Effect.SHIFTS))
             continue
         splices, at = places[source]
         lines = list(splices[at].lines)
         lines[offset] = text.encode() + lines[offset][len(draft.texts[index]) :]
-        origin_file = splices[at].origin_file or (sheet.path if splices[at].origin is not None else "")
+        origin_file = splices[at].origin_file or (
+            sheet.path if splices[at].origin is not None else ""
+        )
         splices[at] = splices[at]._replace(lines=lines, origin_file=origin_file)
     return sorted(mended, key=lambda claim: claim.spot[:2])
 
@@ -2485,7 +2524,9 @@ class _RowFinder:
         if hunk.landmarks and next(within(scopes), None):
             found = self._under_heading(hunk, lambda start: within([(start, size)]))
         elif hunk.dialect is not Dialect.OURS and hunk.stated_start is None:
-            found = within([(self._done, size)] if next(within([(self._done, size)]), None) else scopes)
+            found = within(
+                [(self._done, size)] if next(within([(self._done, size)]), None) else scopes
+            )
         else:
             found = within(scopes)
         matches = list(islice(found, most))
@@ -2538,7 +2579,9 @@ class _RowFinder:
         view = self._view
         changed = [each for each in self._changes_outside if each[0] <= max(*starts, chosen)]
         if len(starts) > 1 and changed:
-            problem = "its rows match more than once, and the file changed outside; check its number"
+            problem = (
+                "its rows match more than once, and the file changed outside; check its number"
+            )
             raise Refusal(Fault.STALE, problem, show=changed + _firsts(starts))
         if len(starts) == 1 or self._has_current_number(chosen):
             return
@@ -2552,7 +2595,9 @@ class _RowFinder:
             near = self._lines.starts(run, max(now - _MISCOUNT, 0), now + _MISCOUNT + len(run))
             meant = min(near, key=lambda start: abs(start - now), default=chosen)
             if meant != chosen and (not sections or _is_in_a_section(meant, sections)):
-                problem = f"its rows match at {chosen + 1}, and at {meant + 1}, which was {stated + 1}"
+                problem = (
+                    f"its rows match at {chosen + 1}, and at {meant + 1}, which was {stated + 1}"
+                )
                 remedy = "give the number that it has now"
                 show = _firsts([chosen, meant])
                 raise Refusal(Fault.STALE, f"{problem} when you saw it; {remedy}", show=show)
@@ -2589,7 +2634,9 @@ class _RowFinder:
         sections = self._sections(hunk)
         last = -1
         for start, stop in sections:
-            only_first = hunk.dialect is Dialect.OPENAI or (stop > len(self._texts) and not is_unified)
+            only_first = hunk.dialect is Dialect.OPENAI or (
+                stop > len(self._texts) and not is_unified
+            )
             for spans in matches_from(start if only_first else max(start, last + 1)):
                 if spans[0][0] >= stop:
                     break
@@ -2603,7 +2650,9 @@ class _RowFinder:
 
     def _outside_heading(self, hunk: Hunk, start: int, sections: list[Range]) -> Refusal:
         heading = sections[max(bisect_right(sections, (start, start)) - 1, 0)][0]
-        problem = f"its rows match at line {start + 1}, not under its @@ line, which is {heading + 1}"
+        problem = (
+            f"its rows match at line {start + 1}, not under its @@ line, which is {heading + 1}"
+        )
         remedy = "mend the rows if you mean that definition; otherwise drop the text after @@"
         show = [*_whole_or_ends(start, start + len(hunk.old_rows)), (heading, heading + 1)]
         return Refusal(Fault.INVALID, f"{problem}; {remedy}", show=show)
@@ -2619,7 +2668,9 @@ class _RowFinder:
             for heading in inner:
                 later = self._lines_headed(heading)
                 firsts = {(bisect_right(later, start), stop) for start, stop in sections}
-                inside = {later[at] for at, stop in firsts if at < len(later) and later[at] + 1 < stop}
+                inside = {
+                    later[at] for at, stop in firsts if at < len(later) and later[at] + 1 < stop
+                }
                 sections = [self._section(hunk, index) for index in sorted(inside)]
             self._headed[key] = sections
         sections = self._headed[key]
@@ -2642,7 +2693,9 @@ class _RowFinder:
         scanned = self._sheet.doc.scan
         peers: Iterable[int] = ()
         if scanned.language:
-            named = [each for each in self._sheet.edges.beginning(heading) if each.start <= heading + 1]
+            named = [
+                each for each in self._sheet.edges.beginning(heading) if each.start <= heading + 1
+            ]
             if named and named[0].kind is not Kind.VARIABLE:
                 lines = self._name_lines[named[0].kind]
                 peers = (lines[at] for at in range(bisect_left(lines, named[0].end), len(lines)))
@@ -2651,7 +2704,9 @@ class _RowFinder:
             peers = (at for at in below if re.match(rb"\s*(?!end\b)[A-Za-z_$]", texts[at]))
         for index in peers:
             # Git takes only a line that begins with a letter for a heading.
-            git_knows_it = hunk.dialect is not Dialect.UNIFIED or re.match(rb"\s*[A-Za-z_$]", texts[index])
+            git_knows_it = hunk.dialect is not Dialect.UNIFIED or re.match(
+                rb"\s*[A-Za-z_$]", texts[index]
+            )
             if len(_margin(texts[index])) <= margin and git_knows_it:
                 return heading, index + 1
         return heading, len(texts) + 1
@@ -2679,9 +2734,13 @@ class _RowFinder:
         boundary = b"" if len(heading) >= _CUT_HEADING else rb"(?:(?<!\w)|(?![\w\x80-\xff]))"
         texts = self._stripped.texts
         opening = re.compile(re.escape(heading) + boundary)
-        indexes = [at for at, text in enumerate(texts) if text.startswith(heading) and opening.match(text)]
+        indexes = [
+            at for at, text in enumerate(texts) if text.startswith(heading) and opening.match(text)
+        ]
         holding = re.compile(rb"(?<![\w.])" + opening.pattern)
-        return indexes or [at for at in self._name_lines.get(Kind.CODE, []) if holding.search(texts[at])]
+        return indexes or [
+            at for at in self._name_lines.get(Kind.CODE, []) if holding.search(texts[at])
+        ]
 
     # Rows that are not there
 
@@ -2716,7 +2775,9 @@ class _RowFinder:
             part = row.text.strip()
             if row.mark is not Mark.OLD or not part or row.may_skip or self._stripped.where([part]):
                 continue
-            offsets = _text_offsets(sheet.plain, part, sheet.offsets[start], sheet.offsets[stop], True)
+            offsets = _text_offsets(
+                sheet.plain, part, sheet.offsets[start], sheet.offsets[stop], True
+            )
             if indexes := [_line_at(sheet, offset) for offset in islice(offsets, _LISTED)]:
                 header = "`@@ sub`" if len(indexes) == 1 else "`@@ sub in PLACE` or `@@ sub all`"
                 problem = f"rows match whole lines, and {_quoted(part)} is only part of the nearest"
@@ -2813,7 +2874,9 @@ class _RowFinder:
         if not self._view.outside or _is_blank(texts[first]):
             return
         above = (at for at in reversed(range(first)) if not _is_blank(texts[at]))
-        opener = next((at for at in above if len(_margin(texts[at])) < len(_margin(texts[first]))), None)
+        opener = next(
+            (at for at in above if len(_margin(texts[at])) < len(_margin(texts[first]))), None
+        )
         if opener is None or not _changed_outside(self._sheet, opener, opener + 1):
             return
         for start, stop, old, _ in self._view.changes():
@@ -2832,12 +2895,17 @@ def _ends_the_file(hunk: Hunk) -> bool:
 
 
 def _is_in_a_section(index: int, sections: list[Range]) -> bool:
-    return any(start <= index < stop for start, stop in sections[: bisect_right(sections, (index + 1,))][-_LISTED:])
+    return any(
+        start <= index < stop
+        for start, stop in sections[: bisect_right(sections, (index + 1,))][-_LISTED:]
+    )
 
 
 def _changes_within(rows: list[PatchRow], spans: list[Range], scopes: list[Range]) -> bool:
     claimed = [span for row, span in zip(rows, spans) if row.mark is Mark.OLD]
-    return bool(claimed) and any(low <= claimed[0][0] and claimed[-1][1] <= high for low, high in scopes)
+    return bool(claimed) and any(
+        low <= claimed[0][0] and claimed[-1][1] <= high for low, high in scopes
+    )
 
 
 def _changes_to_shown_lines(view: View) -> list[Range]:
