@@ -18,7 +18,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_call import Call, File, News, Purpose, Style
-from fstate_ends import loose_end_notes
+from fstate_ends import report_loose_ends
 from fstate_files import (
     Fault,
     Globs,
@@ -36,7 +36,7 @@ from fstate_files import (
     walk,
 )
 from fstate_history import EditResult, FileChange, commit, preview, report_edits, undo_last
-from fstate_languages import Kind, find_words
+from fstate_languages import find_words
 from fstate_patch import (
     MAX_FILES,
     Dialect,
@@ -159,8 +159,9 @@ def _carry_out(call: Call, parsed: Patch, kept: _Kept, force: bool, check: bool)
     results = preview(file_changes) if check else commit(call, file_changes)
     for file, start, stop in () if check else carried:
         file.view.mark_carried(start, stop)
-    renamed = {old: new for sweep in parsed.sweeps for old, new in sweep.pairs.items()}
-    reply.send([*loose_end_notes(call, results, renamed, check), *notes])
+    with call.reserving(min(_LEAST_ROOM * 2, call.room // 4)):
+        reply.send(notes)
+    report_loose_ends(call, results, parsed.sweeps, check)
     advice = kept.advice([]) if check and kept.keep() else ""
     if advice and call.door.cost(advice) <= call.room:
         call.say(advice)
@@ -313,9 +314,10 @@ def _in_its_file(call: Call, place: Place, part: str) -> Place:
         ]
     except Refusal as refusal:
         raise refusal.within(part) from None
-    found = [each for each in found if each[1].kind is not Kind.PROTOTYPE] or found
     if len({path for path, _ in found}) == 1:
-        return place._replace(path=call.name_of(found[0][0]))
+        # The name may have had folders in front, which mean nothing within the file.
+        name = found[0][1].qualified if len(found) == 1 else place.name
+        return Place(call.name_of(found[0][0]), name=name if name in place.name else place.name)
     places = some([f"{call.name_of(path)}::{each.qualified}" for path, each in found], 8)
     problem = f"{place.name} has {len(found)} definitions; name one: {places}"
     raise Refusal(Fault.INVALID, f"{part}: {problem}")
@@ -572,7 +574,9 @@ class _Router:
             route = self._copies[section.path, section.new_path]
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
-        if hunk.shortfall and route.sheet.trusts_numbers:  # git made it, so its counts are right
+        # A count that is too high is no slip if git made it, or if it fits the file.
+        counts_are_right = route.sheet.trusts_numbers or 0 < hunk.counted_stop <= len(file.text.lines)
+        if hunk.shortfall and counts_are_right:
             raise Refusal(Fault.INVALID, hunk.shortfall)
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path
             self._appended_to_nothing[file.source.name] = None

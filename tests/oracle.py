@@ -52,7 +52,7 @@ class Held(NamedTuple):
 class Hunk(NamedTuple):
     """Its lines are its ``rows``, less the ``context`` at their top; or else two anchors'."""
 
-    verb: str  # replace, before, after, end, indent, dedent, move; or old, for exact text
+    verb: str  # replace, before, after, end, indent, dedent, move, sub; or old, for exact text
     first: Held
     last: Held
     rows: tuple = ()
@@ -62,10 +62,13 @@ class Hunk(NamedTuple):
 
     @property
     def anchored(self):
-        ends = [] if self.rows or self.verb in ("end", "old") else [self.first, self.last]
+        ends = [] if self.rows or self.verb in ("end", "old", "sub") else [self.first, self.last]
         return ends + [self.to] if self.to and self.to.anchor else ends
 
     def as_patch(self):
+        if self.verb == "sub":  # of a unique line's name, which makes it another line
+            rows = [f"-v{self.first.line.id} =", f"+v{self.new[-1].id} ="]
+            return [f"*** {self.first.name}", "@@ sub", *rows]
         place = self.first.anchor
         if self.last.anchor != place:
             place += "-" + self.last.anchor
@@ -104,6 +107,7 @@ class Request(NamedTuple):
     hunks: list
     is_batch: bool = False
     words: dict = {}  # to rename
+    by_regex: bool = False  # each pair of words is a regex sweep
     made: dict = {}  # name: lines
     moved: dict = {}  # name: new name
     deleted: tuple = ()
@@ -111,7 +115,7 @@ class Request(NamedTuple):
 
     @property
     def kinds(self):
-        extras = [name for name in ("words", "made", "moved", "deleted") if getattr(self, name)]
+        extras = [name for name in ("words", "made", "moved", "deleted", "by_regex") if getattr(self, name)]
         return [*(hunk.verb for hunk in self.hunks), *extras]
 
     def as_patch(self):
@@ -121,7 +125,10 @@ class Request(NamedTuple):
         for name, new_name in self.moved.items():
             rows += [f"*** {name}", f"*** Move to: {new_name}"]
         rows += [f"*** Delete File: {name}" for name in self.deleted]
-        if self.words:
+        if self.by_regex:
+            for old, new in self.words.items():
+                rows += ["*** regex", rf"-(= ){old}\b", rf"+\1{new}"]
+        elif self.words:
             rows.append("*** rename " + " ".join(map("=".join, self.words.items())))
         return "".join(row + "\n" for row in rows)
 
@@ -143,6 +150,7 @@ class Claim(NamedTuple):
     start: int
     stop: int
     lines: list
+    is_text: bool = False  # it may lie within lines that are moved
 
 
 def index_of(lines, held):
@@ -176,11 +184,28 @@ class Outcome:
         self.claims = {name: [] for name in files}
         self.derived = {}  # by the line that each came from
         self.dropped = []  # by hunks and deletions that don't spell them out
+        self.moved = []  # each range, and its file
         self.found = [self.add(hunk) for hunk in request.hunks]  # the lines that each one names
+        self.check_sweeps(request)
         self.files = {name: self.changed(name) for name in files}
         self.change_names(request)
         if self.files == files:
             raise Unspecified
+
+    def check_sweeps(self, request):
+        """Hunks within moved lines, and sweeps that hunks get in the way of, are tested apart."""
+        for name, start, stop in self.moved:
+            for claim in self.claims[name]:
+                if claim.is_text and start <= claim.start <= claim.stop <= stop:
+                    raise Unspecified
+        if not request.by_regex:
+            return
+        named = {line for lines in self.found for line in lines}
+        for word in self.words:
+            files = [lines for name, lines in self.old.items() if name not in request.deleted]
+            hits = {line for lines in files for line in lines if f"= {word};" in line.text}
+            if not hits or hits & named:
+                raise Unspecified
 
     def real(self, name):
         name = self.link_target if name == LINK else name
@@ -191,6 +216,11 @@ class Outcome:
     def span(self, hunk, lines):
         if hunk.verb == "end":
             return len(lines), len(lines)
+        if hunk.verb == "sub":
+            holders = [at for at, line in enumerate(lines) if line.id == hunk.first.line.id]
+            if len(holders) != 1:
+                raise Unsound("its text is gone")
+            return holders[0], holders[0] + 1
         if hunk.verb == "old":
             holders = [line for line in lines if hunk.first.line.text in line.text]
             if holders not in ([], [hunk.first.line]):
@@ -220,10 +250,16 @@ class Outcome:
         elif hunk.verb == "move":
             claim = Claim(start, stop, [])
             self.add_arrival(name, start, stop, hunk.to)
+            self.moved.append((name, start, stop))
+        elif hunk.verb == "sub":
+            new_id = hunk.new[-1].id
+            text = lines[start].text.replace(f"v{lines[start].id} =", f"v{new_id} =")
+            claim = Claim(start, stop, [Line(new_id, self.renamed(lines[start], text).text)])
         else:
             claim = Claim(start, stop, hunk.new)
             self.dropped += [line for line in lines[start:stop] if line not in hunk.rows]
-        self.claims[name].append(claim)
+        is_text = hunk.verb not in ("move", "indent", "dedent")
+        self.claims[name].append(claim._replace(is_text=is_text))
         return lines[top:stop]
 
     def add_arrival(self, source, start, stop, to):
@@ -262,7 +298,7 @@ class Outcome:
             raise Unspecified
         new = []
         done = 0
-        for start, stop, lines in [*claims, Claim(len(old), len(old), [])]:
+        for start, stop, lines, _ in [*claims, Claim(len(old), len(old), [])]:
             if start < done:
                 raise Unsound("hunks overlap")
             new += [self.renamed(line, line.text) for line in old[done:start]]

@@ -41,6 +41,8 @@ PATCHES = [
     "*** a.py\n@@ dedent\n+try:\n         net = 1\n+finally:\n@@ 1@TAG\n+import re\n",
     "*** a.py\n@@ move ::tidy to before ::Cart\n*** b.md\n@@ ::Use\n+## New\n",
     "*** a.py\n@@ move ::Cart to util.py\n*** Delete File: c.json\n",
+    "*** a.py\n@@ sub all in ::Cart\n-net\n+sum\n@@ move ::Cart.total to c.py\n",
+    "*** regex . -g *.py expect 1\n-class (\\w+)\n+class My\\1\n*** rename net=n a.py::Cart\n",
     "*** rename net=gross Cart=Bag .\n*** b.md\n*** Move to: sub/b.md\n",
     "--- a/a.py\n+++ b/a.py\n@@ -1,3 +1,3 @@\n import os\n \n-LIMIT = 3\n+LIMIT = 4\n",
     "diff --git a/b.md b/d.md\nrename from b.md\nrename to d.md\n--- a/b.md\n+++ b/d.md\n"

@@ -350,12 +350,12 @@ class World(ModelWorld):
     def random_hunk(self, talk, pool, verbs, by_rows):
         rng = self.rng
         verb = rng.choice(verbs)
-        pool, first, last = self.random_ends(talk, pool, by_rows or verb == "old")
+        pool, first, last = self.random_ends(talk, pool, by_rows or verb in ("old", "sub"))
         new = self.fresh(rng.randint(0, 1)) + self.fresh(1, twins=0)
-        if verb == "old":
+        if verb in ("old", "sub"):
             if not first.line.is_unique:
                 raise Unspecified
-            return Hunk(verb, first, first, new=rng.choice([new, (*new, first.line)]))
+            return Hunk(verb, first, first, new=rng.choice([new, (*new, first.line)]) if verb == "old" else new)
         if verb in ("before", "after", "end"):
             return Hunk(verb, first, first, new=new)
         hunk = Hunk(verb, first, last)
@@ -380,7 +380,7 @@ class World(ModelWorld):
         return hunk._replace(rows=rows, context=context)
 
     def patch(self, talk):
-        verbs = ["replace"] * 5 + ["before", "after", "end"]
+        verbs = ["replace"] * 5 + ["before", "after", "end", "sub"]
         if not self.is_plain:
             verbs += ["move", "move", "indent", "dedent"]
         pool = [held for held in talk.held if self.real(held.name) in self.files]
@@ -404,6 +404,7 @@ class World(ModelWorld):
         if not self.is_plain and rng.random() < 0.12:
             one, other = rng.sample(WORDS, 2)
             request = request._replace(words=rng.choice([{one: other}, {one: other, other: one}]))
+            request = request._replace(by_regex=rng.random() < 0.4)
         free = [name for name in SPARE_NAMES if name not in self.files]
         loose = [name for name in self.files if name not in LINK_TARGETS]
         choices = [request._replace(made={name: self.fresh(5)}) for name in free[:1]]
@@ -599,7 +600,7 @@ def parse_changes(text):
         if row.startswith(("-- ", "no changes")):
             continue
         if row.startswith("@@ "):
-            number = int(row[3:])
+            number = int(row.split()[1])
         elif row[0] in " +-~":
             rows.append((number, row[0], row[1:]))
             number += row[0] != "-"
@@ -635,8 +636,8 @@ class Tree(ModelCase):
 
     def test_the_promises_hold(self):
         tally = self.play_as_asked(1200)
-        kinds = "replace before after end indent move old words made moved deleted undone replayed"
-        for kind in [*kinds.split(), "unchanged", "retried", "counted"]:
+        kinds = "replace before after end indent move old sub words by_regex made moved deleted"
+        for kind in [*kinds.split(), "undone", "replayed", "unchanged", "retried", "counted"]:
             self.assertGreater(tally[kind], 0, kind)
         self.assertLess(tally["excused"], tally["landed"] / 50)
 
@@ -648,10 +649,10 @@ class Safeguards(ModelCase):
         self.assertCaught(fstate_plan, "require_known", lambda *_: None, "unseen", 4)
 
     def test_it_catches_rows_that_take_an_unseen_twin(self):
-        self.assertCaught(fstate_plan.RowFinder, "_refuse_twin", lambda *_: None, "twin")
+        self.assertCaught(fstate_plan._RowFinder, "refuse_twin", lambda *_: None, "twin")
 
     def test_it_catches_hunks_that_overlap(self):
-        self.assertCaught(fstate_plan, "_refuse_overlap", lambda _: None, "wrong line", 2)
+        self.assertCaught(fstate_plan, "_are_apart", lambda *_: True, "wrong line", 2)
 
     def test_it_catches_an_unnoticed_retarget(self):
         self.assertCaught(fstate_call.File, "is_retargeted", lambda *_: False, "unchanged|wrong", 6)
