@@ -181,7 +181,7 @@ class Arguments(Fuzz):
         commands = {
             "read a.py": "--start --end --column --grep --symbol --mode --max-lines --label",
             "show a.py": "--full --label",
-            "grep net": "-e -w -wi -F -l -c -g -A -B -C -C2 -nrE --no-ignore",
+            "grep net": "-e -w -wi -F -l -c -g -A -B -C -C2 -nrE -v -p --no-ignore",
             "patch --check": "--file --force",
             "changes": "--stat",
         }
