@@ -575,7 +575,9 @@ class _Router:
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
         # A count that is too high is no slip if git made it, or if it fits the file.
-        counts_are_right = route.sheet.trusts_numbers or 0 < hunk.counted_stop <= len(file.text.lines)
+        counts_are_right = route.sheet.trusts_numbers or 0 < hunk.counted_stop <= len(
+            file.text.lines
+        )
         if hunk.shortfall and counts_are_right:
             raise Refusal(Fault.INVALID, hunk.shortfall)
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path

@@ -1400,7 +1400,7 @@ def _sub(sheet: Sheet, hunk: Hunk) -> None:
 
 
 def _text_offsets(text: bytes, old: bytes, start: int, stop: int, every: bool) -> Iterator[int]:
-    """Unless ``every`` one is replaced, a second that overlaps counts: it makes the edit unclear."""
+    """Unless ``every`` one is replaced, an overlapping second counts, as it leaves a doubt."""
     at = text.find(old, start, stop)
     while at >= 0:
         yield at

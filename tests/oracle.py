@@ -115,7 +115,11 @@ class Request(NamedTuple):
 
     @property
     def kinds(self):
-        extras = [name for name in ("words", "made", "moved", "deleted", "by_regex") if getattr(self, name)]
+        extras = [
+            name
+            for name in ("words", "made", "moved", "deleted", "by_regex")
+            if getattr(self, name)
+        ]
         return [*(hunk.verb for hunk in self.hunks), *extras]
 
     def as_patch(self):

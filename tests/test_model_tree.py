@@ -355,7 +355,12 @@ class World(ModelWorld):
         if verb in ("old", "sub"):
             if not first.line.is_unique:
                 raise Unspecified
-            return Hunk(verb, first, first, new=rng.choice([new, (*new, first.line)]) if verb == "old" else new)
+            return Hunk(
+                verb,
+                first,
+                first,
+                new=rng.choice([new, (*new, first.line)]) if verb == "old" else new,
+            )
         if verb in ("before", "after", "end"):
             return Hunk(verb, first, first, new=new)
         hunk = Hunk(verb, first, last)

@@ -90,7 +90,9 @@ class Owners(Cases):
         nested = table + "\n[lint.rules]\non = 1\n"
         self.fails("a.toml", nested, "@@ after ::lint\n+fix = 2\n", "::lint.rules")
         self.fails("a.toml", nested, "@@ before ::lint.width\n+[new]\n+a = 1\n", "width")
-        self.lands("a.toml", nested, "@@ after ::lint.rules\n+[b]\n+c = 1\n", nested + "\n[b]\nc = 1\n")
+        self.lands(
+            "a.toml", nested, "@@ after ::lint.rules\n+[b]\n+c = 1\n", nested + "\n[b]\nc = 1\n"
+        )
 
     def test_text_hunks_may_nest_and_rename_as_they_like(self):
         hunks = "@@\n-class Oven:\n+class Hob:\n@@ ::Oven.stop\n"
@@ -112,14 +114,31 @@ class Owners(Cases):
 class Heads(Cases):
     def test_the_head_goes_to_the_definition_of_the_same_name(self):
         for name, head, old, helper, new in (
-            ("a.py", "# Why.\n@login\n", "def f():\n    1\n", "def g():\n    2\n\n\n", "async def f():\n    3\n"),
+            (
+                "a.py",
+                "# Why.\n@login\n",
+                "def f():\n    1\n",
+                "def g():\n    2\n\n\n",
+                "async def f():\n    3\n",
+            ),
             ("a.rs", "#[test]\n", "fn f() {\n}\n", "const N: u8 = 2;\n", "fn f() {\n    N\n}\n"),
-            ("a.ts", "/** Why. */\n", "function f() {}\n", "// G.\nconst g = 1;\n", "const f = () => g;\n"),
+            (
+                "a.ts",
+                "/** Why. */\n",
+                "function f() {}\n",
+                "// G.\nconst g = 1;\n",
+                "const f = () => g;\n",
+            ),
             ("a.yml", "a: 1\n# Why.\n", "f: 1\n", "g: 2\n", "f: 3\n"),
         ):
             lead, _, head = head.rpartition("a: 1\n")
             lead += _
-            self.lands(name, lead + head + old, "@@ ::f\n" + added(helper + new), lead + helper + head + new)
+            self.lands(
+                name,
+                lead + head + old,
+                "@@ ::f\n" + added(helper + new),
+                lead + helper + head + new,
+            )
 
     def test_failing_that_it_goes_to_the_only_one_or_is_refused(self):
         old = "@login\ndef f():\n    1\n"
@@ -149,7 +168,9 @@ class Bounds(Cases):
     def test_a_name_in_a_conflict_never_takes_its_neighbours(self):
         self.given({"a.js": self.SCRIPT})
         self.door.patch("*** a.js\n@@ ::one\n+function one() {}\n")
-        self.assertIn(self.get("a.js").decode(), (self.SCRIPT, "function one() {}\n\nfunction two() {}\n"))
+        self.assertIn(
+            self.get("a.js").decode(), (self.SCRIPT, "function one() {}\n\nfunction two() {}\n")
+        )
 
     def test_the_conflict_can_be_resolved_within_the_name(self):
         rows = textwrap.indent(self.CONFLICT, "-") + "+  if (c) {\n"
@@ -157,18 +178,26 @@ class Bounds(Cases):
         self.lands("a.js", self.SCRIPT, "@@ in ::one\n" + rows, after)
 
     def test_an_unclosed_bracket_leaves_a_name_without_bounds(self):
-        self.fails("a.js", "function one() {\n  if (a) {\n}\n\nfunction two() {}\n", "@@ ::one\n", "unsure")
+        self.fails(
+            "a.js", "function one() {\n  if (a) {\n}\n\nfunction two() {}\n", "@@ ::one\n", "unsure"
+        )
 
     def test_rows_are_sought_in_every_overload(self):
         java = "class A {\n  void add(int n) {\n    a();\n  }\n  void add(String s) {\n    b();\n  }\n}\n"
-        self.lands("A.java", java, "@@ in ::add\n-    b();\n+    c();\n", java.replace("b()", "c()"))
+        self.lands(
+            "A.java", java, "@@ in ::add\n-    b();\n+    c();\n", java.replace("b()", "c()")
+        )
         self.fails("A.java", java, "@@ ::add\n", "add(int)", "add(String)")
-        self.lands("A.java", java, "@@ ::add(int)\n", java[:10] + java[java.index("  void add(S") :])
+        self.lands(
+            "A.java", java, "@@ ::add(int)\n", java[:10] + java[java.index("  void add(S") :]
+        )
 
     def test_several_names_are_deleted_or_moved_by_one_hunk(self):
         self.lands("a.py", OVEN, "@@ ::start,wait\n", "class Oven:\n" + STOP)
         self.fails("a.py", OVEN, "@@ ::start,wait\n+    x = 1\n", "several names")
-        self.moves({"a.py": NET}, "*** a.py\n@@ move ::net,gross to b.py\n", {"a.py": "", "b.py": NET})
+        self.moves(
+            {"a.py": NET}, "*** a.py\n@@ move ::net,gross to b.py\n", {"a.py": "", "b.py": NET}
+        )
 
 
 class Moves(Cases):
@@ -177,17 +206,32 @@ class Moves(Cases):
         method = textwrap.indent(text, "    ").replace('    b"""', 'b"""')
         oven = OVEN.replace(STOP, method)
         without = OVEN.replace(STOP + "\n", "")
-        self.moves({"a.py": oven}, "*** a.py\n@@ move ::stop to b.py\n", {"a.py": without, "b.py": text})
+        self.moves(
+            {"a.py": oven}, "*** a.py\n@@ move ::stop to b.py\n", {"a.py": without, "b.py": text}
+        )
         self.lands("a.py", f"{without}\n\n{text}", "@@ move ::stop to after ::start\n", oven)
-        self.lands("a.yml", "a:\n  b: |\n    x\n  c: 1\n", "@@ move ::a.b to before ::a\n", "b: |\n  x\na:\n  c: 1\n")
+        self.lands(
+            "a.yml",
+            "a:\n  b: |\n    x\n  c: 1\n",
+            "@@ move ::a.b to before ::a\n",
+            "b: |\n  x\na:\n  c: 1\n",
+        )
 
     def test_to_a_file_it_lands_where_it_can_run(self):
         main = "def main():\n    net()\n\n\n"
         guard = "# Run.\nif __name__ == '__main__':\n    main()\n"
         files = {"a.py": "def net(): 1\n", "b.py": main + guard}
-        self.moves(files, "*** a.py\n@@ move ::net to b.py\n", {"b.py": f"{main}def net(): 1\n\n\n{guard}"})
-        files = {"A.java": "class A {\n  void a() {\n  }\n}\n", "B.java": "class B {\n  void b() {\n  }\n}\n"}
-        after = {"A.java": "class A {\n}\n", "B.java": "class B {\n  void b() {\n  }\n\n  void a() {\n  }\n}\n"}
+        self.moves(
+            files, "*** a.py\n@@ move ::net to b.py\n", {"b.py": f"{main}def net(): 1\n\n\n{guard}"}
+        )
+        files = {
+            "A.java": "class A {\n  void a() {\n  }\n}\n",
+            "B.java": "class B {\n  void b() {\n  }\n}\n",
+        }
+        after = {
+            "A.java": "class A {\n}\n",
+            "B.java": "class B {\n  void b() {\n  }\n\n  void a() {\n  }\n}\n",
+        }
         self.moves(files, "*** A.java\n@@ move ::a to B.java\n", after)
 
     def test_what_would_be_no_definition_there_is_refused(self):
@@ -203,13 +247,19 @@ class Moves(Cases):
         self.moves(files, "*** a.go\n@@ move ::green to b.go\n", after)
         self.moves(files, "*** a.go\n@@ move ::red,green to b.go\n", after)
         self.fails("a.go", files["a.go"], "@@ ::red\n", "::green takes its value")
-        after = {"a.go": LIMITS.replace("\t// The most.\n\thigh = 2\n", ""), "b.go": "// The most.\nvar high = 2\n"}
+        after = {
+            "a.go": LIMITS.replace("\t// The most.\n\thigh = 2\n", ""),
+            "b.go": "// The most.\nvar high = 2\n",
+        }
         self.moves({"a.go": LIMITS}, "*** a.go\n@@ move ::high to b.go\n", after)
         self.lands("a.go", LIMITS, "@@ after ::low\n+func f() {}\n", LIMITS + "\nfunc f() {}\n")
 
     def test_text_hunks_and_renames_go_along_with_moved_lines(self):
         hunks = "@@ move ::stop to b.py\n@@\n     def stop(self):\n+        log()\n@@ sub\n-return 2\n+return n\n"
-        after = {"a.py": OVEN.replace(STOP + "\n", ""), "b.py": "def halt(self):\n    log()\n    return n\n"}
+        after = {
+            "a.py": OVEN.replace(STOP + "\n", ""),
+            "b.py": "def halt(self):\n    log()\n    return n\n",
+        }
         self.moves({"a.py": OVEN}, f"*** a.py\n{hunks}*** rename stop=halt\n", after)
         self.assertIn("+    log()\n", self.door.changes().text)
         self.ok(self.door.undo_patch())
@@ -220,28 +270,47 @@ class Literals(Cases):
     def test_an_indent_leaves_the_lines_of_a_string(self):
         body = '    text = """\\\nname: x\n"""\n    use(text)\n'
         after = 'def f():\n    if a:\n        text = """\\\nname: x\n"""\n        use(text)\n'
-        self.lands("a.py", "def f():\n" + body, '@@ indent\n+    if a:\n     text = """\\\n ...\n     use(text)\n', after)
+        self.lands(
+            "a.py",
+            "def f():\n" + body,
+            '@@ indent\n+    if a:\n     text = """\\\n ...\n     use(text)\n',
+            after,
+        )
         shell = "f() {\n  cat <<END\nhello\nEND\n  echo\n}\n"
         after = "f() {\n    cat <<END\nhello\nEND\n    echo\n}\n"
         self.lands("a.sh", shell, "@@ indent\n-  cat <<END\n-...\n-  echo\n", after)
-        self.lands("a.py", 'x = """\na\nb\n"""\n', "@@ indent\n-a\n-b\n", 'x = """\n    a\n    b\n"""\n')
+        self.lands(
+            "a.py", 'x = """\na\nb\n"""\n', "@@ indent\n-a\n-b\n", 'x = """\n    a\n    b\n"""\n'
+        )
 
     def test_the_unit_is_the_codes(self):
         text = 'S = """\n' + "a:\n  b\n" * 9 + '"""\n'
-        self.lands("a.py", f"{text}def f():\n    g()\n", "@@ indent\n-    g()\n", f"{text}def f():\n        g()\n")
+        self.lands(
+            "a.py",
+            f"{text}def f():\n    g()\n",
+            "@@ indent\n-    g()\n",
+            f"{text}def f():\n        g()\n",
+        )
 
     def test_context_outside_the_wrapping_rows_stays(self):
         body = "def f():\n    a()\n    b()\n"
         rows = "@@ indent\n def f():\n+    try:\n     a()\n+    except E:\n"
         head = "def f():\n    try:\n        a()\n    except E:\n"
-        self.lands("a.py", body, rows + "+        log()\n     b()\n", head + "        log()\n    b()\n")
+        self.lands(
+            "a.py", body, rows + "+        log()\n     b()\n", head + "        log()\n    b()\n"
+        )
         self.lands("a.py", body, rows + "     b()\n", head + "        b()\n")
 
     def test_a_dedent_drops_the_rows_that_wrapped_its_context(self):
         script = "function f() {\n  if (a) {\n    b();\n  }\n  c();\n}\n"
         rows = "@@ dedent\n function f() {\n-  if (a) {\n     b();\n-  }\n   c();\n"
         self.lands("a.js", script, rows, "function f() {\n  b();\n  c();\n}\n")
-        self.lands("a.py", "if a:\n    b()\n    c()\nd()\n", "@@ dedent\n-if a:\n     b()\n     c()\n d()\n", "b()\nc()\nd()\n")
+        self.lands(
+            "a.py",
+            "if a:\n    b()\n    c()\nd()\n",
+            "@@ dedent\n-if a:\n     b()\n     c()\n d()\n",
+            "b()\nc()\nd()\n",
+        )
 
 
 class Headings(Cases):
@@ -259,8 +328,18 @@ class Headings(Cases):
         ):
             self.given({"a.py": NET})
             self.rejected(text, "line 6, not under its @@ line")
-        self.fails("a.kt", "fun a() {\n  x()\n}\nfun b() {\n  y()\n}\n", "@@ fun a() {\n-  y()\n", "not under")
-        self.fails("a.py", OVEN + "class B:\n    def go(): 1\n", "@@ class Oven:\n@@ def go\n-    def go(): 1\n", "not under")
+        self.fails(
+            "a.kt",
+            "fun a() {\n  x()\n}\nfun b() {\n  y()\n}\n",
+            "@@ fun a() {\n-  y()\n",
+            "not under",
+        )
+        self.fails(
+            "a.py",
+            OVEN + "class B:\n    def go(): 1\n",
+            "@@ class Oven:\n@@ def go\n-    def go(): 1\n",
+            "not under",
+        )
 
     def test_a_heading_chooses_between_twins_unless_the_number_disagrees(self):
         rows = " def gross():\n     x = 0\n-    return None\n+    return x\n"
@@ -280,7 +359,9 @@ class Headings(Cases):
         hunk = DIFF + "@@ -{0},2 +{0},2 @@\n     x = 0\n-    return None\n+    return x\n"
         self.rejected(hunk.format(7), "match at 7, and at 12")
         self.patch(hunk.format(12))
-        self.assertTrue(self.get("a.py").endswith(b"None\n\n\ndef gross():\n    x = 0\n    return x\n"))
+        self.assertTrue(
+            self.get("a.py").endswith(b"None\n\n\ndef gross():\n    x = 0\n    return x\n")
+        )
 
     def test_a_diff_does_not_land_twice(self):
         for hunk in (
@@ -306,7 +387,12 @@ class Edits(Patching):
         return self.ok(self.door.body(self.put("a.py", text))).anchors
 
     def move(self, anchors, first, last, to, **options):
-        edit = {"op": "move", "anchor": anchors[first], "end_anchor": anchors[last], "to": anchors[to]}
+        edit = {
+            "op": "move",
+            "anchor": anchors[first],
+            "end_anchor": anchors[last],
+            "to": anchors[to],
+        }
         return self.door.batch("a.py", [{**edit, "after": True}], **options)
 
     def test_a_batchs_move_leaves_no_decorator_behind(self):
@@ -318,7 +404,11 @@ class Edits(Patching):
         self.assertFile("a.py", "def b():\n    2\n@login\ndef a():\n    1\n")
 
     def test_a_batchs_move_fits_its_new_depth(self):
-        self.ok(self.move(self.anchors("class A:\n    x = 1\n    def f(): 1\ndef g():\n    2\n"), 3, 3, 5))
+        self.ok(
+            self.move(
+                self.anchors("class A:\n    x = 1\n    def f(): 1\ndef g():\n    2\n"), 3, 3, 5
+            )
+        )
         self.assertFile("a.py", "class A:\n    x = 1\ndef g():\n    2\ndef f(): 1\n")
 
     def test_an_escape_or_a_format_specifier_is_no_word(self):

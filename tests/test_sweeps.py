@@ -23,7 +23,9 @@ class Sub(Patching):
         self.rejected("*** a.py\n@@ sub\n-size\n+len\n", "3 times", "sub in PLACE", "sub all")
         self.rejected("*** a.py\n@@ sub in ::two\n-one\n+1\n", "line 1, not within 5-6")
         self.rejected("*** a.py\n@@ sub\n-sise(n)\n+x\n", "nearest")
-        self.patch("*** a.py\n@@ sub in ::two\n-size\n+len\n@@ sub all in ::one\n-size(\n+len(0, \n")
+        self.patch(
+            "*** a.py\n@@ sub in ::two\n-size\n+len\n@@ sub all in ::one\n-size(\n+len(0, \n"
+        )
         self.assertFile("a.py", TWO.replace("size(", "len(0, ", 2).replace("size", "len"))
 
     def test_several_share_a_line_with_a_rename_but_do_not_overlap(self):
@@ -84,11 +86,15 @@ class Regex(Patching):
         self.put("b.md", "n size(n)\n")
         self.patch(SIZE.format(" a.py::two") + "*** rename n=count ::one\n")
         one, two = TWO.split("\n\n\n")
-        self.assertFile("a.py", re.sub(r"\bn\b", "count", one) + "\n\n\n" + two.replace("size(n)", "n.size()"))
+        self.assertFile(
+            "a.py", re.sub(r"\bn\b", "count", one) + "\n\n\n" + two.replace("size(n)", "n.size()")
+        )
         self.patch("*** rename n=k -g !*.py\n")
         self.assertFile("b.md", "k size(k)\n")
         self.assertIn(b"two(n)", self.get("a.py"))
-        self.assertIn("count was already in use", self.patch("*** rename size=count a.py::one\n").text)
+        self.assertIn(
+            "count was already in use", self.patch("*** rename size=count a.py::one\n").text
+        )
 
     def test_generated_files_are_skipped_and_counted_unless_named(self):
         skipped = ["package-lock.json", "app.min.js", "sub/a.js"]
@@ -97,7 +103,9 @@ class Regex(Patching):
         self.put(".git/HEAD", "")
         for text in ("*** rename debug=a\n", "*** regex\n-debug\n+a\n"):
             self.assertIn("lock file", self.patch(text).text)
-            self.assertEqual([name for name, data in self.tree().items() if data == b"a\n"], ["a.js"])
+            self.assertEqual(
+                [name for name, data in self.tree().items() if data == b"a\n"], ["a.js"]
+            )
             self.ok(self.door.undo_patch())
         self.patch(f"*** rename debug=b {' '.join(skipped)}\n")
         self.assertEqual(list(self.tree().values()).count(b"b\n"), 3)
@@ -113,12 +121,16 @@ class Regex(Patching):
             "*** a.py\n@@ move ::two to b.py\n@@ indent\n+    if size(k):\n-    return size(n) + size(n)\n"
             + SIZE.format("")
         )
-        self.assertFile("a.py", "def one(n):\n    if size(k):\n        return n.size() + n.size()\n")
+        self.assertFile(
+            "a.py", "def one(n):\n    if size(k):\n        return n.size() + n.size()\n"
+        )
         self.assertFile("b.py", "def two(n):\n    return n.size()\n")
 
     def test_each_sweep_sees_the_line_as_it_stood(self):
         self.put("a.txt", "a\nb\nsize(n)\n")
-        self.patch("*** regex\n-^a$\n+b\n*** regex\n-^b$\n+a\n+c\n*** rename n=k\n" + SIZE.format(""))
+        self.patch(
+            "*** regex\n-^a$\n+b\n*** regex\n-^b$\n+a\n+c\n*** rename n=k\n" + SIZE.format("")
+        )
         self.assertFile("a.txt", "b\na\nc\nk.size()\n")
         self.rejected("*** rename size=len\n*** regex\n-size\\(\\)\n+size\n", "both change line 4")
 
