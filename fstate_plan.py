@@ -1899,7 +1899,8 @@ class _Outcome:
             if claim.effect is _Effect.REPLACES and claim.beside:  # its head has been settled
                 stop = max(min(stop, claim.beside.top - 1), done)
             if was[done:stop] != now[done + drift : stop + drift]:
-                index = next(at for at in range(done, stop) if was[at] != now[at + drift])
+                differing = [at for at in range(done, stop) if was[at] != now[at + drift]]
+                index = next((at for at in differing if was[at] is not None), differing[0])
                 yield _cause(causes, index, self._old.holders[index]), self._passes(index, drift)
             done = claim.spot.stop
             drift = new_stop - done
@@ -2153,7 +2154,8 @@ class _Spacer:
             index -= 1
         if _are_imports([self._texts[index]]):
             return 0 if _are_imports([self._texts[seam.stop]]) else 1
-        return 1 if re.match(_CLOSER, self._texts[seam.start - 1]) and not has_neighbours else 0
+        closes = re.match(_CLOSER, self._texts[seam.start - 1])
+        return 1 if (closes or self._texts[seam.stop].endswith(b"(")) and not has_neighbours else 0
 
     @cached_property
     def _habits(self) -> dict[_Shape, Counter[int]]:
@@ -2521,7 +2523,8 @@ class _RowFinder:
             found = (spans for part in ranges for spans in self._lines.matches(rows, *part))
             return (spans for spans in found if spans[-1][1] == size or not _ends_the_file(hunk))
 
-        if hunk.landmarks and next(within(scopes), None):
+        found: Iterator[list[Range]]
+        if hunk.landmarks and any(within(scopes)):
             found = self._under_heading(hunk, lambda start: within([(start, size)]))
         elif hunk.dialect is not Dialect.OURS and hunk.stated_start is None:
             found = within(

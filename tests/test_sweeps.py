@@ -50,7 +50,7 @@ class Sub(Patching):
     def test_the_rest_of_its_line_stays_unseen(self):
         self.put("a.txt", "a secret\n")
         self.put("b.txt", "b secret\n")
-        self.patch("*** a.txt\n@@ sub\n-a \n*** regex b.txt\n-^b \n")
+        self.patch("*** a.txt\n@@ sub\n-a \n*** regex b.txt\n-^b \n+\n")
         self.rejected("*** Delete File: a.txt\n", "not seen")
         self.rejected("*** Delete File: b.txt\n", "not seen")
 
