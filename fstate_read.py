@@ -16,6 +16,7 @@ from __future__ import annotations
 import os
 import re
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Callable, Iterable, NamedTuple, Sequence, TypeVar
 
 from fstate_cache import MAX_DAYS
@@ -77,6 +78,7 @@ _AROUND = 10  # lines on each side of a location that is in no short definition
 _SHORT_DEFINITION = 50
 _SHOW_ROOM = 400  # for one more place in a reply
 _READ_ROOM = 1500
+_COUNT_ROOM = 50  # of a notice, beside the call that it names
 
 _LEAST_FOLD = 4  # fewer lines cost less than the notice
 _LEAST_PROSE_FOLD = 15  # a shorter docstring costs less than the call that would fetch it
@@ -93,6 +95,7 @@ _RECEIPT = r"\b([0-9a-f]{6,40}):((?:[ ,]*\d{1,9}(?:-\d{1,9})?(?![\w:]))+)"
 _RECEIPT_RANGES = 16
 
 _Item = TypeVar("_Item")
+_Sender = Callable[[File, Located], None]
 
 
 # show
@@ -180,11 +183,13 @@ def _add_folded(page: Page, start: int, stop: int, folds: Sequence[_Fold]) -> in
 def _folds(page: Page, located: Located) -> list[_Fold]:
     """Long docstrings, and tests; then, if it is still too large, bodies."""
     start, stop = located[:2]
+    if stop - start < _LEAST_PROSE_FOLD:
+        return []
     lines = page.doc.text.lines
     inside = [
         each
         for each in page.doc.scan.definitions
-        if _is_code(each) and start < each.top and each.end <= stop
+        if start < each.end <= stop and start < each.top and _is_code(each)
     ]
     members = _leaves(inside, (start, stop))
 
@@ -309,13 +314,16 @@ def _attempt(call: Call, send: Callable[[_Item], None], place: _Item) -> None:
 
 
 def _places_left(call: Call, places: Sequence[str], left: int) -> str:
-    listed = places[-left:][: max(call.door.budget.chars // 500, 1)]
+    """Counts the last places, and names a call for the first of them that there is room for."""
+    first = len(places) - left
+    listed = places[first : first + max(call.door.budget.chars // 500, 1)]
+    room = call.room - call.door.cost(call.suggest(call.op, listed[0])) - _COUNT_ROOM
+    sizes = accumulate(call.door.cost(f'"{each}",') for each in listed[1:])
+    listed = listed[: 1 + sum(size <= room for size in sizes)]
     return f"{count(left, 'place')} left out; next: {call.suggest(call.op, *listed)}"
 
 
-def _send_place(
-    call: Call, place: Place, send: Callable[[File, Located], None], least: int
-) -> None:
+def _send_place(call: Call, place: Place, send: _Sender, least: int) -> None:
     """Send each range that a place names while ``least`` room is left, and count the others."""
     if not place.path and not place.name:
         place = place._replace(path=_tagged_file(call, place))
@@ -333,9 +341,7 @@ def _send_place(
     call.fill(found, rest, send=partial(_attempt, call, send_one), least=least)
 
 
-def _send_ranges(
-    call: Call, file: File, place: Place, send: Callable[[File, Located], None], least: int
-) -> None:
+def _send_ranges(call: Call, file: File, place: Place, send: _Sender, least: int) -> None:
     found: list[Located] = []
     refusals = []
     for each in separate(file, place):
@@ -346,8 +352,14 @@ def _send_ranges(
     if place.is_location and not _column(file, place):
         found = [_around(file, each) for each in found]
     call.fill(refusals, lambda left: f"{left} more names failed too", send=call.refuse, least=least)
+    _fill_ranges(call, file, found, send, least)
+
+
+def _fill_ranges(call: Call, file: File, found: list[Located], send: _Sender, least: int) -> None:
     places = [f"{file.name}:{each.start + 1}-{each.stop}" for each in found]
-    call.fill(found, partial(_places_left, call, places), send=partial(send, file), least=least)
+    rest = partial(_places_left, call, places)
+    is_first = len(found) == 1 or not call.text  # else the notice might be left with no room
+    call.fill(found, rest, send=partial(send, file), least=least, force_first=is_first)
 
 
 def _column(file: File, place: Place) -> int:
@@ -366,12 +378,12 @@ def _around(file: File, line: Located) -> Located:
 
 
 def _with_full_path(call: Call, place: Place) -> Place:
-    """A path that lacks its folders means the one file that ends in it."""
-    if not place.path or os.path.lexists(call.workspace.resolve(place.path)):
+    """A path that lacks its folders means the one file that ends in it, unless it was a file."""
+    real = place.path and call.workspace.resolve(place.path)
+    if not real or os.path.lexists(real) or call.session.memory.has_view(call.cache, real):
         return place
     ending = "/" + place.path.replace(os.sep, "/")
-    skipped = Skipped()
-    paths = walk(call.roots([]), call.workspace.allows, skipped, limit=_PATH_SCAN)
+    paths = walk(call.roots([]), call.workspace.allows, Skipped(), limit=_PATH_SCAN)
     fitting = [name for name in map(call.name_of, paths) if name.endswith(ending)]
     if len(fitting) > 1:
         problem = f"{printable(place.path)}: No such file or directory"
@@ -522,9 +534,7 @@ def _read_place(call: Call, request: _Request, is_alone: bool, text: str) -> Non
         file = call.open(_only_definer(call, text, request.symbol) if is_folder else place.path)
         name = _without_module(file, request.symbol) if is_folder else request.symbol
         found = [resolve_one(file, each) for each in separate(file, Place(name=name))]
-        places = [f"{file.name}:{each.start + 1}-{each.stop}" for each in found]
-        rest = partial(_places_left, call, places)
-        call.fill(found, rest, send=partial(send, file), least=_READ_ROOM)
+        _fill_ranges(call, file, found, send, _READ_ROOM)
     elif given == Place(text):
         send(call.open(place.path), None)
     else:

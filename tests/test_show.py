@@ -235,6 +235,18 @@ class Show:
         self.put("old/cart.py", CART)
         self.refused(self.door.show("cart.py"), "one of old/cart.py, src/shop/cart.py")
 
+    def test_a_file_that_has_gone_is_not_replaced_by_its_namesake(self):
+        self.put("sub/a.txt", "other\n")
+        self.door.read(self.put("a.txt", "mine\n"))
+        (self.work / "a.txt").unlink()
+        for reply in (self.door.show("a.txt"), self.door.read("a.txt")):
+            self.assertNotIn("other", self.refused(reply, "No such file").text)
+
+    def test_a_name_may_begin_with_its_module(self):
+        self.put("shop/cart.py", CART)
+        self.assertEqual(headers(self.door.show("::shop.cart.Cart.add")), ["shop/cart.py:27-28"])
+        self.assertEqual(list(self.door.read(".", symbol="cart.Cart.add").lines), [27, 28])
+
     def test_following_the_cuts_gives_every_line_once(self):
         text = numbered(6000)
         reply = self.door.show(self.put("f", text))
@@ -319,6 +331,17 @@ class ShowAndRead(InProcessProject):
         self.assertLessEqual(len(reply.text), 20_000)
         left = int(re.search(r"(\d+) places left out", reply.text)[1])
         self.assertEqual(len(headers(reply)) + left, 3000)
+
+    def test_names_in_many_files_keep_to_any_budget(self):
+        for name in "abc":
+            text = "".join(f"class C{at}:\n    def f(self):\n        pass\n" for at in range(150))
+            self.put(f"a/rather/long/folder/{name}.py", text)
+        for budget in (1500, 2300, 5000, 20_000):
+            for command in ("show", "read"):
+                reply = self.cli().run(command, "::f", "a.py::C1,f,no", "--max-chars", budget)
+                self.assertLessEqual(len(reply.text), budget, command)
+                self.assertIn("def f", reply.text)
+                self.assertIn("left out; next:", reply.text)
 
     def test_a_look_at_lines_loads_no_outliner_search_or_planner(self):
         self.put("a.py", "x = 1\n")
