@@ -19,7 +19,7 @@ from bisect import bisect_right
 from contextlib import ExitStack, contextmanager
 from enum import Enum
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any, Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_cache import (
@@ -169,11 +169,14 @@ class Call:
         memory = self.session.memory
         if not whole:
             self._sent.clear()
-        for page, file, sha, clock in self._sent:
-            with memory.updating(self.cache, file.path) as view:
-                # A parallel call may have moved the view on; then this page is simply not counted.
-                if view and (view.now.sha, view.clock, view.epoch) == (sha, clock, self.epoch):
-                    page.confirm(view, memory.conversation.relayed)
+        for real, pages in groupby(self._sent, lambda sent: sent.file.path):
+            with memory.updating(self.cache, real) as view:
+                # If a parallel call has moved the view on, the page is simply not counted.
+                state = view and (view.now.sha, view.clock, view.epoch)
+                for page, _, sha, clock in pages:
+                    if view and state == (sha, clock, self.epoch):
+                        page.confirm(view, memory.conversation.relayed)
+        for page, file, _, _ in self._sent:
             if page.purpose is Purpose.READ:
                 file.accept_target()
         self._sent.clear()  # each file refers to this call, and a cycle would keep its text alive
