@@ -65,12 +65,14 @@ _QUOTED = r""""[^"]*"|'[^']*'|`[^`]*`"""
 _LOOKS_LIKE_A_PLACE = r"""[0-9"':]|\S+(?:::|:[0-9])"""
 _SYNONYMS = {"append": "end", "delete": "replace", "remove": "replace", "unindent": "dedent"}
 _MOST_HEADER_CHARS = 100_000
+_MOST_HEADINGS = 20  # of one hunk
+_MOST_COMMITS = 100  # that change one file
 _USUAL_CONTEXT = 3  # rows that a diff program puts on each side of a change
 
 # A place may hold spaces: in quotes, in an overload's brackets, and after a comma between names.
 _SWEEP_WORD = (
     rf"""(?:{_QUOTED}|[^\s=:"']*)::"""
-    r"""(?:"[^"]*"|\([^=()]* [^=()]*\)|, (?=\w[\w.]*(?:[,( ]|$))|[^\s="])+(?!\S)"""
+    r"""(?:"[^"]*"|\([^=() ]* [^=()]*\)|, (?=\w[\w.]*(?:[,( ]|$))|[^\s="])+(?!\S)"""
     rf"""|(?:{_QUOTED})\S*|\S+"""
 )
 
@@ -99,10 +101,11 @@ _STAMP = (
 )
 _EPOCH = r"(1970-01-01|1969-12-31) (\d\d):(\d\d):00(?:\.0+)? ([-+]\d\d):?(\d\d)"
 # What programs print between two files' diffs.
-_COMMIT = r"commit [0-9a-f]{7,}\b|From \S+ Mon Sep 17 |From: |# HG changeset patch|changeset: "
+_COMMIT = (
+    r"commit [0-9a-f]{7,}(?: \(|\r?$)|From \S+ Mon Sep 17 |# HG changeset patch|changeset: +\d+:"
+)
 _ONE_LINE_COMMIT = r"[0-9a-f]{7,64} \S"
-_ANNOUNCEMENT = r"diff -|Index: "
-_ASIDE = r"Only in .*: |Common subdirectories: |base-commit: |Files .* are identical$"
+_ASIDE = r"diff -|Index: |Only in .*: |Common subdirectories: |base-commit: |Files .* identical$"
 _BINARY = (
     r"(?:Binary files|Files) .* differ$|GIT binary patch|Cannot display: |Binary file .* changed"
 )
@@ -325,7 +328,9 @@ def parse_patch(sendings: Sequence[Sending], exists: Callable[[str], bool]) -> P
     if not patch.sections and not patch.sweeps:
         raise _invalid("the patch changes no file; begin with `*** PATH`")
     if len(patch.paths) > MAX_FILES:
-        raise Refusal(Fault.TOO_LARGE, f"the patch names over {MAX_FILES} files; split it")
+        raise _too_many(MAX_FILES, "files")
+    if len(patch.hunks) > MAX_HUNKS:
+        raise _too_many(MAX_HUNKS, "hunks")
     return patch
 
 
@@ -378,6 +383,10 @@ def _without(patch: Patch, numbers: set[int]) -> Patch:
 
 def _invalid(remedy: str) -> Refusal:
     return Refusal(Fault.INVALID, remedy)
+
+
+def _too_many(limit: int, things: str) -> Refusal:
+    return Refusal(Fault.TOO_LARGE, f"the patch has over {limit} {things}; split it")
 
 
 # Rows
@@ -536,6 +545,8 @@ class _Parser:
                 raise reader.error(f"begin with {openings}", first)
         while not reader.done:
             self._read_part()
+            if len(self._sections) + len(self._diffs) > MAX_HUNKS:
+                raise _too_many(MAX_FILES, "files")
         if self._is_open:
             raise reader.error(
                 "the patch stops here; close it with `*** End Patch`", reader.number - 1
@@ -574,7 +585,7 @@ class _Parser:
         row = reader.number
         reader.require_utf8()
         title = reader.take_header().lstrip()[3:].strip()
-        keyword, rest = (*title.split(None, 1), "", "")[:2]
+        keyword, _, rest = title.partition(" ")
         keyword = keyword.rstrip(":").lower()
         if keyword in ("rename", "regex") and not (rest and self._exists(title)):
             with reader.blaming(row):
@@ -584,7 +595,7 @@ class _Parser:
             return
         with reader.blaming(row):
             action, path = _file_header(title, self._exists)
-        is_openai = self._is_open and not title.startswith(path)
+        is_openai = self._is_open and title != path
         self._read_file(Section(row, path, action), Dialect.OPENAI if is_openai else Dialect.OURS)
 
     def _with_pattern(self, sweep: Sweep) -> Sweep:
@@ -682,9 +693,7 @@ class _Parser:
         row = self._reader.row
         if self._is_fenced and re.fullmatch(_FENCE, row.rstrip()):
             return True
-        return bool(
-            re.match(f"{_COMMIT}|{_ONE_LINE_COMMIT}|{_ANNOUNCEMENT}|{_ASIDE}|{_BINARY}", row)
-        )
+        return bool(re.match(f"{_COMMIT}|{_ONE_LINE_COMMIT}|{_ASIDE}|{_BINARY}", row))
 
     def _skip_prose(self) -> None:
         """Pass what stands before a diff, unless it may be part of a change."""
@@ -720,7 +729,7 @@ class _Parser:
         row = reader.number
         self.numbered += 1
         if self.numbered > MAX_HUNKS:
-            raise Refusal(Fault.TOO_LARGE, f"the patch has over {MAX_HUNKS} hunks; split it")
+            raise _too_many(MAX_HUNKS, "hunks")
         hunk = Hunk(self.numbered, path, dialect)
         body = _Body()
         try:
@@ -757,6 +766,8 @@ class _Parser:
                     ordered = _ordered(hunk, text, reader.row, self._exists)
             if ordered and ordered.verb is not Verb.TEXT and row > first:
                 raise reader.error("it has no rows; add - and + rows, or drop it", first)
+            if len(hunk.landmarks) >= _MOST_HEADINGS:
+                raise reader.error(f"a hunk may have {_MOST_HEADINGS} `@@` rows; drop some", first)
             if ordered:
                 hunk = ordered
             elif text and (not body.counts or body.counts.old_start):  # a new file has no heading
@@ -775,6 +786,8 @@ class _Parser:
         row = reader.row
         if reader.done or row.startswith(("@@", "***")):
             return True
+        if not row or (row[0] in " -+" and not row.startswith("--")):
+            return False
         if dialect is not Dialect.UNIFIED:
             return self._at_next_diff()
         if reader.at_diff and row.startswith("--- "):
@@ -783,10 +796,9 @@ class _Parser:
             return self._at_next_diff() or not could_be_rows
         if row.rstrip() == "--":  # a mail's signature, unless it deletes a line
             has_text = bool(re.match(r"[^-+ @\\*]", reader.ahead(1)))
-            return (has_text and body.missing == (0, 0)) or bool(
-                re.match(r"\d+\.\d", reader.ahead(1))
-            )
-        return not row.startswith((" ", "-", "+")) and (reader.at_diff or self._at_prose())
+            has_version = bool(re.match(r"\d+\.\d", reader.ahead(1)))
+            return has_version or (has_text and body.missing == (0, 0))
+        return reader.at_diff or self._at_prose()
 
     def _at_next_diff(self) -> bool:
         """Whether a diff's header stands here, which can't be taken for a hunk's rows."""
@@ -809,11 +821,12 @@ class _Parser:
             return hunk
         old, new = body.sizes
         header = f"@@ -{body.counts.old_start},{old} +{body.counts.new_start},{new} @@"
+        is_torn = reader.done and reader.ends_within_a_row and not body.loose_blanks
+        mend = f"write `{header}`" if any(body.missing) else "end its last row with a newline"
         problem = (
             f"it seems cut off, after {old} old and {new} new rows; send all of it."
-            f" If that is all, send `*** again whole`, or write `{header}`"
+            f" If that is all, send `*** again whole`, or {mend}"
         )
-        is_torn = reader.done and reader.ends_within_a_row and not body.loose_blanks
         stops_short = is_last and is_short
         # At line 1 a diff program has no room for its usual context, so other signs must tell.
         is_suspect = stops_short and body.counts.old_start == 1 and _lacks_more_than_context(body)
@@ -951,7 +964,7 @@ def _open_brackets(text: str) -> int:
 def _check_pairs(sweeps: Sequence[Sweep]) -> None:
     pairs = [pair for sweep in sweeps for pair in sweep.pairs.items()]
     if len(set(pairs)) > MAX_PAIRS or len(sweeps) > MAX_PAIRS:
-        raise Refusal(Fault.TOO_LARGE, f"over {MAX_PAIRS} pairs or patterns; split it")
+        raise _too_many(MAX_PAIRS, "pairs or patterns")
     _refuse_two_names(pairs)
 
 
@@ -1439,25 +1452,33 @@ def _as_one_commit(named: list[tuple[_FileDiff, Section]], reader: _Reader) -> l
     if orders == {False}:  # `git log` gives the newest first
         named = sorted(named, key=lambda each: -each[0].commit)
     sections: dict[int, Section] = {}  # by row
-    latest: dict[
-        str, tuple[_FileDiff, int]
-    ] = {}  # by path: what last wrote it, and in which section
+    # By the path that it leads to: a section's row, and the diffs that are merged in it.
+    writers: dict[str, tuple[int, list[_FileDiff]]] = {}
     for diff, section in named:
-        before, row = latest.get(section.path, (diff, 0))
-        is_chained = bool(section.blob) and section.blob == _blobs(before.headers)[1]
-        if row and (diff.commit != before.commit or is_chained):
+        row, earlier = writers.get(section.path, (0, []))
+        if earlier and _goes_on_from(earlier[-1], diff):
+            del writers[section.path]
+            if len(earlier) >= _MOST_COMMITS:
+                raise _too_many(_MOST_COMMITS, "commits of one file")
             with reader.blaming(diff.row):
-                if not (diff.is_exact and before.is_exact) or section.action in _MAKING:
+                if not (diff.is_exact and earlier[-1].is_exact) or section.action in _MAKING:
                     raise _invalid("an earlier commit changes this file too; send one diff of all")
                 merged = _merged(sections.pop(row), section)
-            del latest[section.path]
             if not merged:
                 continue
             section = merged
+        else:
+            earlier = []
         sections[section.row] = section
         if section.action is not FileAction.DELETE:
-            latest[section.new_path or section.path] = (diff, section.row)
+            writers[section.new_path or section.path] = (section.row, [*earlier, diff])
     return list(sections.values())
+
+
+def _goes_on_from(first: _FileDiff, second: _FileDiff) -> bool:
+    """Two diffs in one commit both refer to the file as it stood, unless git's ids say not."""
+    made = _blobs(first.headers)[1]
+    return first.commit != second.commit or (bool(made) and made == _blobs(second.headers)[0])
 
 
 def _merged(first: Section, second: Section) -> Section | None:

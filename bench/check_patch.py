@@ -1,5 +1,6 @@
 """Replay repositories' latest commits through `patch`, from `git diff`, as a Markdown table.
 
+With --series N, each case is N commits in a row, in turn from `git format-patch` and `git log -p`.
 Each must give git's own bytes and modes, and then be undone. A refusal must have a stated reason,
 and write nothing. The exit status is 1 if anything else happened; each such commit is on stderr.
 """
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 from typing import Dict, Iterator, NamedTuple, Tuple
 
@@ -71,9 +73,9 @@ def git(repository: Path, *words: str) -> bytes:
     return subprocess.run(command, capture_output=True, check=True).stdout
 
 
-def sides(repository: Path, commit: str) -> tuple[Tree, Tree]:
-    """The regular files that a commit touches, before and after."""
-    raw = git(repository, "diff", "--raw", "-z", "--no-abbrev", "--no-renames", f"{commit}^!")
+def sides(repository: Path, commits: str) -> tuple[Tree, Tree]:
+    """The regular files that a range of commits changes, before and after."""
+    raw = git(repository, "diff", "--raw", "-z", "--no-abbrev", "--no-renames", commits)
     fields = os.fsdecode(raw).split("\0")
     trees: tuple[Tree, Tree] = ({}, {})
     for entry, name in zip(fields[::2], fields[1::2]):
@@ -98,15 +100,23 @@ def replay(folder: Folder, diff: bytes, before: Tree, after: Tree) -> str:
     return "landed" if folder.tree() == before else f"{WRONG}: not undone {refusal[:300]}"
 
 
-def check_commits(repository: Path, most: int, without_ids: bool) -> Iterator[tuple[str, str]]:
-    listing = git(repository, "rev-list", "--no-merges", "--min-parents=1", f"-{most}", "HEAD")
-    for commit in listing.decode().split():
-        diff = git(repository, "diff", "-M", "--no-ext-diff", "--no-color", f"{commit}^!")
-        if without_ids:
+def check_commits(repository: Path, options: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    listing = git(repository, "rev-list", "--no-merges", "--min-parents=1", "HEAD").decode().split()
+    printers = cycle(
+        [["format-patch", "--stdout"], ["log", "-p"]] if options.series else [["diff"]]
+    )
+    size = options.series or 1
+    for commit in listing[: options.most * size : size]:
+        commits = f"{commit}~{size}..{commit}"
+        if git(repository, "rev-list", "--merges", commits):
+            continue
+        diff = git(repository, *next(printers), "-M", "--no-ext-diff", "--no-color", commits)
+        if options.without_ids:
             diff = re.sub(rb"(?m)^index \w+\.\.\w+( 100\d+)?\n", b"", diff)
-        if diff:
+        before, after = sides(repository, commits)
+        if before != after:
             with tempfile.TemporaryDirectory() as scratch:
-                yield commit, replay(Folder(Path(scratch)), diff, *sides(repository, commit))
+                yield commit, replay(Folder(Path(scratch)), diff, before, after)
 
 
 def main() -> int:
@@ -114,7 +124,8 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("repositories", nargs="+", type=Path)
-    parser.add_argument("--most", type=int, default=500, help="commits of each")
+    parser.add_argument("--most", type=int, default=500, help="cases from each")
+    parser.add_argument("--series", type=int, default=0, help="commits in a case")
     parser.add_argument(
         "--without-ids", action="store_true", help="drop the `index` rows, as a model would"
     )
@@ -123,7 +134,7 @@ def main() -> int:
     print("| repository | outcome | count |\n| --- | --- | --- |")
     for repository in options.repositories:
         tally: Counter[str] = Counter()
-        for commit, outcome in check_commits(repository, options.most, options.without_ids):
+        for commit, outcome in check_commits(repository, options):
             if outcome.startswith(WRONG):
                 print(commit, outcome, file=sys.stderr)
             tally[WRONG if outcome.startswith(WRONG) else outcome] += 1
