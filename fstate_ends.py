@@ -35,7 +35,7 @@ _MOST_EDITED = 200  # files that are checked, of those that hunks changed
 _MOST_SWEPT = 20  # and of those that only a sweep changed, all of them alike
 _MOST_WALKED = 50_000  # files, in search of uses
 _MOST_WARNINGS = 10
-_MOST_QUOTED = 6  # lines, for one warning
+_MOST_QUOTED = 8  # lines, for one warning
 _WARNING_ROOM = 500
 # Rows that may belong to a definition's head. If a patch changes none, no file is scanned.
 _HEAD_ROW = (
@@ -44,7 +44,6 @@ _HEAD_ROW = (
 )
 _TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
 _HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
-_MODULE_ENDING = r"(?:[/\\](?:__init__|index))?\.\w+\Z"
 # What may stand before a definition's name, on its line.
 _PYTHON_LEAD = r"| (?:async )?(?:def|class)\s "
 _OTHER_LEAD = r" (?!return\b|import\b)(?:func \(.*\))?(?:[^=(.]|exports\.|prototype\.)*"
@@ -87,8 +86,7 @@ def report_loose_ends(
                 found.append(_Warning(end.message, [(revision.after, at) for at in end.lines]))
     for sweep in sweeps:
         found += _old_words(call, sweep, results, revisions)
-    if altered := _altered_definitions(checked, revisions):
-        found += _users_left_behind(call, altered, revisions)
+    found += _users_left_behind(call, checked, revisions)
     call.fill(
         found[:_MOST_WARNINGS],
         lambda number: f"{count(number, 'more warning')}",
@@ -303,36 +301,59 @@ def _reachable(code: Code) -> Iterator[Definition]:
 
 
 def _users_left_behind(
-    call: Call, altered: list[_Altered], revisions: dict[str, Revision]
+    call: Call, results: Sequence[Saved], revisions: dict[str, Revision]
 ) -> Iterator[_Warning]:
-    families = {family_of(each.home) for each in altered}
-    roots = _project_roots(call, altered)
+    """A module that went is told of as a whole, and not by each of its names."""
+    gone = [each.change.file.path for each in results if not each.change.text]
+    gone = [path for path in gone if family_of(path) in (".py", ".js")]
+    altered = [each for each in _altered_definitions(results, revisions) if each.home not in gone]
+    homes = [*gone, *(each.home for each in altered)]
+    if not homes:
+        return
+    roots = _project_roots(call, homes)
     walked = walk(roots, call.workspace.allows, Skipped(), skip_vendor=True, limit=_MOST_WALKED)
+    families = set(map(family_of, homes))
     paths = [path for path in dict.fromkeys([*revisions, *walked]) if family_of(path) in families]
-    files = list(_files_using(sorted({each.name for each in altered}), paths, revisions))
-    told: set[tuple[Code, int]] = set()
+    modules = {path: _module_of(path) for path in gone}
+    words = {*(each.name for each in altered), *map(os.path.basename, modules.values())}
+    files = list(_files_using(sorted(words), paths, revisions))
+
+    others = {_module_of(path) for path in paths if path not in modules} if gone else set()
+    for path, module in modules.items():
+        word = os.path.basename(module)
+        importers = [
+            (code, each.lines[-1] if code.family == ".js" else each.lines[0])
+            for code in files
+            if code.family == family_of(path) and word in code.text
+            for each in code.imports
+            if any(_leads_to(code, source, path) for source in _sources_of(code, each))
+        ]
+        if importers and module not in others:  # as when `a.js` has become `a.ts`
+            yield _Warning(f"{call.name_of(path)}: gone, but still imported", importers)
     for each in altered:
-        family = family_of(each.home)
-        holders = [code for code in files if code.family == family and each.name in code.text]
-        namesakes = (one for code in holders for one in _definitions_of(code, each.name))
-        if len(list(itertools.islice(namesakes, 2))) > bool(each.new_home):
-            continue
-        places: list[tuple[Code, int]] = []
-        while holders and len(places) < _MOST_QUOTED:
-            code = holders.pop(0)
-            places += [(code, line) for line in _broken_uses(code, each, revisions)]
-        if told.issuperset(places):  # as when one row imports several names that moved
-            continue
-        told.update(places)
-        if each.new:
-            message = f"these calls don't fit {each.new.signature}"
-        elif each.new_home:
-            message = (
-                f"{each.name} moved to {call.name_of(each.new_home)}, but is sought where it was"
-            )
-        else:
-            message = f"{each.old.qualified} is gone, but still used"
-        yield _Warning(message, places, len(holders))
+        holders = [code for code in files if code.family == family_of(each.home)]
+        yield from _uses_warning(call, each, holders, revisions)
+
+
+def _uses_warning(
+    call: Call, altered: _Altered, files: list[Code], revisions: dict[str, Revision]
+) -> Iterator[_Warning]:
+    holders = [code for code in files if altered.name in code.text]
+    namesakes = (each for code in holders for each in _definitions_of(code, altered.name))
+    if len(list(itertools.islice(namesakes, 2))) > bool(altered.new_home):
+        return
+    places: list[tuple[Code, int]] = []
+    while holders and len(places) < _MOST_QUOTED:
+        code = holders.pop(0)
+        places += [(code, line) for line in _broken_uses(code, altered, revisions)]
+    if altered.new:
+        problem = f"these calls don't fit {altered.new.signature}"
+    elif altered.new_home:
+        problem = f"moved to {call.name_of(altered.new_home)}, but still sought where it was"
+    else:
+        problem = "gone, but still used"
+    if places:
+        yield _Warning(f"{altered.old.qualified}: {problem}", places, len(holders))
 
 
 def _definitions_of(code: Code, name: str) -> list[Definition]:
@@ -345,10 +366,10 @@ def _definitions_of(code: Code, name: str) -> list[Definition]:
     return [each for each in _reachable(code) if each.name == name]
 
 
-def _project_roots(call: Call, altered: list[_Altered]) -> list[str]:
-    """Each definition's repository, if we may look there; or else the working folder."""
+def _project_roots(call: Call, paths: list[str]) -> list[str]:
+    """Each file's repository, if we may look there; or else the working folder."""
     roots = []
-    for folder in dict.fromkeys(os.path.dirname(each.home) for each in altered):
+    for folder in dict.fromkeys(map(os.path.dirname, paths)):
         checkout = next(checkouts(folder), None)
         if checkout and call.workspace.allows(checkout.top):
             roots.append(checkout.top)
@@ -421,36 +442,48 @@ def _module_uses(code: Code, altered: _Altered, home: Code) -> tuple[list[Import
     if code.path == altered.home:
         is_known = code.family == ".py" or code.binds(name)  # Python's parser has told of these
         return [], [] if is_known and not altered.new else code.uses(name)
-    module = os.path.basename(regex(_MODULE_ENDING).sub("", altered.home))
+    module = os.path.basename(_module_of(home.path))
     if not any(module in found[0] or name in found[0] for found in code.import_statements):
         return [], []
+    # While the definition is there, a package above it that has the name must be passing it on.
+    leads_home = functools.partial(_leads_to, code, path=home.path, or_above=bool(altered.new))
     prefixes = []
     for each in code.imports:
-        is_default = each.name == name and not home.text  # of a file that has gone
-        if (each.original == name or is_default) and _leads_to(code, each.source, altered):
+        if each.original == name and leads_home(each.source):
             return [each], code.uses(each.name)
-        source = each.source
-        if code.family == ".py" and each.original:  # `from package import module`
-            source += each.original if source.endswith(".") else f".{each.original}"
-        if _leads_to(code, source, altered):
-            prefixes += [each.name, source] if code.family == ".py" else [each.name]
+        if leads_home(_sources_of(code, each)[-1]):
+            prefixes += [each.name, each.source]
     return [], [use for use, receiver in code.member_uses(name) if receiver in prefixes]
 
 
-def _leads_to(code: Code, source: str, altered: _Altered) -> bool:
-    """Whether a module, as this file spells it, is the definition's old file.
+def _module_of(path: str) -> str:
+    return regex(r"(?:[/\\](?:__init__|index))?\.\w+\Z").sub("", path)
 
-    While the definition is still there, a package above it will do: that must be passing it on.
-    """
+
+def _sources_of(code: Code, imported: Import) -> list[str]:
+    """The modules that an import may name: `from a import b` has `a`, and perhaps `a.b`."""
+    source = imported.source
+    if code.family != ".py" or not imported.original:
+        return [source]
+    return [source, f"{source}{'' if source.endswith('.') else '.'}{imported.original}"]
+
+
+def _leads_to(code: Code, source: str, path: str, or_above: bool = False) -> bool:
+    """Whether a module, as this file spells it, is the file at `path` or a package above it."""
     if code.family == ".py":
         dots = len(source) - len(source.lstrip("."))
         source = ("./" + "../" * (dots - 1) if dots else "") + source[dots:].replace(".", "/")
-    source = regex(r"\A[@~]/|(?:/index)?(?:\.[cm]?[jt]sx?)?\Z").sub("", source)
+    elif not source.startswith((".", "@/", "~/", "src/")):
+        return False  # an installed package
+    source = regex(r"\A[@~]/|(?:/index)?(?:\.(?:[cm]?[jt]sx?|vue|svelte))?\Z").sub("", source)
     if source.startswith("."):
-        source = os.path.normpath(os.path.join(os.path.dirname(code.path), source))
-    tail = "/" + source.replace(os.sep, "/").lstrip("/")
-    target = "/" + regex(_MODULE_ENDING).sub("", altered.home).replace(os.sep, "/")
-    return bool(source) and (target.endswith(tail) or bool(altered.new and f"{tail}/" in target))
+        source = os.path.join(os.path.dirname(code.path), source)
+    spelled = os.path.join(os.path.normpath(source), "")
+    tail = spelled if os.path.isabs(spelled) else os.sep + spelled
+    top, found, below = os.path.join(_module_of(path), "").rpartition(tail)
+    # Inside a package, `import json` doesn't mean the package's own json.py.
+    is_inner = bool(top) and os.path.exists(os.path.join(top, "__init__.py"))
+    return bool(found) and (or_above or not below) and not is_inner
 
 
 class _Parameters(NamedTuple):
@@ -526,14 +559,3 @@ def _list_items(code: str, at: int, openings: str) -> list[str] | None:
         if depth < 0:
             return list(filter(None, items))
     return None
-
-
-def loose_end_notes(
-    call: Call, results: Sequence[Saved], renamed: object, is_check: bool
-) -> list[str]:
-    """Until patch calls `report_loose_ends`."""
-    return [
-        f"{each.change.file.source.name}: {text}" if len(results) > 1 else text
-        for each in results
-        for text in each.warnings
-    ]

@@ -63,8 +63,15 @@ _MOST_ENDS = 20  # in one file
 
 
 class LooseEnd(NamedTuple):
-    message: str
-    lines: Sequence[int] = ()  # of the new text: those that the fix needs
+    problem: str
+    lines: Sequence[int]  # of the new text: those that the fix needs
+    names: Sequence[str] = ()
+    hints: Sequence[str] = ()  # the imports that moved rows had
+
+    @property
+    def message(self) -> str:
+        subject = f"{', '.join(self.names)}: " if self.names else ""
+        return subject + self.problem + (f" (was: {'; '.join(self.hints)})" if self.hints else "")
 
 
 class Import(NamedTuple):
@@ -255,7 +262,18 @@ class Revision:
             ends = _python_ends(self, language, offered)
         else:
             ends = _broken_syntax(self, language) or _import_ends(self, language, offered)
-        return list(itertools.islice(ends, _MOST_ENDS))
+        return _merged_ends(itertools.islice(ends, _MOST_ENDS))
+
+
+def _merged_ends(ends: Iterable[LooseEnd]) -> list[LooseEnd]:
+    """One for each problem, with all its names."""
+    merged: dict[str, LooseEnd] = {}
+    for problem, lines, names, hints in ends:
+        known = merged.get(problem, LooseEnd(problem, ()))
+        hints = list(dict.fromkeys([*known.hints, *hints]))
+        lines = sorted({*known.lines, *lines})
+        merged[problem] = LooseEnd(problem, lines, [*known.names, *names], hints)
+    return list(merged.values())
 
 
 def _conflicts_left(revision: Revision) -> list[LooseEnd]:
@@ -311,16 +329,16 @@ def _undefined(code: Code, name: str, uses: list[int], offered: Mapping[str, str
     """Its lines are the first use, and the import that a new one would follow."""
     outermost = [each for each in code.imports if not code.lines[each.lines[0]][0].isspace()]
     anchor = [each.line if code.family == ".go" else each.lines[-1] for each in outermost[-1:]]
-    hint = f" (was: {offered[name]})" if offered.get(name) else ""
-    return LooseEnd(f"{name} is not defined or imported{hint}", sorted({*anchor, uses[0]}))
+    hints = [offered[name]] if offered.get(name) else []
+    return LooseEnd("not defined or imported", [*anchor, uses[0]], [name], hints)
 
 
 def _unused(imported: Import) -> LooseEnd:
-    return LooseEnd(f"{imported.name} is imported but no longer used", [imported.line])
+    return LooseEnd("imported but no longer used", [imported.line], [imported.name])
 
 
 def _shadowed(name: str, lines: list[int]) -> LooseEnd:
-    return LooseEnd(f"a new {name} hides the imported one, which is still used", lines)
+    return LooseEnd("now hides an import that is still used", lines, [name])
 
 
 def _unused_or_shadowed(revision: Revision, imported: Import) -> Iterator[LooseEnd]:
@@ -566,7 +584,7 @@ def _python_imports(revision: Revision, was: _PythonNames, now: _PythonNames) ->
         hidden = [line for line in uses if line not in revision.touched]
         if binders and hidden:
             told.add(name)
-            yield _shadowed(name, sorted([binders[0], hidden[0]]))
+            yield _shadowed(name, [binders[0], hidden[0]])
 
     if revision.path.endswith(("__init__.py", ".pyi")):
         return

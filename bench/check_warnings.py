@@ -6,8 +6,9 @@
 `commits` replays each repository's latest commits as diffs, through the command line.
 
 - False warnings. Where a commit gets one, its language's tool runs before and after. A warning is
-  borne out if a new diagnostic has its name, or lies on a line that it quotes. Any other is false,
-  though pyflakes sees nothing across files.
+  borne out if each of its names is in a new diagnostic of a file that it quotes, or if it has one
+  name and a new diagnostic lies on a line that it quotes. Any other counts as false, though
+  pyflakes sees nothing across files.
 - Missed warnings. One hunk is left out that changes an import, or uses a definition whose head the
   commit changes. It is a break if the tool then reports one of the COVERED kinds in that file,
   as it does neither before nor after the whole commit. It is warned of if it bears out a warning.
@@ -77,7 +78,7 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
 """
 
 Diagnostic = namedtuple("Diagnostic", "path line text")
-Warned = namedtuple("Warned", "text places")
+Warned = namedtuple("Warned", "name is_alone text places")  # one for each name that a warning has
 
 
 def git(folder, *words, stdin=b""):
@@ -154,11 +155,14 @@ class Replay:
         found, path = [], ""
         for row in done.stdout.decode().split("\n"):
             if row.startswith("-- warning: "):
-                found.append(Warned(row[12:-3], set()))
+                subject = re.match(r"(?:([^ :]+(?:, [^ :]+)*): )?", row[12:])[1] or ""
+                names = [name.rpartition(".")[2] for name in subject.split(", ")]
+                places = set()
+                found += [Warned(name, len(names) == 1, row[12:-3], places) for name in names]
             elif header := re.match(r"(\S+) @\w+$", row):
                 path = header[1]
             elif found and (number := re.match(r"(\d+):", row)):
-                found[-1].places.add((path, int(number[1])))
+                places.add((path, int(number[1])))
         return found
 
     def diagnostics(self, paths):
@@ -196,9 +200,8 @@ class Replay:
 
 
 def bears_out(diagnostic, warning):
-    name = re.match(r"(?:a new )?(?:\S+\.)?([\w$]+)", warning.text)[1]
-    is_named = name not in ("no", "these") and re.search(rf"\b{name}\b", diagnostic.text)
-    return bool(is_named) or diagnostic[:2] in warning.places
+    is_named = warning.name and re.search(rf"\b{re.escape(warning.name)}\b", diagnostic.text)
+    return bool(is_named) or (warning.is_alone and diagnostic[:2] in warning.places)
 
 
 def replay_whole(replay, commit, tally):

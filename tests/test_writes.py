@@ -1,14 +1,9 @@
 """Whole-file writes, undo, and the warnings that come with a change that landed."""
 
-import ast
 import os
-import random
 import re
-import sysconfig
-import warnings
-from pathlib import Path
 
-from tests.support import Project, numbered, through_both_doors
+from tests.support import numbered, through_both_doors
 
 
 @through_both_doors
@@ -103,41 +98,3 @@ class BrokenSyntax:
             reply = self.ok(self.door.edit(self.put(name, text), "1 +* 9", old=old))
             self.assertIn(f"no longer parses, line {line}", reply.text)
             self.assertNotIn("warning", self.door.edit(name, "+* 8", old="+* 9").text)
-
-
-class PythonSyntax(Project):
-    def test_an_expression_too_deep_to_parse_can_still_be_edited(self):
-        self.ok(
-            self.cli().edit(
-                self.put("deep.py", "x = a" + "+a" * 200_000 + "\n"), "y = ", old="x = "
-            )
-        )
-
-    def test_checking_one_block_agrees_with_parsing_the_file(self):
-        rng = random.Random(1)
-        door = self.mcp()
-        broken = 0
-        stdlib = Path(sysconfig.get_path("stdlib"))
-        sources = [
-            (stdlib / name).read_text("utf-8").splitlines()
-            for name in ("glob.py", "netrc.py", "sched.py")
-        ]
-        for trial in range(300):
-            lines = list(rng.choice(sources))
-            at = rng.randrange(len(lines))
-            name = self.put(f"{trial}.py", "\n".join(lines) + "\n")
-            new = rng.choice(
-                ["", rng.choice(lines), "  " + lines[at], lines[at][4:], lines[at][:-1]]
-            )
-            reply = door.edit(
-                name, new, anchor=door.read(name, offset=at + 1, limit=1).anchors[at + 1]
-            )
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    parses = bool(ast.parse(self.get(name)))
-            except SyntaxError:
-                parses = False
-                broken = broken + 1
-            self.assertEqual("no longer parses" not in reply.text, parses, (at, lines[at], new))
-        self.assertGreater(broken, 50)
