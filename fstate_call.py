@@ -68,7 +68,6 @@ from hledit_core import (
     ending_change,
     match,
     notice,
-    some,  # noqa: F401
     spell,
 )
 
@@ -120,6 +119,7 @@ class Call:
         """``given`` are the options that the caller set; suggestions have those ``repeated``."""
         self.session = session
         self.workspace = session.workspace
+        self.cache = session.memory.open_cache(self.workspace.folder)
         self.door = door
         self.op = op
         self.common = common
@@ -131,11 +131,10 @@ class Call:
         self._given = dict(given)
         self._repeated = repeated
         self._spent = 0
-        self._cache: Cache | None = None
         self._sources: list[Source] = []
         self._files: list[File] = []
         self._sent: list[_Sent] = []
-        self._replaced: list[int] = []
+        self._replaced: list[int] = []  # descriptors; closing one is slow, so the reply goes first
         self._notes: list[str] = []
         self._known_folders: dict[str, str] = {}
         if not self.workspace.doubt:
@@ -153,10 +152,10 @@ class Call:
             self.refuse(Refusal(Fault.TOO_LARGE, f"out of memory; {remedy}"))
         finally:
             self.release()
-            if self._cache:
-                self._cache.close()
-        if self._cache and self.session.is_news(self._cache.trouble):
-            self._notes.append(notice(self._cache.trouble))
+            self.cache.close()
+        if self.cache.trouble not in ("", self.session.trouble):
+            self._notes.append(notice(self.cache.trouble))
+        self.session.trouble = self.cache.trouble
         (self.errors or self.text).extend([*self._notes, *self._unfinished_notes()])
 
     def _unfinished_notes(self) -> list[str]:
@@ -180,12 +179,6 @@ class Call:
             if page.purpose is Purpose.READ:
                 file.accept_target()
         self._sent.clear()  # each file refers to this call, and a cycle would keep its text alive
-
-    @property
-    def cache(self) -> Cache:
-        if not self._cache:
-            self._cache = self.session.memory.open_cache(self.workspace.folder)
-        return self._cache
 
     @cached_property
     def epoch(self) -> str:
@@ -212,9 +205,8 @@ class Call:
     # Files
 
     def open(self, name: str, writing: bool = False, may_be_absent: bool = False) -> File:
-        """Lock and read a file. To wait for no lock while holding one, use ``open_all``."""
-        path = DiskPath(self.workspace.resolve(name), is_vacant=False)
-        return self._open(name, path, writing, may_be_absent)
+        """Lock and read a file. To hold several at once without a deadlock, use ``open_all``."""
+        return self._open(name, DiskPath(self.workspace.resolve(name)), writing, may_be_absent)
 
     def _open(self, name: str, path: DiskPath, writing: bool, may_be_absent: bool) -> File:
         stop = self.door.stop_if_cancelled
@@ -375,7 +367,7 @@ class Call:
             self._sent.append(_Sent(page, file, file.sha, file.view.clock))
 
     def refuse(self, refusal: Refusal, file: File | None = None, counts: bool = True) -> None:
-        """Add a refusal, and the lines of ``file`` that it names, as seen if ``counts``."""
+        """Add a refusal, and the lines of ``file`` that it names: as shown, if ``counts``."""
         refusal = refusal.with_traceback(None)  # its frames would keep a large file in memory
         message = refusal.message
         if refusal.override:
@@ -709,8 +701,6 @@ class Page:
         self.diffed: list[Range] = []  # changes of which the page tells in full
         self.folded: list[Range] = []  # lines for which a fold's notice stands
         self.receipt: Receipt | None = None  # to honour, once the page has arrived
-        self.implied: list[Range] = []  # OLD
-        self.explained = self.diffed  # OLD
         self._numbered = RangeSet()  # lines whose number went out
         self._tagged = False  # a number went out that needs the tag, whatever the style
         self._clipped: dict[int, Range] = {}  # the columns that went out of each clipped line
@@ -723,7 +713,7 @@ class Page:
 
     @property
     def tells_anything(self) -> bool:
-        return bool(self.shown or self.delivered or self.diffed or self.receipt or self.implied)
+        return bool(self.shown or self.delivered or self.diffed or self.receipt)
 
     @property
     def spans_file(self) -> bool:
@@ -907,7 +897,7 @@ class Page:
 
     def confirm(self, view: View, relayed: bool) -> None:
         """Record that this page arrived. What went to a program, not the model, is no delivery."""
-        delivered = RangeSet.of([*self.delivered.ranges(), *self.implied])
+        delivered = RangeSet(self.delivered.edges)
         for index, (column, end) in self._clipped.items():
             line_id = view.now.id_at(index)
             if line_id not in view.delivered:
@@ -987,16 +977,10 @@ class Session:
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
         self.workspace = workspace
         self.memory = memory
-        self._trouble = ""
+        self.trouble = ""  # the cache's, as last told, so that it is told once
 
     def move_to(self, workspace: Workspace) -> None:
         self.workspace = workspace
-
-    def is_news(self, trouble: str) -> bool:
-        """Whether the cache's trouble differs from the last call's."""
-        is_news = trouble not in ("", self._trouble)
-        self._trouble = trouble
-        return is_news
 
 
 class Memory(ABC):

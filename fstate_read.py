@@ -1020,11 +1020,3 @@ def hot(call: Call, *, n: int) -> None:
 
 def _kilobytes(size: int) -> str:
     return f"{-(-size // 1024)} KB"
-
-
-def definitions_under(  # OLD
-    call: Call, folder: str, name: str, skipped: Skipped
-) -> list[tuple[str, Definition]]:
-    import fstate_search
-
-    return fstate_search.definitions_under(call, folder, name, skipped)

@@ -43,8 +43,6 @@ Range = Tuple[int, int]
 
 ABSENT = "-"  # in place of a SHA-1: there is no such file
 NEVER_PRINTED = "no such line was printed under that tag"
-MAX_MATCHES = 100_000
-_LISTED_MATCHES = 10
 
 _MAX_PLACE_CHARS = 4096
 _LISTED_DEFINITIONS = 12
@@ -744,10 +742,6 @@ class View:
                 if low < high:
                     found.append(run.part(low, high).lines)
         return found
-
-    unreviewed = unshown_changes  # OLD
-    reviewed = property(lambda self: self.shown)  # OLD
-    unseen = property(lambda self: self.pending)  # OLD
 
     def _told(self, delivery: Delivery) -> Iterator[Run]:
         """The runs that a reply told of. A scar needs the lines on both its sides, or a diff."""
