@@ -117,7 +117,7 @@ _SPARSE = 120  # bytes of text for each occurrence; with fewer, it is faster to 
 _SURELY_RARE = 3  # bytes of required text, from which its occurrences are not worth counting
 _TOKEN = r"""(?xs)
     \\ (?: [xuU]\{\w*} | b\{[a-z-]+} | . )
-  | \[ \^? ]? (?: \[:\^?\w+:] | \\. | [^]\\] )*? ]
+  | \[ \^? ]? (?: \[:\^?\w+:] | \\. | [^]\\] )* ]?
   | \(\? (?: <\w+> | [a-zA-Z]+\) )?
   | (?: [*+?] | \{ \s*\d+\s* (?:,\s*\d*\s*)? } | \{,\d*} ) [?+]?
   | .
@@ -1614,7 +1614,7 @@ def _in_python(token: str, letters: str) -> str:
         return "".join(token.split())
     if negated := re.fullmatch(r"\[\[:\^(\w+:]])", token):
         token = "[^[:" + negated[1]
-    if token.startswith("[") and token != "[":
+    if token.startswith("["):
         members = r"\[:\^?\w+:]|\\[xuU]\{\w+}|\\.|[\[|]"
         return "[" + re.sub(members, lambda found: _member(found[0], letters), token[1:])
     return {r"\z": r"\Z", r"\w": f"[{letters}]", r"\W": f"[^{letters}]"}.get(token, token)

@@ -95,7 +95,7 @@ def some_arguments(rng, tree, names):
 
 def run(command, tree, env=None):
     done = subprocess.run(command, cwd=tree, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode > 1 and not done.stderr.startswith(b"No files were searched"):
+    if done.returncode > 1 and b"No files were searched" not in done.stderr:
         raise SystemExit(f"{command} failed: {done.stderr.decode()}")
     return done.stdout.decode("utf-8", "surrogateescape")
 
