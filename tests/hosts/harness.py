@@ -25,6 +25,7 @@ FSTATE = shlex.join([str(PYTHON), str(ROOT / "fstate.py")])
 
 CART = "RATE = 2\n\n\ndef total(items):\n    return sum(items)\n"
 PATCH = "*** cart.py\n@@\n-    return sum(items)\n+    return RATE * sum(items)\n"
+DELETION = "*** Delete File: short.txt"
 PATCHED = CART.replace("sum(items)", "RATE * sum(items)")
 # Any host cuts this file. Its lines differ in length by characters, UTF-16 units and bytes.
 LONG = [f"row {number} 行 😀 of a file that is too long for one reply" for number in range(1, 2001)]
@@ -47,6 +48,10 @@ def text_of(content):
     if isinstance(content, str):
         return content
     return "\n".join(part.get("text", "") for part in content)
+
+
+def receipt_of(reply):
+    return re.findall(r"-- receipt (\S+) --", reply)[-1]
 
 
 def server_sent(*events):
@@ -186,12 +191,39 @@ class ScriptedHost(HostTest):
         self.assertIn("outside the workspace", (yield tool("show", places=["../outside.txt"])))
         self.assert_arrived_whole((yield tool("show", places=["long.txt:1-2000"])))
 
-    def assert_arrived_whole(self, reply):
+    def assert_arrived_whole(self, reply, least=50):
         """fstate cut ``LONG`` and said so, and the host cut nothing."""
         numbers = [int(number) for number in re.findall(r"row (\d+) 行 😀 of .*? one reply", reply)]
-        self.assertGreater(len(numbers), 50, reply)
+        self.assertGreater(len(numbers), least, reply)
         self.assertEqual(numbers, list(range(1, len(numbers) + 1)))
         self.assertIn("next: ", reply)
+
+    def shown_in_part(self, show):
+        """A file that the usual limit would let through is cut by fstate, and not by the host."""
+        (self.project / "short.txt").write_text("\n".join(LONG[:130]) + "\n")
+        reply = yield show
+        self.assert_arrived_whole(reply, least=15)
+        self.assertNotRegex(reply, "(?i)truncated|omitted|too large|exceeds")
+
+    def assert_not_deleted(self, reply):
+        self.assertTrue((self.project / "short.txt").exists(), reply)
+        self.assertIn("force", reply)
+
+    def tools_under_a_lowered_limit(self, tool):
+        yield from self.shown_in_part(tool("show", places=["short.txt"]))
+        self.assert_not_deleted((yield tool("patch", patch=DELETION)))
+
+    def shell_under_a_lowered_limit(self, shell):
+        yield from self.shown_in_part(shell(f"{FSTATE} show short.txt"))
+        self.assert_not_deleted((yield shell(f"echo '{DELETION}' | {FSTATE} patch")))
+
+    def read_by_receipt(self, shell):
+        read = f"{FSTATE} read cart.py"
+        first = yield shell(read)
+        self.assertIn("1:RATE = 2", (yield shell(read)))
+        reply = yield shell(f"{read} --since {receipt_of(first)}")
+        self.assertIn("unchanged", reply)
+        self.assertNotIn("RATE", reply)
 
     def crowded_shell_call(self, shell):
         """Four long reads in one call. ``shell(command)`` makes a turn."""
