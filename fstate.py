@@ -94,11 +94,13 @@ def main(
 
 def serve() -> int:
     """The installed ``fstate-mcp``. A user's package called mcp_stdio would hide ours by name."""
-    from importlib import machinery
+    from importlib import util
 
     path = os.path.join(os.path.dirname(__file__), "mcp_stdio.py")
-    server = type(sys)("mcp_stdio")
-    machinery.SourceFileLoader(server.__name__, path).exec_module(server)
+    spec = util.spec_from_file_location("mcp_stdio", path)
+    assert spec and spec.loader
+    server = util.module_from_spec(spec)
+    spec.loader.exec_module(server)
     return int(server.main())
 
 
@@ -143,7 +145,7 @@ def _perform(
     is_whole = not shell or shell.fits([*call.text, *call.errors], failed=bool(call.errors))
     call.arrived(is_whole)
     if not is_whole:  # the cut may fall on what the shell call's earlier commands sent
-        call.cache.end_epoch(memory.conversation)
+        call.lose_earlier_replies()
     return 2 if call.errors else 0
 
 

@@ -38,9 +38,8 @@ _DSH_SESSION = "DSH_SESSION_ID"
 _SESSION_VARIABLES = (_DSH_SESSION, _CLAUDE_SESSION, "CODEX_THREAD_ID", "CURSOR_CONVERSATION_ID")
 # These hosts compact or rewind a conversation, or cut a reply, with no sign that a command can see.
 _SILENT_HOSTS = (_CLAUDE_SESSION, "CODEX_THREAD_ID", "CURSOR_CONVERSATION_ID", "GEMINI_CLI")
-_WINDOWS_LAUNCHER = (
-    r"(py|python[\d.]*|fstate|uvx?)\.exe"  # each starts the real Python as its child
-)
+# Each of these starts the real Python as its child.
+_WINDOWS_LAUNCHER = r"(py|python[\d.]*|fstate|uvx?)\.exe"
 _PAUSE_SECONDS = 5.0
 _MOST_KEPT = 1000  # of tool uses, scripts, callers or requests
 
@@ -60,7 +59,7 @@ class _Setting(NamedTuple):
             numbers = re.findall(r"^\s*([0-9]{1,12})", os.environ.get(self.name, ""))
         else:
             text = "\n".join(map(read_setting, self._paths()))
-            key = rf"""^[^#\n]*\b{self.name}["']?\s*[:=]\s*([0-9][0-9_]{{0,11}})"""
+            key = rf"""^(?![ \t]*(?:#|//)).*\b{self.name}["']?\s*[:=]\s*([0-9][0-9_]{{0,11}})"""
             numbers = re.findall(key, text, re.MULTILINE)
         return [int(number.replace("_", "")) for number in numbers]
 
@@ -174,7 +173,7 @@ def shell_caller(clues: Sequence[str] = (), hooked_session: str = "") -> ShellCa
         if agent:
             parts.append(f"agent={agent}")
         losses = _text(note, "cuts", agent)
-        generation += _text(note, "start") + _text(note, "generations", agent) + losses
+        generation += _text(note, "start") + _text(note, "generations", agent)
     relayed = os.environ.get("DSH_FSTATE_RELAYED") == "1"
     key = key_for(named or "\0".join(["", *parts]))
     return ShellCaller(Conversation(key, generation, lapses, relayed), True, needs_receipt, losses)
@@ -356,6 +355,10 @@ class Client:
             total += self._printed.get(script, 0)
             keep_recent(self._printed, script, total + 100)  # the result's JSON around the text
         return total <= limit.chars
+
+    def is_cut_with_others(self, meta: object) -> bool:
+        """Whether a reply that does not fit may take earlier ones with it."""
+        return bool(_text(meta, "itemId"))
 
     def _hooked(self, meta: object) -> _ToolUser | None:
         use = _text(meta, _TOOL_USE_ID)

@@ -102,7 +102,9 @@ def main(
     tools = _tools(options.tools, options.read_only, _DSH_PREFIX if options.dsh else "")
     # Closing our own stream drops what a client that has gone could not take.
     with suppress(OSError, KeyboardInterrupt), ExitStack() as stack:
-        stdout = stdout or stack.enter_context(open(sys.stdout.fileno(), "wb", closefd=False))
+        if not stdout:
+            stdout = open(sys.stdout.fileno(), "wb", closefd=False)
+            stack.callback(stdout.close)
         # Not sys.stdin: at exit Python would stop on its lock, if the thread is still reading.
         wire = _Wire(stdin or open(sys.stdin.fileno(), "rb", closefd=False), stdout)
         server = _Server(wire, tools, options.read_only, options.dsh)
@@ -119,10 +121,11 @@ def main(
 
 def _end_on_signals() -> None:
     """Hosts stop a server by signal. End as on Ctrl-C, so that it clears up after its callers."""
-    if threading.current_thread() is threading.main_thread():
-        for name in ("SIGTERM", "SIGHUP"):
-            if hasattr(signal, name):
-                signal.signal(getattr(signal, name), signal.default_int_handler)
+    if threading.current_thread() is not threading.main_thread():
+        return
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -352,7 +355,9 @@ class _Server:
         is_whole = self._client.fits(reply, meta)
         self._unconfirmed.append((call, is_whole))
         keep_recent(self._answered, request_id, caller)
-        if door.needs_receipt and not is_whole:  # it would survive a cut in the middle
+        if not is_whole and self._client.is_cut_with_others(meta):
+            caller.lost_replies += 1
+        if not is_whole and door.needs_receipt:  # it would survive a cut, but won't be honoured
             reply = re.sub(r"\n-- receipt \S+ --$", _NO_RECEIPT, reply, flags=re.MULTILINE)
         result = _tool_result(reply, failed=bool(call.errors))
         if self._in_dsh:  # DSH's own edit must be told which versions the model knows

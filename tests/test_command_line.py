@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+from types import SimpleNamespace
+from unittest import mock
 
-from tests.support import Project, numbered
+from tests.support import InProcessCli, Project, numbered
 
 
 class CommandLine(Project):
@@ -57,6 +59,38 @@ class CommandLine(Project):
         self.assertTrue(self.get("f").startswith("é\nü\nline 4".encode()))
         self.ok(self.run_("write", "f", "--content-file", self.put("empty", ""), "--allow-empty"))
         self.assertFile("f", "")
+
+    def test_any_text_may_be_utf_16_as_powershell_writes_it(self):
+        for codec in ("utf-16-le", "utf-16-be"):
+
+            def wide(name, text, codec=codec):
+                return self.put(name, ("\ufeff" + text).encode(codec))
+
+            self.ok(self.run_("write", codec, "--content-file", wide("content", "中 a\n")))
+            old, new = wide("old", "中"), wide("new", "é")
+            self.ok(self.run_("edit", codec, "--old-file", old, "--new-file", new))
+            self.ok(self.run_("patch", "--file", wide("patch", f"*** {codec}\n@@ end\n+文\n")))
+            self.ok(self.run_("edit", codec, "--old", "a", "--stdin", stdin=self.get(old)))
+            self.assertFile(codec, "é 中\n文\n")
+        self.refused(self.run_("write", "f", "--stdin", stdin=b"\xff\xfea"), "save it as UTF-8")
+
+    def test_a_suggested_command_is_quoted_for_powershell_on_windows(self):
+        name = self.put("it's ‘a’,$b.txt", numbered(500))
+        door = InProcessCli(self.work, self.env)
+        windows = SimpleNamespace(
+            platform="win32", executable="C:/Program Files/py.exe", argv=["a.py"]
+        )
+        with mock.patch("fstate.sys", windows):
+            advice = door.read(name).advice
+        self.assertTrue(advice.startswith("& 'C:/Program Files/py.exe' "), advice)
+        self.assertIn(" read 'it''s ‘‘a’’,$b.txt'", advice)
+
+    def test_a_look_loads_nothing_that_writes(self):
+        door = self.cli(PYTHONPROFILEIMPORTTIME="1")
+        for words in (["read", "f"], ["grep", "line"]):
+            loaded = door.execute(words, b"")[2].decode()
+            self.assertIn("fstate_commands", loaded)
+            self.assertNotRegex(loaded, "fstate_(patch|plan|edit|ends)|mcp_stdio")
 
     def test_an_edit_gives_its_diff_and_exact_range(self):
         reply = self.run_(

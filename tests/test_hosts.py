@@ -9,7 +9,7 @@ import subprocess
 import unittest
 from contextlib import suppress
 
-from tests.support import Cli, Project, Reply, numbered, posix_only
+from tests.support import POSIX, PYTHON, Cli, InProcessCli, Project, Reply, numbered, posix_only
 
 META = "io.modelcontextprotocol/"
 PATCH = "*** f\n@@\n-old\n+new\n"
@@ -142,12 +142,41 @@ class Budgets(HostProject):
         self.assertIn("no receipt", reply.text.splitlines()[-1])
         self.refused(host.tool("hledit", op="write", path="f", content="x"), "stale")
 
+    def test_a_lowered_limit_is_honoured(self):
+        self.put("wide", WIDE)
+        self.put(
+            "../home/.codex/config.toml",
+            "# tool_output_token_limit = 9\n[a]\ntool_output_token_limit = 1_500\n",
+        )
+        self.put(".gemini/settings.json", '{"tools": {"truncateToolOutputThreshold": 6000}}')
+        for name in ("claude-code", "codex-mcp-client", "gemini-cli-mcp-client"):
+            with self.subTest(name):
+                host = self.host(name, MAX_MCP_OUTPUT_TOKENS="3000")
+                shown = host.tool("show", places=["wide:1-3000"]).text
+                self.assertTrue(3000 < len(shown) < 6000, len(shown))
+                self.refused(host.tool("patch", patch="*** Delete File: wide\n"), "force")
+
+    def test_a_raised_or_senseless_limit_changes_nothing(self):
+        self.put("wide", WIDE)
+        hosts = [
+            self.host("claude-code", MAX_MCP_OUTPUT_TOKENS=each)
+            for each in (None, "0", "-1", "x", "9" * 40)
+        ]
+        self.assertEqual(len({host.tool("show", places=["wide:1-3000"]) for host in hosts}), 1)
+
     def test_the_calls_of_one_codex_script_share_its_limit(self):
         self.put("wide", WIDE)
         host = self.host("codex-mcp-client")
         replies = [host.tool("show", {"itemId": "a"}, places=["wide:1-3000"]) for _ in range(4)]
         self.assertLess(sum(len(reply.text.encode()) for reply in replies), 12_000)
         self.assertEqual(host.tool("show", {"itemId": "b"}, places=["wide:1-3000"]), replies[0])
+
+    def test_a_script_that_passes_its_limit_loses_its_earlier_replies_too(self):
+        self.put("wide", WIDE)
+        host = self.host("codex-mcp-client", HLEDIT_MAX_CHARS="100000")
+        for place in ("f", "wide:1-3000"):
+            host.tool("show", {"itemId": "a"}, places=[place])
+        self.refused(host.tool("patch", patch="*** Delete File: f\n"), "force")
 
 
 class Callers(HostProject):
@@ -192,6 +221,27 @@ class Roots(HostProject):
                 host.notify("roots/list_changed")
                 self.refused(host.tool("show", places=notes), "outside the workspace")
 
+    def test_a_relative_path_follows_the_roots_out_of_the_servers_folder(self):
+        for name, modern in itertools.product(["claude-code", "other"], [False, True]):
+            with self.subTest(name=name, modern=modern):
+                host = self.host(name, [], modern)
+                for root in (self.added, self.scratch / "other", self.work / "below"):
+                    self.put(root / "f", "old\n")
+                    host.roots = [root]
+                    if not modern:
+                        host.notify("roots/list_changed")
+                    self.ok(host.tool("patch", patch=PATCH))
+                    self.assertPatchedOnlyIn(root)
+                host.roots = []
+                host.notify("roots/list_changed")
+                self.refused(host.tool("patch", patch=PATCH), "client's roots", "give full paths")
+                self.assertFile("f", "old\n")
+
+    def test_the_variable_outranks_the_roots(self):
+        host = self.host("other", [self.added], HLEDIT_CWD=str(self.work))
+        self.ok(host.tool("patch", patch=PATCH))
+        self.assertFile("f", "new\n")
+
     def test_a_root_stands_in_for_an_unfit_folder(self):
         host = self.host("other", [self.work], folder=self.scratch.anchor)
         self.assertIn("old", self.ok(host.tool("show", places=["f"])).text)
@@ -210,6 +260,7 @@ class Roots(HostProject):
         shown = server.ask({"jsonrpc": "2.0", "id": 2, "method": "ping"})
         self.assertIn("old", shown["result"]["content"][0]["text"])
         self.assertEqual(json.loads(server.process.stdout.readline())["id"], 2)
+        self.refused(server.patch(PATCH), "roots/list", "give full paths")
         server.send({"jsonrpc": "2.0", "id": asked["id"], "result": listing([self.added])})
         self.ok(server.show(str(self.added / "notes")))
         server.close()
@@ -313,6 +364,22 @@ class ShellCalls(HostProject):
                 self.assertIn("next: ", output.rpartition("\nd ")[2])
                 self.assertIn(100, self.cli(**env).read("d").lines)
 
+    def test_a_lowered_limit_is_honoured(self):
+        self.put(
+            "../home/.gemini/settings.json", '{"tools": {"truncateToolOutputThreshold": 4000}}'
+        )
+        self.put("../codex/config.toml", "tool_output_token_limit = 1000\n")
+        self.put("sub/.claude/settings.local.json", '{\n  "bashOutputMaxChars": 4000\n}')
+        for command, env in (
+            ("fstate show a", {"CLAUDE_CODE_SESSION_ID": "1", "BASH_MAX_OUTPUT_LENGTH": "4000"}),
+            ("cd sub; fstate show ../a", {"CLAUDE_CODE_SESSION_ID": "2"}),
+            ("fstate show a", {"CODEX_THREAD_ID": "1", "CODEX_HOME": str(self.scratch / "codex")}),
+            ("fstate show a", {"GEMINI_CLI": "1"}),
+        ):
+            with self.subTest(env):
+                self.assertTrue(1500 < len(self.shell(command, **env)) < 4000)
+                self.refused(self.cli(**env).patch("*** Delete File: a\n"), "force")
+
     def test_once_the_limit_is_passed_nothing_in_the_call_was_delivered(self):
         for session, rest in enumerate(["read a b --max-chars 60000", "read missing a"]):
             env = {"CLAUDE_CODE_SESSION_ID": "s", "FSTATE_SESSION": str(session)}
@@ -338,6 +405,48 @@ class ShellCalls(HostProject):
         self.assertGreater(len(self.shell("for f in a b c d; do fstate read $f; done")), 70_000)
 
 
+@unittest.skipIf(POSIX, "only on Windows does a launcher stay between the shell and Python")
+class WindowsShellCalls(HostProject):
+    def test_commands_that_a_launcher_starts_share_the_limit_of_their_call_only(self):
+        self.put("a", numbered(390, "a line of a file that fills half a shell call"))
+        self.put("launcher.py", "import subprocess, sys\nsubprocess.run(sys.argv[1:])\n")
+        command = subprocess.list2cmdline([*PYTHON, "launcher.py", *Cli.program, "show", "a"])
+        self.put("call.bat", f"@{command}\r\n" * 3)
+        env = self.cli(CODEX_THREAD_ID="s").env
+        for _ in range(2):
+            output = subprocess.check_output(
+                ["cmd", "/c", str(self.work / "call.bat")], cwd=self.work, env=env
+            )
+            self.assertTrue(7000 < len(output) <= 10_000, len(output))
+
+
+class Receipts(HostProject):
+    cli_class = InProcessCli
+
+    def test_a_host_that_drops_text_unannounced_needs_them(self):
+        for variable in (
+            "CLAUDE_CODE_SESSION_ID",
+            "CODEX_THREAD_ID",
+            "CURSOR_CONVERSATION_ID",
+            "GEMINI_CLI",
+            "DSH_SESSION_ID",
+        ):
+            with self.subTest(variable):
+                door = self.cli(**{variable: "1"})
+                receipt = door.read("f").receipt
+                self.assertEqual(door.read("f").lines, {1: "old"})
+                self.assertIn("unchanged", door.read("f", since=receipt).text)
+
+    def test_other_callers_do_not(self):
+        for env in (
+            {},
+            {"FSTATE_SESSION": "mine", "CODEX_THREAD_ID": "1"},
+            {"DSH_SESSION_ID": "1", "DSH_FSTATE_EPOCH": "0"},
+        ):
+            self.assertNotIn("receipt", self.cli(**env).read("f").text)
+            self.assertIn("unchanged", self.cli(**env).read("f").text)
+
+
 class AgentsInTheShell(HostProject):
     def setUp(self):
         super().setUp()
@@ -359,6 +468,12 @@ class AgentsInTheShell(HostProject):
         receipt = self.read("").receipt
         self.assertIn("unchanged", self.read("", receipt).text)
         self.assertEqual(self.read("a", receipt).lines, {1: "old"})
+
+    def test_what_a_hook_saw_cut_was_never_shown(self):
+        receipt = self.read("", saved_to="/where/the/rest/is").receipt
+        self.refused(self.door.patch("*** Delete File: f\n"), "force")
+        self.assertEqual(self.read("", receipt).lines, {1: "old"})
+        self.ok(self.door.patch("*** Delete File: f\n"))
 
     def test_two_patches_at_once_are_told_apart_by_their_text(self):
         self.start("a", f"fstate patch <<EOF\n{PATCH}EOF")

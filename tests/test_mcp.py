@@ -1,7 +1,12 @@
 """The MCP server's own surface: both protocol eras, loose arguments, and the workspace."""
 
+import json
 import os
 import re
+import signal
+import subprocess
+import time
+from functools import partial
 
 from tests.support import ROOT, Project, numbered, posix_only
 
@@ -98,6 +103,12 @@ class Protocol(Project):
             ({**PING, "jsonrpc": "1"}, -32600, True),
             ({**PING, "method": "fly"}, -32601, True),
             ({**PING, "params": 3}, -32602, True),
+            ({**PING, "method": "tools/list", "params": {"cursor": "nowhere"}}, -32602, True),
+            (
+                {**PING, "method": "tools/call", "params": {"name": [], "_meta": MODERN}},
+                -32602,
+                True,
+            ),
             ({**PING, "method": "tools/call", "params": {"name": "other"}}, -32602, True),
         ):
             answer = self.server.ask(message)
@@ -109,6 +120,84 @@ class Protocol(Project):
         self.server.process.stdin.close()
         self.assertEqual(self.server.process.wait(), 0)
         self.server.process.stdin = None
+
+
+def tool_call(request_id, name, **arguments):
+    params = {"name": name, "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": request_id, "method": "tools/call", "params": params}
+
+
+def cancellation(request_id):
+    params = {"requestId": request_id}
+    return {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}
+
+
+class Cancellation(Project):
+    OURS = "*** a.py\n@@ ::f\n+def f():\n+    return 'ours'\n"
+
+    def setUp(self):
+        super().setUp()
+        self.server = self.mcp()
+        self.server.show(self.put("a.py", "def f():\n    return 1\n"))
+
+    def assertSilent(self):
+        self.assertEqual(self.server.ask(PING)["id"], 0)
+
+    def assertTheirEditIsUnseen(self):
+        self.refused(self.server.patch(self.OURS), "theirs")
+        self.assertIn(b"theirs", self.get("a.py"))
+        self.ok(self.server.patch(self.OURS))
+
+    @posix_only
+    def test_a_patch_that_waits_for_a_lock_gives_up_with_those_queued_behind_it(self):
+        import fcntl
+
+        before = self.tree()
+        with open(self.work / "a.py") as holder:
+            fcntl.flock(holder, fcntl.LOCK_EX)
+            self.server.send(tool_call("waits", "patch", patch=self.OURS))
+            self.server.send(tool_call(2, "patch", patch="*** b.py\n+b = 1\n"))
+            time.sleep(0.3)
+            self.server.send(cancellation(2))
+            self.server.send(cancellation("waits"))
+            began = time.monotonic()
+            self.assertSilent()
+            self.assertLess(time.monotonic() - began, 15)  # so it did not wait out its 20 seconds
+        self.assertSilent()
+        self.assertEqual(self.tree(), before)
+        self.ok(self.server.patch(self.OURS))
+
+    def test_a_cancelled_show_is_not_answered_or_delivered(self):
+        self.swap("a.py", "1", "'theirs'")
+        self.server.send([tool_call(2, "show", places=["a.py"]), cancellation(2)])
+        self.assertSilent()
+        self.assertTheirEditIsUnseen()
+
+    def test_a_reply_that_crossed_its_cancellation_is_not_delivered(self):
+        self.swap("a.py", "1", "'theirs'")
+        self.assertIn("result", self.server.ask(tool_call(2, "show", places=["a.py"])))
+        self.server.send(cancellation(2))
+        self.assertTheirEditIsUnseen()
+
+    def test_a_cancellation_of_no_request_changes_nothing(self):
+        for request_id in (2, "1", True, 1.0, None, [1]):
+            self.server.send(cancellation(request_id))
+        self.server.send({**cancellation(1), "params": 1})
+        answer = self.server.ask(tool_call(2, "patch", patch=self.OURS))
+        self.assertFalse(answer["result"]["isError"], json.dumps(answer))
+
+
+@posix_only
+class Signals(Project):
+    def test_the_server_ends_cleanly(self):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            # The suite may itself run with a signal ignored, and a child would inherit that.
+            restore = partial(signal.signal, number, signal.SIG_DFL)
+            server = self.mcp(popen={"stderr": subprocess.PIPE, "preexec_fn": restore})
+            self.ok(server.patch(f"*** {number.name}\n+text\n"))
+            server.process.send_signal(number)
+            self.assertEqual(server.process.wait(30), 0)  # though its input is still open
+            self.assertEqual(server.process.communicate(), (b"", b""))
 
 
 class Tool(Project):

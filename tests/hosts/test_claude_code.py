@@ -5,7 +5,18 @@ import re
 from pathlib import Path
 from uuid import uuid4
 
-from harness import CART, FSTATE, LONG, PATCH, PATCHED, ScriptedHost, server_sent, text_of, use
+from harness import (
+    CART,
+    FSTATE,
+    LONG,
+    PATCH,
+    PATCHED,
+    ScriptedHost,
+    receipt_of,
+    server_sent,
+    text_of,
+    use,
+)
 
 PLUGIN = "mcp__plugin_fstate_fstate"
 ALLOWED = ("--allowedTools", PLUGIN, "mcp__fstate", "Bash", "Agent", "EnterWorktree", "Skill")
@@ -172,10 +183,11 @@ class ClaudeCode(ScriptedHost):
 
     def test_parent_and_sub_agent_are_apart_in_the_shell_too(self):
         def script():
-            self.assertIn("1:RATE = 2", (yield bash(f"{FSTATE} read cart.py")))
+            first = yield bash(f"{FSTATE} read cart.py")
+            again = f"{FSTATE} read cart.py --since {receipt_of(first)}"
             yield sub_agent()
-            self.assertIn("1:RATE = 2", (yield bash(f"{FSTATE} read cart.py")))
-            self.assert_unchanged((yield bash(f"{FSTATE} read cart.py")))
+            self.assertIn("1:RATE = 2", (yield bash(again)))
+            self.assert_unchanged((yield bash(again)))
             yield bash(f"{FSTATE} patch <<'EOF'\n{PATCH}EOF")
             yield "Patched."
             for command in ("undo cart.py", "write cart.py --content x"):
@@ -209,29 +221,42 @@ class ClaudeCode(ScriptedHost):
         def script():
             yield from self.read_what_was_crowded_out(bash)
             read = f"{FSTATE} read cart.py"
-            self.assertIn("too large", (yield bash(f"{read}; cat long.txt")))
-            self.assertIn("1:RATE = 2", (yield bash(read)))
-            self.assert_unchanged((yield bash(read)))
-            self.assertNotIn(LONG[140], (yield bash(f"{FSTATE} read b.txt; false")))
-            self.assertIn(LONG[140], (yield bash(f"{FSTATE} read b.txt")))
+            reply = yield bash(f"{read}; cat long.txt")
+            self.assertIn("too large", reply)
+            self.assertIn(
+                "force", (yield bash(f"echo '*** Delete File: cart.py' | {FSTATE} patch"))
+            )
+            reply = yield bash(f"{FSTATE} read b.txt; false")
+            self.assertNotIn(LONG[140], reply)
+            reply = yield bash(f"{FSTATE} read b.txt --since {receipt_of((reply))}")
+            self.assertIn(LONG[140], reply)
 
         self.install_plugin()
         self.converse(script())
 
-    def test_compaction_and_resuming_bring_the_body_again(self):
-        read = bash(f"{FSTATE} read cart.py")
+    def test_lowered_limits(self):
+        self.install_plugin()
+        self.env.update(BASH_MAX_OUTPUT_LENGTH="4000", MAX_MCP_OUTPUT_TOKENS="2000")
+        self.converse(self.tools_under_a_lowered_limit(tool))
+        self.converse(self.shell_under_a_lowered_limit(bash))
+        del self.env["BASH_MAX_OUTPUT_LENGTH"]
+        (self.home / ".claude/settings.json").write_text('{"bashOutputMaxChars": 4000}')
+        self.converse(self.shell_under_a_lowered_limit(bash))
 
-        def script():
-            self.assertIn("1:RATE = 2", (yield read))
-            self.assert_unchanged((yield read))
-            while "read it again" not in json.dumps(self.request["messages"]):
-                yield "A summary."
-            self.assertIn("1:RATE = 2", (yield read))
+    def test_after_a_rewind_a_read_gives_the_text_again(self):
+        session = str(uuid4())
 
-        def resumed():
-            self.assertIn("1:RATE = 2", (yield read))
+        def before():
+            yield "Ready."
+            yield from self.read_by_receipt(bash)
+
+        def after():
+            self.assertNotIn("RATE = 2", json.dumps(self.request["messages"]))
+            self.assertIn("1:RATE = 2", (yield bash(f"{FSTATE} read cart.py")))
 
         self.install_plugin()
-        # Only a slash command waits its turn; a queued plain prompt would join the first.
-        self.converse(script(), prompts=("go", "/compact", "/fstate read it again"))
-        self.converse(resumed(), "--continue")
+        self.converse(before(), "--session-id", session, prompts=("go", "/fstate read it"))
+        (transcript,) = self.home.glob(f".claude/projects/*/{session}.jsonl")
+        entries = map(json.loads, transcript.read_text().splitlines())
+        ready = next(entry["uuid"] for entry in entries if entry["type"] == "assistant")
+        self.converse(after(), "--resume", session, "--resume-session-at", ready)

@@ -1,5 +1,6 @@
 """The official MCP clients against the server. The file's bytes are the judge."""
 
+import fcntl
 import re
 
 from clients import node_client, python_client
@@ -63,3 +64,37 @@ class Clients(HostTest):
     def test_node(self):
         with node_client(self.env) as (tools, call):
             self.assert_session_works(tools, call)
+
+    def assert_cancels(self, call):
+        path = self.project / "a.txt"
+        path.write_text("old\n")
+        with path.open() as holder:
+            fcntl.flock(holder, fcntl.LOCK_EX)
+            with self.assertRaises(TimeoutError):
+                call(op="edit", path="a.txt", old="old", content="new", seconds=1)
+            self.assertIn("a.txt", call(op="explore", path=".", query="old", seconds=10)[1])
+        self.assertRegex(call(op="read", path="a.txt")[1], "^1#...:old")
+        self.assertEqual(path.read_text(), "old\n")
+
+    def test_an_edit_that_times_out_is_never_written(self):
+        for mode in ("legacy", "2026-07-28"):
+            with self.subTest(mode), python_client(mode, self.env) as (_, _, call):
+                self.assert_cancels(call)
+        with node_client(self.env) as (_, call):
+            self.assert_cancels(call)
+
+    def test_a_relative_path_is_in_the_clients_root(self):
+        env = {**self.env, "HLEDIT_CWD": "", "PWD": str(self.project)}
+        first, second = self.tmp / "first", self.tmp / "second"
+        first.mkdir()
+        second.mkdir()
+        for mode in ("legacy", "2026-07-28"):
+            with python_client(mode, env, roots=[first]) as (_, _, call):
+                call(op="write", path=mode, content="x")
+        with node_client(env) as (_, call):
+            for root in (first, second):
+                call(op="write", path="node", content="x", roots=[root.as_uri()])
+        names = [
+            sorted(path.name for path in each.iterdir()) for each in (self.project, first, second)
+        ]
+        self.assertEqual(names, [[], ["2026-07-28", "legacy", "node"], ["node"]])

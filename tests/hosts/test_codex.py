@@ -2,7 +2,7 @@
 
 import json
 
-from harness import CART, PATCH, PATCHED, ScriptedHost, server_sent, text_of, use
+from harness import CART, FSTATE, LONG, PATCH, PATCHED, ScriptedHost, server_sent, text_of, use
 
 SETTINGS = """\
 model_provider = "mock"
@@ -17,6 +17,10 @@ SCRIPTING_MODEL = "gpt-6.2-sol"  # it reaches tools only from a script
 
 def tool(name, **arguments):
     return use(f"mcp__fstate.{name}", **arguments)
+
+
+def shell(command, **options):
+    return use("exec_command", cmd=command, **options)
 
 
 def script_line(name, **arguments):
@@ -99,5 +103,19 @@ class Codex(ScriptedHost):
         self.assertEqual((self.project / "cart.py").read_text(), CART)
 
     def test_a_crowded_shell_call_is_not_cut(self):
-        script = self.read_what_was_crowded_out(lambda command: use("exec_command", cmd=command))
+        script = self.read_what_was_crowded_out(shell)
         self.converse(script, sandbox="danger-full-access")  # CI may have no namespaces for one
+
+    def test_a_lowered_limit(self):
+        self.config.write_text("tool_output_token_limit = 1000\n" + self.config.read_text())
+        self.converse(self.tools_under_a_lowered_limit(tool))
+        self.converse(self.shell_under_a_lowered_limit(shell), sandbox="danger-full-access")
+
+    def test_a_read_that_the_model_cut_short_is_given_again(self):
+        def script():
+            read = f"{FSTATE} read long.txt --end 100"
+            self.assertNotIn(LONG[50], (yield shell(read, max_output_tokens=200)))
+            self.assertIn(LONG[50], (yield shell(read)))
+            yield from self.read_by_receipt(shell)
+
+        self.converse(script(), sandbox="danger-full-access")

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import FSTATE, LONG, ScriptedHost, use
+from harness import DELETION, FSTATE, LONG, ScriptedHost, use
 
 SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -62,3 +62,17 @@ class GeminiCli(ScriptedHost):
         self.converse(self.crowded_shell_call(shell), "--yolo")
         # Gemini CLI runs no command unasked that a tool's output suggested, so look from outside.
         self.assertIn(LONG[20], self.call("sh", "-c", f"{FSTATE} read d.txt").stdout)
+
+    def test_a_lowered_limit(self):
+        (self.project / ".gemini").mkdir()
+        settings = {"tools": {"truncateToolOutputThreshold": 4000}}
+        (self.project / ".gemini/settings.json").write_text(json.dumps(settings))
+        self.converse(self.tools_under_a_lowered_limit(tool))
+        self.converse(self.shown_in_part(shell(f"{FSTATE} show short.txt")), "--yolo")
+        # Gemini CLI's policy denies the model this command, so put it from outside.
+        self.assert_not_deleted(
+            self.call("sh", "-c", f"{FSTATE} patch", stdin=DELETION, status=2).stderr
+        )
+
+    def test_a_second_read_needs_the_receipt(self):
+        self.converse(self.read_by_receipt(shell), "--yolo")
