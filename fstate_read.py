@@ -16,7 +16,6 @@ from __future__ import annotations
 import os
 import re
 from functools import partial
-from itertools import accumulate
 from typing import TYPE_CHECKING, Callable, Iterable, NamedTuple, Sequence, TypeVar
 
 from fstate_cache import MAX_DAYS
@@ -78,7 +77,6 @@ _AROUND = 10  # lines on each side of a location that is in no short definition
 _SHORT_DEFINITION = 50
 _SHOW_ROOM = 400  # for one more place in a reply
 _READ_ROOM = 1500
-_COUNT_ROOM = 50  # of a notice, beside the call that it names
 
 _LEAST_FOLD = 4  # fewer lines cost less than the notice
 _LEAST_PROSE_FOLD = 15  # a shorter docstring costs less than the call that would fetch it
@@ -116,8 +114,7 @@ def show(call: Call, *, places: list[str], full: bool) -> None:
         else:
             _send_place(call, place, partial(_show_lines, call, place, full), _SHOW_ROOM)
 
-    rest = partial(_places_left, call, places)
-    call.fill(places, rest, send=partial(_attempt, call, show_place), least=_SHOW_ROOM)
+    _fill_places(call, places, places, partial(_attempt, call, show_place), _SHOW_ROOM)
 
 
 def _show_lines(call: Call, place: Place, full: bool, file: File, located: Located) -> None:
@@ -313,14 +310,23 @@ def _attempt(call: Call, send: Callable[[_Item], None], place: _Item) -> None:
     call.release()  # never hold two locks in an order that a batch could cross
 
 
-def _places_left(call: Call, places: Sequence[str], left: int) -> str:
-    """Counts the last places, and names a call for the first of them that there is room for."""
-    first = len(places) - left
-    listed = places[first : first + max(call.door.budget.chars // 500, 1)]
-    room = call.room - call.door.cost(call.suggest(call.op, listed[0])) - _COUNT_ROOM
-    sizes = accumulate(call.door.cost(f'"{each}",') for each in listed[1:])
-    listed = listed[: 1 + sum(size <= room for size in sizes)]
-    return f"{count(left, 'place')} left out; next: {call.suggest(call.op, *listed)}"
+def _fill_places(
+    call: Call, items: Sequence[_Item], places: list[str], send: Callable[[_Item], None], least: int
+) -> None:
+    """Send items while ``least`` room is left. ``places`` spell them, for the call that goes on."""
+
+    def rest(left: int) -> str:
+        first = len(places) - left
+        for most in range(min(left, call.door.budget.chars // 500) or 1, 0, -1):
+            more = call.suggest(call.op, *places[first : first + most])
+            text = f"{count(left, 'place')} left out; next: {more}"
+            if call.door.cost(notice(text)) <= call.room:
+                break
+        return text
+
+    # These loops nest. An inner one that forced an item might leave its notice no room.
+    force_first = len(items) == 1 or not call.text
+    call.fill(items, rest, send=send, least=least, force_first=force_first)
 
 
 def _send_place(call: Call, place: Place, send: _Sender, least: int) -> None:
@@ -337,8 +343,7 @@ def _send_place(call: Call, place: Place, send: _Sender, least: int) -> None:
         file = call.open(each.path)
         _send_ranges(call, file, each._replace(name=_without_module(file, each.name)), send, least)
 
-    rest = partial(_places_left, call, places)
-    call.fill(found, rest, send=partial(_attempt, call, send_one), least=least)
+    _fill_places(call, found, places, partial(_attempt, call, send_one), least)
 
 
 def _send_ranges(call: Call, file: File, place: Place, send: _Sender, least: int) -> None:
@@ -357,9 +362,7 @@ def _send_ranges(call: Call, file: File, place: Place, send: _Sender, least: int
 
 def _fill_ranges(call: Call, file: File, found: list[Located], send: _Sender, least: int) -> None:
     places = [f"{file.name}:{each.start + 1}-{each.stop}" for each in found]
-    rest = partial(_places_left, call, places)
-    is_first = len(found) == 1 or not call.text  # else the notice might be left with no room
-    call.fill(found, rest, send=partial(send, file), least=least, force_first=is_first)
+    _fill_places(call, found, places, partial(send, file), least)
 
 
 def _column(file: File, place: Place) -> int:
@@ -417,10 +420,8 @@ def _in_tree(call: Call, place: Place) -> list[Place]:
     def find(name: str) -> None:
         found.extend(_defining(call, place._replace(name=name)))
 
-    def rest(left: int) -> str:
-        return _places_left(call, [f"{place.path}::{name}" for name in names], left)
-
-    call.fill(names, rest, send=partial(_attempt, call, find), least=_SHOW_ROOM)
+    places = [f"{place.path}::{name}" for name in names]
+    _fill_places(call, names, places, partial(_attempt, call, find), _SHOW_ROOM)
     return found
 
 
@@ -448,7 +449,6 @@ def _without_module(file: File, name: str) -> str:
 
 
 def _only_definer(call: Call, folder: str, symbol: str) -> str:
-
     from fstate_search import definitions_under
 
     found = definitions_under(call, folder, symbol, Skipped(), best_only=True)

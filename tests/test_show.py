@@ -261,6 +261,9 @@ class Show:
         self.put("g", "last\n")
         reply = self.door.show("f", "g")
         self.assertEqual(rows(self.door.follow(reply.row("1 place left out"))), ["g:1", "last"])
+        names = [self.put(f"some/other/file_{number}", "x\n") for number in range(6)]
+        rest = self.door.follow(self.door.show("f", *names).row("6 places left out"))
+        self.assertEqual(headers(rest), [f"{name}:1" for name in names])
 
     def test_an_over_long_line_can_be_fetched_whole(self):
         line = "".join(f"{number}," for number in range(20_000))
