@@ -760,7 +760,7 @@ class _Reading:
         passages = [passage for each in changes[:whole] for passage in each.passages]
         for change, differing in changes[:whole]:
             page.diffed.append((change.start, change.stop))
-            if change.old_delivered:
+            if change.old_delivered and not self._by_receipt:  # it has the lines that stayed
                 rewritten = RangeSet.of((each.start, each.stop) for each in differing)
                 for start, stop in rewritten.gaps(change.start, change.stop):
                     page.delivered.add(start, stop)
