@@ -213,12 +213,6 @@ class Section(NamedTuple):
         return self.action is FileAction.EDIT and not acts
 
 
-class Rename(NamedTuple):
-    row: int
-    pairs: dict[str, str]  # old word: new word
-    paths: tuple[str, ...]
-
-
 class Sweep(NamedTuple):
     """A ``*** rename``, which has ``pairs``, or a ``*** regex``, which has a ``pattern``."""
 
@@ -234,14 +228,6 @@ class Sweep(NamedTuple):
 class Patch(NamedTuple):
     sections: list[Section]
     sweeps: list[Sweep]
-
-    @property
-    def renames(self) -> list[Rename]:
-        return [
-            Rename(each.row, each.pairs, tuple(place.path for place in each.places))
-            for each in self.sweeps
-            if each.pairs
-        ]
 
     @property
     def hunks(self) -> list[Hunk]:
@@ -412,9 +398,6 @@ class _Reader:
             filled = filled[1:-1]
             self.is_wrapped = True
         first, last = filled[0], filled[-1]
-        margin = re.match(r"\s+(?=\*\*\*|--- |diff )", rows[first])
-        if margin and all(rows[index].startswith(margin[0]) for index in filled):
-            rows = [row[margin.end() :] for row in rows]
         # Anywhere else, an indented end marker is a context row.
         if re.match(_BEGIN, rows[first]) and re.match(_END, rows[last]):
             rows[last] = rows[last].strip()
@@ -577,7 +560,10 @@ class _Parser:
             if section.is_idle and section.path not in targets:
                 remedy = "begin one with `@@`, or write `*** Add File:` or `*** Delete File:`"
                 raise self._reader.error(f"this file has no hunk; {remedy}", section.row)
-        if patch.sections and not patch.sweeps and all(map(_only_has_context, patch.sections)):
+        is_busy = patch.sweeps or any(
+            not each._replace(hunks=()).is_idle for each in patch.sections
+        )
+        if patch.hunks and not is_busy and all(map(_only_has_context, patch.hunks)):
             raise self._reader.error("it changes nothing; add - or + rows", patch.sections[0].row)
 
     def _read_starred(self) -> None:
@@ -590,7 +576,11 @@ class _Parser:
         if keyword in ("rename", "regex") and not (rest and self._exists(title)):
             with reader.blaming(row):
                 sweep = _sweep(row, keyword, rest, self._exists)
-                _check_pairs([*self._sweeps, sweep])
+                _check_pairs(
+                    [pair for each in (*self._sweeps, sweep) for pair in each.pairs.items()]
+                )
+            if len(self._sweeps) >= MAX_PAIRS:
+                raise _too_many(MAX_PAIRS, "sweeps")
             self._sweeps.append(sweep if keyword == "rename" else self._with_pattern(sweep))
             return
         with reader.blaming(row):
@@ -620,7 +610,7 @@ class _Parser:
         self._skip_second_header(section.path)
         while not reader.done and not self._at_next_diff():
             may_move = section.action is FileAction.EDIT and not section.new_path
-            if may_move and reader.row.lower().startswith(("*** move to:", "*** rename to:")):
+            if may_move and reader.row.lower().startswith("*** move to:"):
                 with reader.blaming(reader.number):
                     new_path = _path(reader.row.partition(":")[2].strip(), self._exists)
                 section = section._replace(new_path=new_path)
@@ -837,11 +827,8 @@ class _Parser:
         return hunk._replace(shortfall=problem, counted_stop=body.counts.old if is_suspect else 0)
 
 
-def _only_has_context(section: Section) -> bool:
-    hunks = section.hunks
-    is_plain = all(hunk.verb is Verb.TEXT and not hunk.fault for hunk in hunks)
-    changes = any(row.mark is not Mark.CONTEXT for hunk in hunks for row in hunk.rows)
-    return is_plain and not changes and section._replace(hunks=()).is_idle
+def _only_has_context(hunk: Hunk) -> bool:
+    return hunk.verb is Verb.TEXT and {row.mark for row in hunk.rows} == {Mark.CONTEXT}
 
 
 # A file's header
@@ -853,15 +840,16 @@ def _file_header(title: str, exists: Callable[[str], bool]) -> tuple[FileAction,
         return FileAction.EDIT, title
     if re.match(r"(?i)move to:|end of file$", title):
         raise _invalid("put it under the `*** PATH` of a file that exists")
-    if title and not title.strip("*"):
-        raise _invalid("a context diff can't be applied; send a unified one, from `diff -u`")
+    if not title.strip("* "):
+        raise _invalid("the path is missing; if this is a context diff, send one from `diff -u`")
     title = re.sub(r" \*+$", "", title)
     word = ""
-    # A bare word is no verb if it is `new`, or if several words follow: it may begin a name.
-    before = re.match(rf"(?i)({_FILE_WORD})(?: file)? ?:|({_FILE_WORD}) file ", title)
-    before = before or re.match(rf"(?i)(?!new )({_FILE_WORD}) (?=\S+$)", title)
+    before = re.match(rf"(?i)({_FILE_WORD})(?:(?: file)? ?:| file )", title)
+    # A bare word may begin a name, as in `Change log.md`, unless the rest is a file that exists.
+    if re.fullmatch(r"(?i)(?:add|create) \S+", title) or exists(title.split(" ", 1)[-1]):
+        before = before or re.match(rf"(?i)({_FILE_WORD}) ", title)
     if before:
-        word, title = before[before.lastindex or 1], title[before.end() :].strip()
+        word, title = before[1], title[before.end() :].strip()
     after = re.search(rf"(?i) [(\[]({_FILE_WORD})(?: file)?[)\]]$", title)
     if after and not exists(title):
         word, title = word or after[1], title[: after.start()].strip()
@@ -897,43 +885,28 @@ def _sweep(row: int, keyword: str, text: str, exists: Callable[[str], bool]) -> 
     pairs: list[tuple[str, str]] = []
     places = []
     globs = []
-    expect = None
-    text = re.sub(r"(?:^| )(?:--)?expect[ =:]+(?=[0-9]+(?: |$))", " expect ", text)
-    text = re.sub(r"(?:^| )(?:-g[ =]|-g(?=[*!\"'])|--glob[ =])", " -g ", text)
-    words = iter(re.findall(_SWEEP_WORD, re.sub(r"(?<=\w) = (?=\w)", "=", text)))
+    expect = re.search(r"(?:^| )expect[ =]([0-9]{1,9})(?= |$)", text)
+    if expect:
+        text = text[: expect.start()] + text[expect.end() :]
+    words = iter(re.findall(_SWEEP_WORD, text))
     for word in words:
-        is_pair = keyword == "rename" and "=" in re.sub(_QUOTED, "", word)
-        if word == "-g":
+        if word in ("-g", "--glob"):
             globs.append(_unquoted(next(words, "")))
-        elif word == "expect" and re.search(r" expect [0-9]{1,9}(?: |$)", text):
-            number = next(words, "")
-            if not re.fullmatch("[0-9]{1,9}", number) or expect is not None:
-                raise _invalid("give one count, as `expect 23`")
-            expect = int(number)
-        elif is_pair:
+        elif keyword == "rename" and "=" in re.sub(_QUOTED, "", word):
             pairs += _pairs(word)
-        elif word not in ("in", "and", ",") or exists(word):
-            places.append(_sweep_place(word, exists))
+        elif not exists(word) and re.match(r"""-|expect$|[^:"']*\*""", word):
+            raise _invalid(f"{word[:60]} is no path; the options are `-g GLOB` and `expect N`")
+        elif exists(word) or word not in ("in", "and"):
+            place = parse_place(word if exists(word) else _unquoted(word.rstrip(",;")), exists)
+            places.append(place._replace(path=place.path or "."))
     if "" in globs:
         raise _invalid("give a glob after -g, as `-g *.py`")
     if keyword == "rename" and not pairs:
         remedy = "for a file, put `*** Move to: NEW` under `*** OLD`"
         raise _invalid(f"write `*** rename OLD=NEW [PATH...]`; {remedy}")
-    _refuse_two_names(pairs)
-    return Sweep(row, tuple(places or [Place(".")]), tuple(globs), expect, dict(pairs))
-
-
-def _sweep_place(word: str, exists: Callable[[str], bool]) -> Place:
-    if not exists(word):
-        word = word.rstrip(",;") or word
-        if word == "expect":
-            raise _invalid("give one count, as `expect 23`")
-        if word.startswith("-") and not exists(word):
-            raise _invalid(f"{word[:60]} is no option here; there are `-g GLOB` and `expect N`")
-        if "*" in word.partition("::")[0]:
-            raise _invalid(f"a path takes no *; write `-g {word[:60]}`")
-    place = parse_place(_unquoted(word), exists)
-    return place._replace(path=place.path or ".")
+    _check_pairs(pairs)
+    count = int(expect[1]) if expect else None
+    return Sweep(row, tuple(places or [Place(".")]), tuple(globs), count, dict(pairs))
 
 
 def _pairs(word: str) -> Iterator[tuple[str, str]]:
@@ -946,30 +919,23 @@ def _pairs(word: str) -> Iterator[tuple[str, str]]:
         if not old or not new or old == new or "=" in new:
             raise _invalid(f"write {pair[:60]!r} as OLD=NEW, with two different words")
         if _loose_punctuation(old) != _loose_punctuation(new):
-            raise _invalid(
-                f"{pair[:60]!r} has stray punctuation; write OLD=NEW, or use `*** regex`"
-            )
+            raise _invalid(f"{pair[:60]!r} has stray marks; write OLD=NEW, or use `*** regex`")
         yield old, new
 
 
 def _loose_punctuation(word: str) -> tuple[list[str], int]:
     """The marks at a word's ends that belong to prose, and how many brackets it leaves open."""
-    return re.findall(r"""^[>,;`"]|[.:`"]$|'$(?<!\w')|^'.*'$""", word), _open_brackets(word)
+    return re.findall(r"""^[>,;`"']|[.:`"]$""", word), _open_brackets(word)
 
 
 def _open_brackets(text: str) -> int:
     return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
 
 
-def _check_pairs(sweeps: Sequence[Sweep]) -> None:
-    pairs = [pair for sweep in sweeps for pair in sweep.pairs.items()]
-    if len(set(pairs)) > MAX_PAIRS or len(sweeps) > MAX_PAIRS:
-        raise _too_many(MAX_PAIRS, "pairs or patterns")
-    _refuse_two_names(pairs)
-
-
-def _refuse_two_names(pairs: Sequence[tuple[str, str]]) -> None:
+def _check_pairs(pairs: Sequence[tuple[str, str]]) -> None:
     names = dict(pairs)
+    if len(names) > MAX_PAIRS:
+        raise _too_many(MAX_PAIRS, "pairs")
     for old, new in pairs:
         if names[old] != new:
             raise _invalid(f"{old} is given two new names; keep one")

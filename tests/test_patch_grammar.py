@@ -1,12 +1,13 @@
 """The parser, judged by the files: what programs print, what models mistype, and cut-off diffs."""
 
 import difflib
+import itertools
 import os
 import random
 import re
 
-from tests.support import numbered, posix_only
-from tests.test_patch import OneServer
+from tests.support import InProcessProject, numbered, posix_only
+from tests.test_patch import Patching
 
 HEAD = "--- a/a.py\n+++ b/a.py\n"
 HUNK = "@@ -1 +1 @@\n-a\n+b\n"
@@ -27,8 +28,15 @@ def logged(diff):
     return f"commit 1234abcd (HEAD)\nAuthor: A\n\n    Why\n\n    @@ -1 +1 @@\n\n{diff}\n"
 
 
-class Cases(OneServer):
+class Cases(Patching, InProcessProject):
+    def setUp(self):
+        super().setUp()
+        self.sessions = itertools.count()
+        self.start_with({})
+
     def start_with(self, files):
+        """These files alone, and a conversation that has seen no others."""
+        self.door = self.cli(FSTATE_SESSION=str(next(self.sessions)))
         for name in self.tree():
             (self.work / name).unlink()
         for folder in sorted(self.work.rglob("*"), reverse=True):
@@ -62,7 +70,6 @@ class WhatProgramsPrint(Cases):
             f"*** a.py\n{GITS}{HUNK}",
             " *** Begin Patch \n  *** Update File: a.py\n@@\n-a\n+b\n *** End Patch\n",
             "*** Begin Patch\n*** a.py\n-a\n+b\n*** End of Patch\n",
-            "    *** a.py\n    -a\n    +b\n",
             f"Only in .: x\ndiff -ru ../old/a.py ./a.py\n"
             f"--- ../old/a.py\t{NOW}\n+++ ./a.py\t{NOW}\n"
             f"{HUNK}Only in ../old: y\nCommon subdirectories: ../old/d and ./d\n",
@@ -230,9 +237,22 @@ class Headers(Cases):
             self.gives({}, f"--- /dev/null\n+++ {name}\n{NEW}", {"n.py": "n\n"})
 
     def test_a_doubtful_new_name_is_refused_until_it_is_quoted(self):
-        for title in ("new n.py", "n.py - a helper", "n.py, m.py", "a -> b", "Makefile (for CI)"):
+        for title in (
+            "Change log.md",
+            "n.py - a helper",
+            "n.py, m.py",
+            "a -> b",
+            "Makefile (for CI)",
+        ):
             self.fails({}, f"*** {title}\n+n\n", "row 1", "quotes")
-        for title in ("n.py:", "n.py::f", "n.py:1-5", "Write File: n.py", "Add File: n.py # new"):
+        for title in (
+            "new n.py",
+            "n.py:",
+            "n.py::f",
+            "n.py:1-5",
+            "Write File: n.py",
+            "Add File: n.py # new",
+        ):
             self.fails({}, f"*** {title}\n+n\n", "row 1")
         self.fails({"a": "a\n"}, "*** a\n*** Move to: b.py (renamed)\n", "row 2")
         self.fails({}, f"*** Add File: n\n+++ b/m\n{NEW}", "keep one")
@@ -246,7 +266,7 @@ class Headers(Cases):
         for row in (
             "rename old=new, x=y",
             "rename old=new,x=y; a.py,",
-            "Rename: old = new and x = y in a.py",
+            "Rename: old=new and x=y in a.py",
             "rename `old`=`new` \"x\"='y'",
         ):
             self.gives(before, f"*** {row}\n", {"a.py": "new = y\n"})
@@ -258,16 +278,36 @@ class Headers(Cases):
         for text, cause in (
             ("*** regex\n-a\n", "+REPLACEMENT"),
             ("*** regex\n+b\n", "-PATTERN"),
-            ("*** regex expect many\n-a\n+b\n", "expect 23"),
+            ("*** regex expect many\n-a\n+b\n", "expect N"),
             ("*** regex -g\n-a\n+b\n", "glob"),
-            ("*** regex -i\n-a\n+b\n", "no option"),
-            ("*** regex *.py\n-a\n+b\n", "-g *.py"),
+            ("*** regex -i\n-a\n+b\n", "the options"),
+            ("*** regex *.py\n-a\n+b\n", "-g GLOB"),
             ("*** regex\n-a\n+b\n-c\n+d\n", "row 4"),
             ("*** a.py\n@@ sub\n+b\n", "row 2"),
             ("*** a.py\n@@ sub\n-\n+b\n", "row 2"),
             ("*** a.py\n@@ sub\n x\n-a\n+b\n", "in PLACE"),
         ):
             self.fails({"a.py": "a\n"}, text, cause)
+
+    def test_places_with_commas_and_spaces_reach_a_sweep(self):
+        java = "class A {\n  void add(String s, int n) { %s; }\n  void add(int n) { x; }\n}\n"
+        text = "*** rename x=y A.java::add(String, int) expect 1\n"
+        self.gives({"A.java": java % "x"}, text, {"A.java": java % "y"})
+        python = "def f(): {0}\ndef g(): {0}\ndef h(): x\n"
+        for place in ("a.py::f,g", "a.py::f, g", '"a.py"::f a.py::g -g *.py'):
+            text = f"*** regex {place}\n-x\n+y\n"
+            self.gives({"a.py": python.format("x")}, text, {"a.py": python.format("y")})
+
+    def test_the_spellings_of_sub(self):
+        text = "def f(): {}\ndef g(): x, z\n"
+        for rows, body in (
+            ("@@ sub all in ::f\n-x\n+y\n", "y, y, z"),
+            ("@@ sub in ::f all\n-x\n+y\n", "y, y, z"),
+            ("@@ sub ::f\n-x, x\n+y\n\n-z\n+w\n", "y, w"),
+            ("@@ sub\n-x, x, \n", "z"),
+        ):
+            before = {"a.py": text.format("x, x, z")}
+            self.gives(before, f"*** a.py\n{rows}", {"a.py": text.format(body)})
 
     def test_a_perl_function_is_a_heading(self):
         text = "sub f {\n  1;\n}\nsub g {\n  %s;\n}\n"
@@ -306,6 +346,11 @@ class CutOff(Cases):
             ("@@ -4 +4,3 @@\n c\n+d\n*** End Patch\n", "x\na\nb\nc\nd\n"),
         ):
             self.gives(self.BEFORE, HEAD + rows, {"a.py": after})
+
+    def test_at_line_one_the_files_length_tells_a_cut_from_a_miscount(self):
+        text = HEAD + "@@ -1,9 +1,9 @@\n-line 1\n+one\n line 2\n"
+        self.fails({"a.py": numbered(9)}, text, "cut off")
+        self.gives({"a.py": numbered(2)}, text, {"a.py": "one\nline 2\n"})
 
     def test_both_remedies_land_a_diff_that_was_whole(self):
         text = "--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+1\n+2\n"
