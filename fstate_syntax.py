@@ -382,7 +382,7 @@ _QUOTED_USES = (
 )
 _OUTERMOST_BINDINGS = (r"\n(?:(?:async )?def|class)\s NAME", r"\nNAME [:=]")
 # A comment, a number, or the text of a plain string.
-_NAMELESS = r"""\x20*#[^\n"']*(?=\n)|\b\d+\b|(?<=[\x20(\[]")[\w\x20.]+(?="[,)\]\n])"""
+_NAMELESS = r"""(?<!\x20)\x20*#[^\n"']*(?=\n)|\b\d+\b|(?<=[\x20(\[]")[\w\x20.]+(?="[,)\]\n])"""
 _MOST_EXCERPTS = 30  # from here on, to parse the whole file is the cheaper way
 _MOST_LOOKUPS = 2_000_000  # `symtable` goes through all of a scope's children for each name
 _NEWER_SYNTAX = r" (?:match\b.*:|type\s \w|(?:async )?(?:def|class)\s \w+\[|except \*|with \()"
@@ -610,8 +610,9 @@ def _lines_of(code: Code, scope: str) -> range:
 # Syntax, in all the languages but Python
 
 _ALLOWS_COMMENTS = r"(?:[jt]sconfig[^/]*|\.vscode/\w+|devcontainer|\.eslintrc)\.json$|\.jsonc$"
-_JSON_EXTRAS = r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/'
-_JSON_LAST_COMMA = r'("(?:[^"\\\n]|\\.)*")|(?<=[^\s,\[{]) ,(?= [\]}])'
+_JSON_STRING = r'("(?:[^"\\\n]|\\.)*"?)'
+_JSON_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_JSON_LAST_COMMA = r"(?<=[^\s,\[{]) ,(?= [\]}])"
 _NOT_A_SIGN = r"[\w\t\x20\r.,;:=+&|!-]+"  # these open and close nothing, and hide nothing that does
 _EMPTY_PAIR = r"""\(\)|\[\]|\{\}|(?<!["\\])""(?!")|(?<!['\\])''(?!')"""
 
@@ -684,8 +685,9 @@ def _check_json(text: str) -> None:
 
 
 def _check_commented_json(text: str) -> None:
-    for extra in (_JSON_EXTRAS, _JSON_LAST_COMMA):
-        text = regex(extra).sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    for extra in (_JSON_COMMENT, _JSON_LAST_COMMA):
+        blank = regex(either(_JSON_STRING, extra)).sub
+        text = blank(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     _check_json(text)
 
 
