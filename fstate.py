@@ -185,6 +185,9 @@ class _ShellDoor(Door):
         option = OPERATIONS[op].option(name)
         return _flag(option) if option else "--" + name
 
+    def takes_edits(self, op: str) -> bool:
+        return OPERATIONS[op].takes_edits
+
     def sources(self, op: str, name: str) -> str:
         return f"--{name}-file, --stdin or --{name}"
 

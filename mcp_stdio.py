@@ -24,7 +24,6 @@ import os
 import re
 import signal
 import threading
-from abc import ABC, abstractmethod
 from collections import deque
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -41,6 +40,7 @@ from typing import (
     Sequence,
     Set,
     Tuple,
+    Union,
 )
 
 from fstate_call import Budget, CachedMemory, Call, Door, Page, ServerMemory, Session
@@ -378,7 +378,7 @@ class _Server:
         workspace = self._client.workspace(meta, writing)
         name = self._client.caller(meta)
         caller = self._callers.get(name) or _Caller(Session(workspace, ServerMemory(self._recent)))
-        caller.session.move_to(workspace)
+        caller.session.workspace = workspace
         keep_recent(self._callers, name, caller)
         return caller
 
@@ -568,24 +568,7 @@ def _tools(groups: Sequence[str], read_only: bool, prefix: str) -> Dict[str, "_T
     return {tool.name: tool for tool in tools}
 
 
-class _Tool(ABC):
-    name: str
-
-    @abstractmethod
-    def describe(self) -> Json:
-        """The tool as ``tools/list`` gives it."""
-
-    @abstractmethod
-    def operation(self, arguments: Json) -> Operation: ...
-
-    @abstractmethod
-    def arguments(self, operation: Operation, arguments: Json) -> Arguments: ...
-
-    @abstractmethod
-    def door(self, budget: Budget, stop: Callable[[], None]) -> Door: ...
-
-
-class _SplitTool(_Tool):
+class _SplitTool:
     def __init__(self, operation: Operation, prefix: str) -> None:
         self.name = prefix + operation.name
         self._operation = operation
@@ -612,7 +595,7 @@ class _SplitTool(_Tool):
         return _SplitDoor(budget, stop, self._prefix)
 
 
-class _HleditTool(_Tool):
+class _HleditTool:
     name = _HLEDIT
 
     def __init__(self, operations: Sequence[Operation]) -> None:
@@ -661,6 +644,9 @@ class _HleditTool(_Tool):
 
     def door(self, budget: Budget, stop: Callable[[], None]) -> Door:
         return _HleditDoor(budget, stop, self._hashed)
+
+
+_Tool = Union[_SplitTool, _HleditTool]
 
 
 def _required(operation: Operation) -> List[Option]:
@@ -728,6 +714,9 @@ class _McpDoor(Door):
         option = OPERATIONS[op].option(name)
         return (option.implied_by or option.key) if option else name
 
+    def takes_edits(self, op: str) -> bool:
+        return OPERATIONS[op].takes_edits
+
 
 class _SplitDoor(_McpDoor):
     def __init__(self, budget: Budget, stop: Callable[[], None], prefix: str) -> None:
@@ -789,13 +778,13 @@ class _HleditDoor(_McpDoor):
 
     def success(self, op: str, edits: int) -> List[str]:
         rows = [f"{op.capitalize()} ok."]
-        if OPERATIONS[op].takes_edits:
+        if self.takes_edits(op):
             rows.append(f"Edits applied: {edits}")
         return rows
 
     def failure(self, op: str, refusal: Refusal, message: str) -> List[str]:
         rows = [f"{op.capitalize()} failed.", f"Error: {refusal.kind.value}", f"Message: {message}"]
-        if refusal.edit is not None and OPERATIONS[op].takes_edits:
+        if refusal.edit is not None and self.takes_edits(op):
             rows.append(f"Failed edit: {refusal.edit}")
         return rows
 
