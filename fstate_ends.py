@@ -214,13 +214,16 @@ def _old_words(
     for parts, where in ((written, "in + rows"), (ignored, "where git tracks an ignored file")):
         for word in words:
             left = [
-                (code, at) for code, lines in parts for at in lines if _has_word(code, at, word)
+                (code, at)
+                for code, lines in parts
+                for at in lines
+                if _line_has_word(code, at, word)
             ]
             if left:
                 yield _Warning(f"{word} was not renamed {where}", left)
 
 
-def _has_word(code: Code, line: int, word: str) -> bool:
+def _line_has_word(code: Code, line: int, word: str) -> bool:
     row = "".join(code.lines[line : line + 1])
     return word in row and any(find_words(code.path, row, [word]))
 
