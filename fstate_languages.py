@@ -603,7 +603,7 @@ _C_NAMESPACE = rf"namespace\b (?P<name>[\w:]{{1,200}}\b)? {_C_MACRO}?"
 _C_ONLY_DECLARES = either(
     r"(?:typedef|using|extern|friend|namespace|template|return)\b",
     rf"{_C_TYPE_WORD}{WORD} ;",
-    r"[^=]{0,999}\(\) (?:\w+ ){0,9}(?:;|= (?:0|default|delete) ;)",  # a prototype
+    r"[^=]{0,999}\(\) (?:\w+\b ){0,9}(?:;|= (?:0|default|delete) ;)",  # a prototype
 )
 _C_PROTOTYPE = (
     rf"(?!(?:typedef|using|friend|return|static_assert)\b){_C_LEAD}{_C_OWNER}(?![A-Z\d_]+ \(|__)"
@@ -731,13 +731,17 @@ def _ruby_list(opening: str, closing: str) -> str:
 
 _RUBY_NOISE = either(
     _HASH_COMMENT,
-    r"""[$?](?<!\w.)["'#]""",  # a special variable or a character, as in `$'` and `?"`
+    r"""[$?](?<![\w)].)["'#/]|\?(?<=[\s(]\?)[][(){}](?!\w)""",  # `$'`, or a character: `?"`
     r'"(?:[^"\\#]+|\\.|#\{[^{}\n]*\}|#)*"?',
     _LONG_SINGLE,
+    # An extended regex, which may span lines.
+    r"/(?<=[\s(=~,]/)(?!(?<=[\w)\]]\x20/)[\x20(])"
+    r"(?:[^/\\]|\\.){1,5000}/(?=[imo]{0,3}x[imo]{0,3}\b)",
     rf"/(?:{_NOT_DIVISION}|(?<=\w\s/)(?<!def\s/)(?![\s=])){_REGEX_TEXT}",  # also in `split /x/`
     _ruby_list("(", ")"),
     _ruby_list("{", "}"),
     _ruby_list("[", "]"),
+    r"""%(?<!\w%)[qQwWirx](?P<delimiter>[|!/"'^~@])(?:(?!(?P=delimiter))[^\\]|\\.)*.?""",
     rf"""<<(?<![\w)]<<)(?:(?P<indented>-|~(?P<margin>))|(?=['"A-Z])){_TAG}""",
     until(r"_(?<=\n_)_END__\n", _NEVER) + "(?P<markup>)",
     until(r"=(?<=\n=)begin", r"\n=end"),
@@ -758,7 +762,7 @@ _RUBY_VALUE_CLAUSE = r"(?:rescue|ensure|else|elsif|when|in)\b|\.\w"
 _RUBY_SIG = _line_starting_with(r"sig\b(?=\x20(?:\{|do\b))")  # Sorbet's, above a method
 _RUBY_NEEDS_NO_END = either(
     r"[^\n]*(?:\bend|\})[^\S\n]*\Z",  # all on one line
-    r"(?:\w+\x20)?def\x20[^\s(]+(?:\([^)]*\)\x20?|\x20)=",  # `def size = 1`
+    r"(?:\w+\x20)?def\x20[^\s(]+(?:\([^)]*\)\x20*|\x20+)=",  # `def size = 1`
 )
 _RUBY = Language(
     Scanner.RUBY,

@@ -1106,31 +1106,3 @@ def _settle_bounds(versions: list[Definition], conflicts: list[Conflict]) -> Non
         first.conflict = closing.start
     if len(versions) == 1 or opening.start < first.line:
         first.conflict = opening.start
-
-
-# Until their users have moved to `scan`
-
-
-def outline(path: str, text: str, quick: bool = False) -> list[Definition]:
-    return scan(path, text).outline if supports(path) else []
-
-
-def named_places(path: str, text: str) -> list[Definition]:
-    return scan(path, text).definitions
-
-
-def lookup(path: str, text: str, name: str) -> list[Definition]:
-    return scan(path, text).find(name)
-
-
-def lookup_among(places: list[Definition], name: str) -> list[Definition]:
-    by_fit = collections.defaultdict(list)
-    for place in places:
-        if place.kind is not Kind.PROTOTYPE:
-            by_fit[_fit(place, name, name_parts(name))].append(place)
-    by_fit[_Fit.NONE] = []
-    return by_fit[max(by_fit)]
-
-
-def nearest(path: str, text: str, name: str) -> list[Definition]:
-    return scan(path, text).nearest(name)

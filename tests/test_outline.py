@@ -1014,6 +1014,7 @@ class LiteralTest(unittest.TestCase):
             ("a.tsx", 'a = <p|  b="x|y">|  text|</p>', [3], []),
             ("a.sh", "cat <<-A <<'B'|\tx|\tA|y|B|c", [2, 3, 4, 5], []),
             ("a.rb", "f(<<~A, <<-B)|  x|A|y|  B|c", [4, 5], [2, 3]),
+            ("a.rb", "a = /|  x|/x|b = c / d + ?/|e = %w!|f!", [2, 3, 6], []),
             ("a.java", 'a = """|  x|  """;|b', [], [2, 3]),
             ("a.cs", 'a = """|  x|  """;|b = @"|y";', [5], [2, 3]),
             ("a.php", "<p>|<?php $a = <<<A|  x|  A;|$b = '|y'; ?>|</p>", [6], [3, 4]),
@@ -1157,6 +1158,10 @@ class OddInputTest(unittest.TestCase):
                     (path, text),
                 )
                 self.assertRegex(scanned.doubt(d), r"^$|on line \d+")
+
+    def test_a_run_of_macro_calls_takes_no_exponential_time(self) -> None:
+        text = "_DEFINE_EXPRESSION_OPERATOR(a)\n" * 12 + "\nint f() {}\n"
+        self.assertEqual(ranges("a.h", text), "f 14-14")
 
     def test_deep_nesting_overflows_no_stack(self) -> None:
         self.assertEqual(len(outline("a.js", "function a() {" * 3000 + "}" * 3000)), 40)
