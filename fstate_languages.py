@@ -32,6 +32,7 @@ MAX_DEPTH = 40  # deeper definitions are dropped, since each level costs another
 MAX_LABEL = 200  # characters of a title, or of the line that stands for a value
 _MAX_WRAPPERS = 4  # calls around a function, as in `memo(forwardRef(() => {}))`
 _PASSAGE_CHARS = 200  # searched for notation after a word, so that close words share a search
+_FILE = -1  # the offset of an imagined bracket that opens the whole file
 _NEVER = "(?!)"
 _STRAY_QUOTE = r"""(?<!")"(?!")|(?<!\w)'"""  # in a mask; but not the quote in 1'000
 
@@ -1349,8 +1350,6 @@ def _rival_branches(text: str, code: str, build: _Build) -> Iterator[_Branch]:
 # Ruby end a definition by indentation, which survives a syntax error. A heading's span is its
 # section. A key's span is the key and its value, and an item of a list is named by its index.
 
-_FILE = -1  # the offset of an imagined bracket that opens the whole file
-
 
 class Kind(enum.Enum):
     CODE = enum.auto()
@@ -2238,7 +2237,8 @@ def find_words(path: str, text: str, words: Iterable[str]) -> Iterator[tuple[int
     sought = sorted(set(filter(None, words)), key=lambda word: (-len(word), word))
     if not any(word in text for word in sought):
         return
-    pattern = re.compile(either(*(word_pattern(path, word) for word in sought)))
+    letter = word_character(path)
+    pattern = re.compile(either(*(_whole_word(word, letter) for word in sought)))
     for found in pattern.finditer(_NotationFinder(path, text, sought).blanked()):
         yield found.span()
 
@@ -2352,35 +2352,19 @@ def _marks() -> str:
     return "".join(f"{chr(first)}-{chr(last)}" for first, last in runs)
 
 
-def _dollar_is_a_letter(path: str) -> bool:
-    return _suffix(path) in _DOLLAR_SUFFIXES.split()
-
-
 def word_character(path: str) -> str:
     """Regex source, with no groups, for one character of a word in this file's language."""
     letter = rf"[\w{_JOINERS}{_marks()}]"
-    if _dollar_is_a_letter(path):
+    if _suffix(path) in _DOLLAR_SUFFIXES.split():
         return rf"(?:{letter}|\$(?!\{{))"  # `${` opens a hole in a template string
     return letter
 
 
-def _is_word_character(path: str, character: str) -> bool:
-    if character == "$":
-        return _dollar_is_a_letter(path)
-    if character.isalnum() or character in "_" + _JOINERS:
-        return True
-    return unicodedata.category(character).startswith("M")
-
-
-def word_pattern(path: str, word: str) -> str:
-    """Regex source, with no groups, that matches the literal `word` only as a whole word.
-
-    An edge that is not itself a word character needs no boundary: `.load` is whole in `a.load()`.
-    """
-    literal = re.escape(word)
-    pattern = literal  # first, so that `re` can skip ahead to it
-    if word and _is_word_character(path, word[0]):
-        pattern += f"(?<!{word_character(path)}{literal})"
-    if word and _is_word_character(path, word[-1]):
-        pattern += f"(?!{word_character(path)})"
+def _whole_word(word: str, letter: str) -> str:
+    """Regex source for a word. An edge that is no letter needs no boundary: `.load` in `a.load`."""
+    pattern = literal = re.escape(word)  # first, so that `re` can skip ahead to it
+    if re.match(letter, word[0]):
+        pattern += f"(?<!{letter}{literal})"
+    if re.match(letter, word[-1]):
+        pattern += f"(?!{letter})"
     return pattern
