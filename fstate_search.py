@@ -1616,7 +1616,8 @@ def _in_python(token: str, letters: str) -> str:
         token = "[^[:" + negated[1]
     if token.startswith("["):
         members = r"\[:\^?\w+:]|\\[xuU]\{\w+}|\\.|[\[|]"
-        return "[" + re.sub(members, lambda found: _member(found[0], letters), token[1:])
+        inside = re.sub(r"(\[:\w+:])-", r"\1\\-", token[1:])  # a named class starts no range
+        return "[" + re.sub(members, lambda found: _member(found[0], letters), inside)
     return {r"\z": r"\Z", r"\w": f"[{letters}]", r"\W": f"[^{letters}]"}.get(token, token)
 
 
@@ -1670,13 +1671,8 @@ def _nodes(tree: Any, flags: int) -> list[_Node]:
         if op.name == "SUBPATTERN":
             group, added, removed, inner = value
             parts = _nodes(inner, _RE_COMPILER._combine_flags(flags, added, removed))
-            if group:
-                parts = [
-                    _Node(_Op.MARK, mark=2 * group),
-                    *parts,
-                    _Node(_Op.MARK, mark=2 * group + 1),
-                ]
-            nodes += parts
+            marks = [_Node(_Op.MARK, mark=2 * group + side) for side in (0, 1)] if group else []
+            nodes += [*marks[:1], *parts, *marks[1:]]
         else:
             nodes.append(_node(op, value, flags))
     return nodes
@@ -1690,9 +1686,8 @@ def _node(op: Any, value: Any, flags: int) -> _Node:
     if op.name in ("ASSERT", "ASSERT_NOT"):
         direction, inner = value
         kind = _Op.LOOK if op.name == "ASSERT" else _Op.LOOK_NOT
-        return _Node(
-            kind, [_nodes(inner, flags)], width=inner.getwidth()[0] if direction < 0 else 0
-        )
+        behind = inner.getwidth()[0] if direction < 0 else 0
+        return _Node(kind, [_nodes(inner, flags)], width=behind)
     if op.name == "ATOMIC_GROUP":
         return _Node(_Op.ATOMIC, [_nodes(value, flags)])
     if op.name == "GROUPREF":
@@ -1741,9 +1736,8 @@ def _required(nodes: list[_Node], folds_case: bool) -> list[Choice]:
         elif node.op is _Op.BRANCH:
             branches = [_required(part, folds_case) for part in node.parts]
             if all(branches):
-                choices.append(
-                    tuple(text for each in branches for text in max(each, key=_strength))
-                )
+                strongest = [max(branch, key=_strength) for branch in branches]
+                choices.append(sum(strongest, ()))
     return choices + [(run.encode("utf-8", "replace"),) for run in runs if run]
 
 
@@ -2066,6 +2060,7 @@ class _Backtracker:
         return positions
 
     def _ends(self, node: _Node, run: re.Pattern[str], at: int, in_repeat: bool) -> Iterator[int]:
+        """Where a run from ``at`` can end, but for the ends that are known to fail."""
         failed = self._failed.get(id(node), range(0))
         if at + node.least in failed:
             return
@@ -2073,6 +2068,5 @@ class _Backtracker:
         ends = range(at + node.least, (taken.end() if taken else at) + 1)
         yield from ends if node.is_lazy else reversed(ends)
         if ends and not in_repeat and node.most >= len(self._line):
-            self._failed[id(node)] = (
-                range(ends.start, failed.stop) if ends.stop == failed.start else ends
-            )
+            adjoins = ends.stop == failed.start
+            self._failed[id(node)] = range(ends.start, failed.stop if adjoins else ends.stop)

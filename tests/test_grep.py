@@ -422,6 +422,7 @@ class Patterns(unittest.TestCase):
             ("^[[:word:]]+$", [0]),
             ("^[[:^alpha:]]+$", [1, 2, 3]),
             ("[^[:ascii:]]{3}", [1]),
+            ("[[:space:]-z]", []),
             (r"\<कम\>", [2]),
             (r"\b{start}b|1\b{end}", [0]),
             (r"\b{start-half}कम\b{end-half}", [2]),
