@@ -363,7 +363,7 @@ class Safeguards(ModelCase):
         self.assertCaught(fstate_call, "match", hledit_core.diff, "wrong line")
 
     def test_it_catches_unchecked_ranges(self):
-        self.assertCaught(hledit_core.View, "unreviewed", lambda *_: [], "unseen change", 2)
+        self.assertCaught(hledit_core.View, "unshown_changes", lambda *_: [], "unseen change", 2)
 
     def test_it_catches_ignored_compaction(self):
         self.assertCaught(hledit_core.View, "forget_delivery", lambda _: None, "unchanged|diff", 2)
