@@ -1826,9 +1826,14 @@ class _Outcome:
         first = self._draft.texts[code[0]]
         if old.group and re.match(_GO_KEYWORD, first):
             return False
-        if any(each.name == old.name for each in defined):
+        names = {each.name for each in defined}
+        if old.name in names:
             return True
-        if len(_margin(first)) > len(self._sheet.margin_of(old)):
+        is_table = self._sheet.texts[old.head - 1].lstrip().startswith(b"[") and old.kind is Kind.KEY
+        if is_table and not first.lstrip().startswith(b"["):
+            return False
+        members = (each.name for each in self._sheet.doc.scan.definitions if each.parent is old)
+        if len(_margin(first)) > len(self._sheet.margin_of(old)) or names.intersection(members):
             return False
         if old.kind is Kind.CODE and any(each.kind is Kind.VARIABLE for each in defined):
             defined = [each for each in defined if each.kind is Kind.CODE or each.end > code[-1]]

@@ -70,6 +70,8 @@ class Owners(Cases):
         self.fails("a.py", NET, "@@ ::net\n+x = 1\n+return x\n", "def net()")
         self.fails("a.js", script, "@@ ::f\n+  const x = 1;\n+  return x;\n", "function f()")
         self.fails("a.js", script, "@@ ::LIMIT\n+5\n", "const LIMIT")
+        self.fails("a.toml", "[lint]\na = 1\n", "@@ ::lint\n+b = 2\n", "[lint]")
+        self.fails("a.yml", "db:\n  host: x\n", "@@ ::db\n+host: y\n", "db:")
         self.fails("a.md", "# A\n\n## B\n\nold\n", "@@ ::B\n+new\n", "## B")
 
     def test_a_definition_may_give_way_to_an_import_or_an_alias(self):
