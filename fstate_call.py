@@ -375,13 +375,15 @@ class Call:
         if len(message) > self.room // 2 > 100:
             message = f"{message[: self.room // 4]}…{message[-self.room // 4 :]}"
         self.say("\n".join(self.door.failure(self.op, refusal, message)), error=True)
-        if file:
-            page = self.page(file, Purpose.GLANCE)
+        if not file:
+            return
+        page = self.page(file, Purpose.GLANCE)
+        if page.room > 0 or len(self.errors) == 1:  # only the first may overrun, to name its read
             _show_remaps(page, refusal)
             _show_current(page, refusal)
-            if page.rows:
-                page.head("now")
-            self.send(page, file if counts else None, error=True)
+        if page.rows:
+            page.head("now")
+        self.send(page, file if counts else None, error=True)
 
 
 def _show_remaps(page: Page, refusal: Refusal) -> None:
@@ -455,6 +457,10 @@ class Door(ABC):
     def option(self, op: str, name: str) -> str:
         """How the caller spells an option of the table."""
 
+    @abstractmethod
+    def takes_edits(self, op: str) -> bool:
+        """Whether a command takes a list of edits, so that a refusal must say which one failed."""
+
     def stop_if_cancelled(self) -> None:  # noqa: B027
         """Raise if the caller has withdrawn this call. Asked while waiting, and before a save."""
 
@@ -481,7 +487,7 @@ class Door(ABC):
         return []
 
     def failure(self, op: str, refusal: Refusal, message: str) -> list[str]:
-        if op == "batch" and refusal.edit is not None:
+        if refusal.edit is not None and self.takes_edits(op):
             message = f"edit {refusal.edit}: {message}"
         return [f"ERROR: {refusal.kind.value}: {message}"]
 
@@ -978,9 +984,6 @@ class Session:
         self.workspace = workspace
         self.memory = memory
         self.trouble = ""  # the cache's, as last told, so that it is told once
-
-    def move_to(self, workspace: Workspace) -> None:
-        self.workspace = workspace
 
 
 class Memory(ABC):
