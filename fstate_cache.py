@@ -10,8 +10,7 @@ no link in it::
     v1/CONVERSATION.journal      what it changed, one JSON line a save
     v1/NAME.link                 the file that a name led to when a conversation last read it
     v1/NAME.note                 for a day: news of the host, or after "@" a patch that didn't land
-    v1/saving/BATCH              the intent of a save that is under way, or whose process was killed
-    v1/BATCH.intent              a killed save's intent, once a later save has set it aside
+    v1/saving/CONVERSATION.BATCH marks a save that is under way, or whose process was killed
     v1/FILE/record               version number, SHA-1, encoding, counts, who needs which shadow
     v1/FILE/CONVERSATION.view    what that conversation was shown
     v1/FILE/SHA1.shadow          the bytes of one version
@@ -30,14 +29,13 @@ import os
 import re
 import stat
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 from fstate_files import (
     NO_FOLLOW,
     RAW,
-    WINDOWS,
     Refusal,
     Source,
     Text,
@@ -356,63 +354,50 @@ class Cache:
             self.discard(self._journal_path(conversation))
 
     @contextmanager
-    def intending(self, intent: Intent) -> Iterator[None]:
-        """Keep an intent on record during the block, so that it is found if the process dies."""
-        path = os.path.join(self.root, _SAVING, intent.batch)
-        fd = None
-        with suppress(OSError):
-            if self.root:
-                _make_folder(os.path.dirname(path))
-                fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | RAW, 0o600)
-                hold(fd)
-                write_all(fd, _intent_row(intent))
-        try:
+    def saving(self, conversation: Conversation, batch: str) -> Iterator[None]:
+        """Mark a batch as under way during the block, so that it is found if the process dies."""
+        mark = os.path.join(self.root, _SAVING, f"{conversation.key}.{batch}")
+        with ExitStack() as stack:
+            with suppress(OSError):
+                if self.root:
+                    _make_folder(os.path.dirname(mark))
+                    fd, _ = _open(mark, os.O_WRONLY | os.O_CREAT)
+                    stack.callback(remove, mark)
+                    stack.callback(os.close, fd)
+                    stack.callback(os.ftruncate, fd, 0)
+                    hold(fd)
+                    write_all(fd, b".")  # a mark counts only while it isn't empty
             yield
-        finally:
-            if fd is not None:
-                remove(path)
-                os.close(fd)
-                if WINDOWS:  # where an open file can't be removed
-                    remove(path)
 
     def unfinished(self, workspace: Workspace) -> list[Intent]:
-        """The killed saves in the caller's checkout that are not yet set aside, oldest first."""
+        """The killed saves in the caller's checkout, oldest first."""
         folder = os.path.join(self.root, _SAVING)
-        records = {}
+        marks = {}
         with suppress(OSError):
-            records = _listing(folder) if self.root and _is_folder(os.lstat(folder)) else {}
-        paths = sorted(records, key=lambda path: records[path].st_mtime)
-        intents = [_parse_intent(path) for path in paths if not is_held(path)]
-        return [
-            self._surveyed(intent)
-            for intent in intents
-            if intent
-            and intent.is_within(workspace)
-            and is_in_checkout(workspace, intent.origin, intent.steps)
-        ]
+            marks = _listing(folder) if self.root and _is_folder(os.lstat(folder)) else {}
+        found = []
+        for mark in sorted(marks, key=lambda path: marks[path].st_mtime):
+            if is_held(mark) or not _size(mark):
+                continue
+            key, _, batch = os.path.basename(mark).partition(".")
+            event = next((e for e in self.journal(Conversation(key)) if e.batch == batch), None)
+            if not event:
+                _erase(mark)
+            elif event.is_within(workspace) and event.is_in_checkout(workspace):
+                saved = [file.path for file in event.files if self._survey(file, batch)]
+                found.append(Intent(event, Conversation(key), mark, saved))
+        return found
 
-    def _surveyed(self, intent: Intent) -> Intent:
-        """Find how far a killed save got, remove what it staged, and keep the shadows it needs."""
-        for real, step in intent.steps.items():
-            with suppress(Refusal), closing(Source(real, "")) as source:
-                source.remove_leftovers(intent.batch)
-                entry = Entry(self, real)
-                entry.record.holders[intent.batch] = [step.before, step.after]
-                entry.store_record()
-                sha = ABSENT if source.read() is None else sha1(source.data or b"")
-                if sha != step.before or step.mode not in (None, source.mode):
-                    intent.saved.append(real)
-        return intent
-
-    def set_aside(self, intent: Intent) -> None:
-        """Stop telling of a killed save. It can still be undone."""
-        with suppress(OSError):
-            os.replace(intent.path, os.path.join(self.root, intent.batch + ".intent"))
-        intent.is_set_aside = True
-
-    def intent_set_aside(self, batch: str, workspace: Workspace) -> Intent | None:
-        intent = _parse_intent(os.path.join(self.root, os.path.basename(batch) + ".intent"))
-        return self._surveyed(intent) if intent and intent.is_within(workspace) else None
+    def _survey(self, file: LoggedFile, batch: str) -> bool:
+        """Whether a killed save got to this file. Its staged copy goes, and its shadows stay."""
+        with suppress(Refusal), closing(Source(file.path, "")) as source:
+            source.remove_leftovers(batch)
+            entry = Entry(self, file.path)
+            entry.record.holders[batch] = [file.before, file.after]
+            entry.store_record()
+            data = source.read()
+            return not file.is_as_before(ABSENT if data is None else sha1(data), source.mode)
+        return True
 
 
 def _note_path(root: str, name: str) -> str:
@@ -600,7 +585,6 @@ class Happening(Enum):
     SAVED = "saved"
     UNDONE = "undone"
     OUTSIDE = "outside"
-    UNFINISHED = "unfinished"  # a killed save was set aside; its intent tells the rest
 
 
 class LoggedSplice(NamedTuple):
@@ -623,63 +607,54 @@ class LoggedFile(NamedTuple):
     size: int  # in lines, before
     splices: list[LoggedSplice]
     renamed_from: str = ""  # the splices apply to that file's lines
-    old_mode: int | None = None  # if the save changed the mode
+    old_mode: int | None = None  # as an UndoStep's ``mode``
+    new_folders: int = 0
+
+    def is_as_before(self, sha: str, mode: int | None) -> bool:
+        return sha == self.before and self.old_mode in (None, mode)
 
 
 class Event(NamedTuple):
+    """A save is logged before it begins. If it then fails, it is logged as undone."""
+
     happening: Happening
     batch: str
     files: list[LoggedFile]
     origin: str = ""  # of a save: the caller's checkout, or outside git its folder
 
-
-class Intent:
-    """A save that is about to begin, as the steps that would take it back, by real path.
-
-    The shadows of the versions that it replaces are stored first, so it holds no text itself.
-    """
-
-    def __init__(self, batch: str, owner: str, origin: str, steps: dict[str, UndoStep]) -> None:
-        self.batch = batch
-        self.owner = owner  # the conversation's key
-        self.origin = origin  # as an Event's
-        self.steps = steps
-        # The rest is known once it has been found without its process.
-        self.path = ""
-        self.saved: list[str] = []  # the files that are no longer as they were
-        self.is_set_aside = False
+    def is_in_checkout(self, workspace: Workspace) -> bool:
+        """Whether a save was made from the caller's checkout, or changed a file in it."""
+        top = checkout_top(workspace.folder)
+        if not top:  # then the caller's folder stands for it
+            is_from_above = bool(self.origin) and is_inside(workspace.folder, self.origin)
+            return is_from_above or any(is_inside(f.path, workspace.folder) for f in self.files)
+        if self.origin and is_inside(self.origin, top):
+            return is_inside(top, self.origin)  # if not, it is from a checkout nested in this one
+        return any(checkout_top(os.path.dirname(file.path)) == top for file in self.files)
 
     def is_within(self, workspace: Workspace) -> bool:
         """A stored path is not trusted: it must be allowed, and still lead through no link."""
         return all(
-            workspace.allows(real) and os.path.realpath(real).lower() == real.lower()
-            for real in self.steps
+            workspace.allows(file.path) and os.path.realpath(file.path).lower() == file.path.lower()
+            for file in self.files
         )
 
+
+class Intent(NamedTuple):
+    """A save that was logged, and whose process was killed before it ended."""
+
+    event: Event
+    owner: Conversation
+    mark: str  # the path of the file that tells of it
+    saved: list[str]  # the files that it had changed by then
+    is_last: bool = True  # no other save has followed it
+
     def describe(self, name_of: Callable[[str], str]) -> str:
-        names = some(list(map(name_of, self.saved or self.steps)), 3)
-        progress = f"{len(self.saved)} of {count(len(self.steps), 'file')} changed ({names})"
-        undo = "a second undo" if self.is_set_aside else "undo"
+        paths = [file.path for file in self.event.files]
+        names = some(list(map(name_of, self.saved or paths)), 3)
+        progress = f"{len(self.saved)} of {count(len(paths), 'file')} changed ({names})"
+        undo = "undo" if self.is_last else "a second undo"
         return f"a patch is unfinished, as its process was killed: {progress}; {undo} takes it back"
-
-
-def origin_of(workspace: Workspace) -> str:
-    return checkout_top(workspace.folder) or workspace.folder
-
-
-def is_in_checkout(workspace: Workspace, origin: str, paths: Iterable[str]) -> bool:
-    """Whether a save belongs to the caller's checkout: it was made from there, or changed it.
-
-    Outside git, the caller's folder stands for the checkout.
-    """
-    folder = workspace.folder
-    top = checkout_top(folder)
-    if not top:
-        is_from_above = bool(origin) and is_inside(folder, origin)
-        return is_from_above or any(is_inside(path, folder) for path in paths)
-    if origin and is_inside(origin, top):
-        return is_inside(top, origin)  # if not, it is from a checkout nested in this one
-    return any(checkout_top(os.path.dirname(path)) == top for path in paths)
 
 
 def _blanked(event: Event, paths: set[str]) -> Event:
@@ -768,24 +743,19 @@ def _unwritable(error: OSError) -> str:
 # Stored rows
 
 
-def _json_row(value: object) -> bytes:
-    data = json.dumps(value, separators=(",", ":"), default=lambda member: member.value).encode()
-    return sha1(data)[:8].encode() + data
-
-
-def _parse_json_row(row: bytes) -> Any:
-    return json.loads(row[8:]) if row[:8] == sha1(row[8:])[:8].encode() else None
-
-
 def _event_row(event: Event) -> bytes:
-    return b"\n" + _json_row(event)  # the newline goes first, so a torn row spoils no other
+    data = json.dumps(event, separators=(",", ":"), default=lambda member: member.value).encode()
+    # The newline goes first, so that a row torn by a kill spoils no other.
+    return b"\n" + sha1(data)[:8].encode() + data
 
 
 def _events(journal: str) -> list[Event]:
     events = []
     for row in _read(journal).split(b"\n"):
-        with suppress(ValueError, TypeError, RecursionError):
-            happening, batch, stored, *rest = _parse_json_row(row)
+        if row[:8] != sha1(row[8:])[:8].encode():
+            continue
+        with suppress(ValueError, TypeError, IndexError, RecursionError):
+            happening, batch, stored, *rest = json.loads(row[8:])
             files = [
                 LoggedFile(path, before, after, size, list(map(_parse_splice, splices)), *others)
                 for path, before, after, size, splices, *others in stored
@@ -797,20 +767,6 @@ def _events(journal: str) -> list[Event]:
 def _parse_splice(fields: list[Any]) -> LoggedSplice:
     fields[3] = SpliceKind(fields[3])
     return LoggedSplice(*fields)
-
-
-def _intent_row(intent: Intent) -> bytes:
-    return _json_row([intent.batch, intent.owner, intent.origin, list(intent.steps.items())])
-
-
-def _parse_intent(path: str) -> Intent | None:
-    try:
-        batch, owner, origin, steps = _parse_json_row(_read(path))
-        intent = Intent(batch, owner, origin, {real: UndoStep(*step) for real, step in steps})
-    except (ValueError, TypeError, RecursionError):
-        return None
-    intent.path = path
-    return intent if f"{batch}{owner}".isalnum() else None  # both become parts of file names
 
 
 def _record_rows(record: Record) -> list[str]:

@@ -2,11 +2,11 @@
 
 A command works out a ``FileChange`` for each file, and ``commit`` saves them as one *batch*:
 
-1. It stores the versions that it will replace, and records an ``Intent``: the way back.
-2. It saves every file or none. A signal to stop is put off until the call has unlocked them.
-3. It moves the views along, gives each an ``UndoStep``, and logs the batch in the journal.
-4. The intent is removed once the views are stored. So one that is found later marks a killed save,
-   which every call tells of, until ``undo`` takes it back or another save sets it aside.
+1. It stores the versions that it will replace, and logs the batch in the journal.
+2. Unless one rename does it all, it marks the batch as under way, and puts off signals to stop.
+3. It saves every file or none, moves the views along, and gives each an ``UndoStep``.
+4. The mark goes once the views are stored. One that is found later is a killed save's. Every call
+   tells of it until another save follows, and ``undo`` takes it back by what the journal says.
 
 ``changes`` replays the journal, which also lists each outside change to a file that we had saved.
 That gives every present line a ``_Cell``: who wrote it, what we removed just above it, and whether
@@ -23,23 +23,14 @@ from collections import Counter
 from enum import Enum
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from fstate_cache import (
-    SHADOW_BYTES,
-    Conversation,
-    Event,
-    Happening,
-    Intent,
-    LoggedFile,
-    LoggedSplice,
-    is_in_checkout,
-    origin_of,
-)
+from fstate_cache import SHADOW_BYTES, Event, Happening, LoggedFile, LoggedSplice
 from fstate_call import Call, File, Page, Passage, Purpose, Row, Style, diff_rows, passages_of
 from fstate_files import (
     Fault,
     Refusal,
     Save,
     Text,
+    checkout_top,
     folders_up,
     is_inside,
     missing_folders,
@@ -51,7 +42,7 @@ from fstate_files import (
     signals_deferred,
     split_lines,
 )
-from fstate_syntax import Revision, syntax_warning
+from fstate_syntax import Revision
 from hledit_core import (
     ABSENT,
     Author,
@@ -136,12 +127,6 @@ class Saved(NamedTuple):
     hunks: list[Opcode]  # what really differs
     existed: bool
 
-    @property
-    def warnings(self) -> list[str]:
-        name, lines = self.change.file.name, self.change.lines
-        warning = lines and self.hunks and syntax_warning(name, self.old.lines, lines, self.hunks)
-        return [warning] if warning else []
-
 
 def preview(changes: Sequence[FileChange]) -> list[Saved]:
     """What ``commit`` would return, and the refusals that it would raise before it writes."""
@@ -156,26 +141,28 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
     real = [change for change in changes if not change.is_empty]
     if not real:
         return described
-    batch = os.urandom(4).hex()
     saves = list(map(_as_save, real))
-    steps = {}
-    logged = []
-    for change, save in zip(real, saves):
+    logged = [_logged(call, change, save, author) for change, save in zip(real, saves)]
+    origin = checkout_top(call.workspace.folder) or call.workspace.folder
+    event = Event(Happening.SAVED, os.urandom(4).hex(), logged, origin)
+    for change, save, entry in zip(real, saves, logged):
+        _keep_for_undo(change.file, save, entry)
+        if change.file.unlogged:  # what others did to the file came first
+            call.log(change.file.unlogged)
+            change.file.unlogged = None
+    _set_aside_killed_saves(call)
+    call.log(event)
+    try:
+        _save(call, real, saves, event.batch, author)
+    except KeyboardInterrupt:  # it may have come just after a lone rename
+        raise
+    except BaseException:
+        call.log(Event(Happening.UNDONE, event.batch, []))
+        raise
+    for change, entry in zip(real, logged):
         # The first file lists all the others, and they list the first.
-        companions = real[1:] if change is real[0] else real[:1]
-        step = _undo_step(change.file, save, batch, companions, author)
-        steps[change.file.path] = step
-        logged.append(_logged(call, change, step.after))
-        _keep_for_undo(change.file, save, step)
-    intent = Intent(batch, call.session.memory.conversation.key, origin_of(call.workspace), steps)
-    _save(call, real, saves, intent, author)
-    for change in real:
-        change.file.view.history.saved(steps[change.file.path], change.inserts)
-    for killed in call.unfinished:
-        call.cache.set_aside(killed)
-        files = [LoggedFile(path, "", "", 0, []) for path in killed.steps]
-        _log_for_both(call, killed, Event(Happening.UNFINISHED, killed.batch, files, killed.origin))
-    call.log(Event(Happening.SAVED, batch, logged, intent.origin))
+        companions = [each.path for each in (logged[1:] if entry is logged[0] else logged[:1])]
+        change.file.view.history.saved(_undo_step(entry, event.batch, companions), change.inserts)
     return described
 
 
@@ -187,48 +174,53 @@ def _as_save(change: FileChange) -> Save:
         raise refusal.within(source.name) from None
 
 
-def _undo_step(
-    file: File, save: Save, batch: str, companions: Sequence[FileChange], author: Author
-) -> UndoStep:
-    keeps_mode = save.data is not None and save.mode == file.source.mode
-    is_new = not file.exists and author is Author.EDIT  # write makes folders only when asked to
+def _undo_step(file: LoggedFile, batch: str, companions: Iterable[str] = ()) -> UndoStep:
     return UndoStep(
-        file.sha,
-        ABSENT if save.data is None else sha1(save.data),
-        batch,
-        tuple(each.file.path for each in companions),
-        None if keeps_mode else file.source.mode,
-        len(missing_folders(file.path)) if is_new else 0,
+        file.before, file.after, batch, tuple(companions), file.old_mode, file.new_folders
     )
 
 
-def _keep_for_undo(file: File, save: Save, step: UndoStep) -> None:
+def _keep_for_undo(file: File, save: Save, logged: LoggedFile) -> None:
     if file.source.data is not None:
-        file.entry.keep_for_undo(step.before, file.source.data)
+        file.entry.keep_for_undo(logged.before, file.source.data)
     if save.data is not None and file.source.is_hard_linked:  # see _is_torn
-        file.entry.keep_for_undo(step.after, save.data)
+        file.entry.keep_for_undo(logged.after, save.data)
 
 
-def _log_for_both(call: Call, intent: Intent, event: Event) -> None:
-    """The conversation whose save was killed may not be the one that deals with it."""
-    for key in {intent.owner, call.session.memory.conversation.key}:
-        call.cache.log(Conversation(key), event)
+def _set_aside_killed_saves(call: Call) -> None:
+    """Later calls no longer tell of them, but this conversation's undo comes to them in turn."""
+    for at, intent in enumerate(call.unfinished):
+        if intent.owner.key != call.session.memory.conversation.key:
+            call.log(intent.event)
+        remove(intent.mark)
+        call.unfinished[at] = intent._replace(is_last=False)
+
+
+def _journal(call: Call) -> list[Event]:
+    """The batches that are not undone, with killed ones of other conversations at the end."""
+    events = _standing(call.journal())
+    known = {event.batch for event in events}
+    return events + [each.event for each in call.unfinished if each.event.batch not in known]
 
 
 def _save(
-    call: Call, changes: Sequence[FileChange], saves: Sequence[Save], intent: Intent, author: Author
+    call: Call, changes: Sequence[FileChange], saves: Sequence[Save], batch: str, author: Author
 ) -> None:
     unshown = [_unshown_after_move(change) for change in changes]
     splices = [_splices_of_file(change) for change in changes]
-    signals = call.on_release.enter_context(signals_deferred())
-    call.on_release.enter_context(call.cache.intending(intent))
+    signals = []
+    if len(saves) > 1 or any(
+        each.source.data is None or each.source.is_hard_linked for each in saves
+    ):
+        signals = call.on_release.enter_context(signals_deferred())
+        call.on_release.enter_context(call.cache.saving(call.session.memory.conversation, batch))
 
     def go_on() -> None:
         call.door.stop_if_cancelled()
         if signals:
             raise Refusal(Fault.IO, "a signal stopped the save; nothing was written")
 
-    save_all(saves, intent.batch, go_on)
+    save_all(saves, batch, go_on)
     for change, steps, ranges in zip(changes, splices, unshown):
         change.file.saved(change.text, steps, author)
         for start, stop in ranges:
@@ -281,7 +273,7 @@ def _without_repeats(old: list[bytes], splices: Sequence[Splice]) -> Iterator[Sp
             )
 
 
-def _logged(call: Call, change: FileChange, after: str) -> LoggedFile:
+def _logged(call: Call, change: FileChange, save: Save, author: Author) -> LoggedFile:
     base = change.base
     room = SHADOW_BYTES if call.cache.holds_text_of(base.path) else -1
     splices = []
@@ -301,14 +293,18 @@ def _logged(call: Call, change: FileChange, after: str) -> LoggedFile:
                 change.labels.get(splice.edit, ""),
             )
         )
+    file = change.file
+    keeps_mode = save.data is not None and save.mode == file.source.mode
+    is_new = not file.exists and author is Author.EDIT  # write makes folders only when asked to
     return LoggedFile(
-        change.file.path,
-        change.file.sha,
-        after,
+        file.path,
+        file.sha,
+        ABSENT if save.data is None else sha1(save.data),
         len(base.text.lines),
         splices,
         base.path if change.renamed_from else "",
-        None if change.new_mode == base.source.mode else base.source.mode,
+        None if keeps_mode else file.source.mode,
+        len(missing_folders(file.path)) if is_new else 0,
     )
 
 
@@ -317,106 +313,82 @@ def _logged(call: Call, change: FileChange, after: str) -> LoggedFile:
 
 def undo_last(call: Call, *, path: str) -> None:
     """Take back the last batch that changed this file; with no file, the last in this checkout."""
-    real = call.workspace.resolve(path) if path else ""
-    last = _last_batch(call, real)
-    killed = _killed_save(call, real, last)
-    if killed:
-        intent = killed
-        files = _open_batch(call, map(call.name_of, killed.steps))
-    else:
-        intent, files = _last_save(call, path or _first_name(call, last))
-    changes = [
-        _way_back(file, intent.steps[file.path])
-        for file in files
-        if not killed or file.path in killed.saved
-    ]
+    event = _last_batch(call, path)
+    names = (
+        [call.name_of(file.path) for file in event.files] if event else _names_by_views(call, path)
+    )
+    files = list(
+        dict.fromkeys(call.open_all([path or names[0], *names], may_be_absent=True).values())
+    )
+    batch = event.batch if event else _last_step(files[0]).batch
+    killed = next((each for each in call.unfinished if each.event.batch == batch), None)
+    steps = {file.path: _last_step(file) for file in files if _last_step(file).batch == batch}
+    to_restore = files
+    if event and (killed or len(steps) < len(files)):  # a kill kept the views from being stored
+        logged = {file.path: file for file in event.files}
+        steps = {**{real: _undo_step(file, batch) for real, file in logged.items()}, **steps}
+        to_restore = [
+            file
+            for file in files
+            if not (
+                file.path in logged and logged[file.path].is_as_before(file.sha, file.source.mode)
+            )
+        ]
+    changes = [_way_back(file, steps.get(file.path)) for file in to_restore]
     described = list(map(_describe, changes)) if path else []  # the brief reply has no diff
-    _save(call, changes, list(map(_as_save, changes)), intent, Author.WHOLE)
+    _save(call, changes, list(map(_as_save, changes)), batch, Author.WHOLE)
     for file in files:
-        if _last_step(file).batch == intent.batch:
+        if _last_step(file).batch == batch:
             file.view.history.undone()
     remove_empty_folders(
         folder
-        for real, step in intent.steps.items()
+        for real, step in steps.items()
         for folder in list(folders_up(real))[1 : 1 + step.new_folders]
     )
-    _log_for_both(call, intent, Event(Happening.UNDONE, intent.batch, []))
+    call.log(Event(Happening.UNDONE, batch, []))
     if killed:
-        call.on_release.callback(remove, killed.path)
-        call.unfinished[:] = [each for each in call.unfinished if each is not killed]
+        call.cache.log(killed.owner, Event(Happening.UNDONE, batch, []))
+        call.on_release.callback(remove, killed.mark)
+        call.unfinished.remove(killed)
     if described:
         report_edits(call, described, EditResult.UNDONE, path)
-    else:
-        rows = [
-            f"{each.file.source.name} {'restored' if each.text else 'removed'}" for each in changes
-        ]
-        call.fill(rows, lambda left: f"{count(left, 'more file')} undone")
-    if killed:
-        call.say(notice("that patch was unfinished; all its files are now as before it"))
+        return
+    rows = [f"{each.file.source.name} {'restored' if each.text else 'removed'}" for each in changes]
+    rows = rows or ["the last change was cut off before it wrote anything; nothing to restore"]
+    call.fill(rows, lambda left: f"{count(left, 'more file')} undone")
 
 
-def _last_batch(call: Call, real: str) -> Event | None:
-    for event in reversed(_standing(call.journal())):
-        paths = [file.path for file in event.files]
-        if event.happening is not Happening.OUTSIDE and (
-            real in paths if real else is_in_checkout(call.workspace, event.origin, paths)
+def _last_batch(call: Call, name: str) -> Event | None:
+    """None if a file is named of which the journal knows nothing."""
+    real = call.workspace.resolve(name) if name else ""
+    killed = [each.event for each in call.unfinished]
+    saves = [each for each in _journal(call) if each.happening is Happening.SAVED]
+    for event in reversed(saves + killed):
+        if (
+            any(file.path == real for file in event.files)
+            if real
+            else event.is_in_checkout(call.workspace)
         ):
             return event
+    if not name:
+        where = " in this checkout; to undo one in another, name its file" if saves else ""
+        raise Refusal(Fault.INVALID, f"this conversation has no change left to undo{where}")
     return None
 
 
-def _killed_save(call: Call, real: str, last: Event | None) -> Intent | None:
-    """The save to take back, if it is one that never finished."""
-    for intent in reversed(call.unfinished):
-        if not real or real in intent.steps:
-            return intent
-    if not last or last.happening is not Happening.UNFINISHED:
-        return None
-    killed = call.cache.intent_set_aside(last.batch, call.workspace)
-    if not killed:
-        call.log(Event(Happening.UNDONE, last.batch, []))
-        problem = "the last patch was unfinished, and its record is gone"
-        raise Refusal(Fault.INVALID, f"{problem}; another undo takes back the one before it")
-    return killed
-
-
-def _first_name(call: Call, batch: Event | None) -> str:
-    if batch and batch.files:
-        return call.name_of(batch.files[0].path)
-    problem = "this conversation has no change left to undo"
-    if any(event.happening is Happening.SAVED for event in _standing(call.journal())):
-        problem += " in this checkout; to undo one in another, name its file"
-    raise Refusal(Fault.INVALID, problem)
-
-
-def _last_save(call: Call, name: str) -> tuple[Intent, list[File]]:
-    """The last batch in a file's view, and all the files in it, opened.
-
-    A stored path only nominates a file: its own view must hold that batch too, and the workspace
-    must allow it.
-    """
-    file = call.open(name, may_be_absent=True)
+def _names_by_views(call: Call, name: str) -> list[str]:
+    """The other files of a file's last batch, for a server with no cache or a lost journal."""
+    step = _last_step(call.open(name, may_be_absent=True))
     call.release()
-    step = _last_step(file)
     if not step.batch:
         problem = f"this conversation has no change to {printable(name)} left to undo"
         raise Refusal(Fault.INVALID, problem)
-    paths = [file.path, *step.companions]
-    if len(step.companions) == 1:
-        first = _last_step(call.open(call.name_of(paths[1]), may_be_absent=True))
+    paths = list(step.companions)
+    if len(paths) == 1:
+        first = _last_step(call.open(call.name_of(paths[0]), may_be_absent=True))
         call.release()
         paths += first.companions if first.batch == step.batch else ()
-    files = _open_batch(call, [name, *map(call.name_of, paths)])
-    for each in files:
-        if _last_step(each).batch != step.batch:
-            raise _changed_since(each)
-    steps = {each.path: _last_step(each) for each in files}
-    owner = call.session.memory.conversation.key
-    return Intent(step.batch, owner, origin_of(call.workspace), steps), files
-
-
-def _open_batch(call: Call, names: Iterable[str]) -> list[File]:
-    return list(dict.fromkeys(call.open_all(names, may_be_absent=True).values()))
+    return list(map(call.name_of, paths))
 
 
 def _last_step(file: File) -> UndoStep:
@@ -424,14 +396,10 @@ def _last_step(file: File) -> UndoStep:
     return steps[-1] if steps else UndoStep("", "", "")
 
 
-def _changed_since(file: File) -> Refusal:
-    problem = f"{file.source.name} has changed since that edit"
-    return Refusal(Fault.STALE, f"{problem}; edit it back instead")
-
-
-def _way_back(file: File, step: UndoStep) -> FileChange:
-    if file.sha != step.after and not _is_torn(file, step):
-        raise _changed_since(file)
+def _way_back(file: File, step: UndoStep | None) -> FileChange:
+    if not step or (file.sha != step.after and not _is_torn(file, step)):
+        problem = f"{file.source.name} has changed since that edit"
+        raise Refusal(Fault.STALE, f"{problem}; edit it back instead")
     if step.before == ABSENT:
         return FileChange(file, None)
     old = file.version(step.before, file.text.encoding) or file.version(step.before, "")
@@ -644,7 +612,7 @@ class _Track(NamedTuple):
 
 def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
     roots = [call.workspace.resolve(path) for path in paths]
-    events = _standing(call.journal())
+    events = _journal(call)
     replay = _Replay(events)
     pager = _Pager(call, max(start - 1, 0))
     labelled: dict[_Label, dict[str, RangeSet]] = {}
@@ -670,9 +638,6 @@ def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
         ]
         for where in _in_rows(call, places, stat):
             pager.add_row(notice(f"{where} {_label_text(call, label)}"))
-    for real in _changed_by_killed_saves(call, events):
-        if _is_asked_for(roots, real):
-            pager.add_row(f"{printable(call.name_of(real))} changed by an unfinished patch")
     if not pager.total:
         call.roots(paths)  # a misspelt path must not pass for a clean one
         call.say("no changes on record there" if paths else "no changes on record")
@@ -685,25 +650,12 @@ def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
 
 def _paths_to_tell(call: Call, events: Iterable[Event], roots: Sequence[str]) -> Iterator[str]:
     for event in events:
-        paths = [file.path for file in event.files]
-        if event.happening is Happening.SAVED and (
-            roots or is_in_checkout(call.workspace, event.origin, paths)
-        ):
-            yield from filter(call.workspace.allows, paths)
+        if event.happening is Happening.SAVED and (roots or event.is_in_checkout(call.workspace)):
+            yield from filter(call.workspace.allows, (file.path for file in event.files))
 
 
 def _is_asked_for(roots: Sequence[str], *paths: str) -> bool:
     return not roots or any(is_inside(path, root) for path in paths for root in roots)
-
-
-def _changed_by_killed_saves(call: Call, events: Iterable[Event]) -> Iterator[str]:
-    for event in events:
-        if event.happening is Happening.UNFINISHED:
-            intent = call.cache.intent_set_aside(event.batch, call.workspace)
-            if intent and is_in_checkout(call.workspace, intent.origin, intent.steps):
-                yield from intent.saved
-    for intent in call.unfinished:
-        yield from intent.saved
 
 
 def _place_of(call: Call, real: str, lines: RangeSet) -> str:
@@ -828,8 +780,10 @@ class _Replay:
             cells = [_Cell()] * (size + 1)
             track = _Track(sha, cells, sha != ABSENT, is_whole=path not in self.tracks)
         earlier = self._earlier.setdefault(path, {})
+        if path in self.tracks:  # it differs if a killed save never reached the file
+            earlier[self.tracks[path].sha] = self.tracks[path]
         earlier[sha] = track
-        if len(earlier) > _KEPT_TRACKS:
+        while len(earlier) > _KEPT_TRACKS:
             del earlier[list(earlier)[1]]  # the first stays, as a checkout most often returns to it
         return track
 
@@ -842,11 +796,13 @@ class _Replay:
             self.tracks[file.path] = earlier._replace(old_mode=track.old_mode)
 
     def _follow_save(self, event: Event) -> None:
-        shas = {file.path: file.before for file in event.files}
+        logged = {file.path: file for file in event.files}
         # A moved file's size is that of the path that it came from.
-        sizes = {path: 0 for path in shas if shas[path] == ABSENT}
+        sizes = {file.path: 0 for file in event.files if file.before == ABSENT}
         sizes.update((file.renamed_from or file.path, file.size) for file in event.files)
-        before = {path: self._before(path, shas[path], size) for path, size in sizes.items()}
+        before = {
+            path: self._before(path, logged[path].before, size) for path, size in sizes.items()
+        }
         departures = _moved_blocks(event)
         leaving = {file.renamed_from for file in event.files}
         for file in event.files:
@@ -861,7 +817,7 @@ class _Replay:
                 sha=file.after,
                 cells=_after_save(track.cells, file, before, departures),
                 is_taken=False,
-                old_mode=track.old_mode or file.old_mode,
+                old_mode=track.old_mode or logged[file.renamed_from or file.path].old_mode,
             )
         for file in event.files:
             if file.renamed_from and self.tracks[file.renamed_from].sha == ABSENT:

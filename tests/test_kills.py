@@ -68,6 +68,8 @@ BEFORE = {
     "alms": "none\n",
     "old name": "travels\n",
     "deleted": "goes\n",
+    "phrase": "a red door\n",
+    "calls": "size(a)\n",
     "left": "west\n",
     "right": "east\n",
 }
@@ -89,12 +91,21 @@ PATCH = """\
 *** sub/created
 +new
 *** rename none=some alms
+*** phrase
+@@ sub
+-red
++blue
+*** regex calls
+-size\\((\\w+)\\)
++\\1.size()
 """
 AFTER = {
     "edited": numbered(1500).replace("line 2\n", "two\n"),
     "giver": "stays\n",
     "taker": "has\nprecious\n",
     "alms": "some\n",
+    "phrase": "a blue door\n",
+    "calls": "a.size()\n",
     "renamed": "travels\n",
     "sub/created": "new\n",
     "left": "east\n",
@@ -175,6 +186,18 @@ class Kills(InProcessProject):
             self.assertEqual(os.listdir(self.work), ["f"])
         self.assertEqual(seen, {BEFORE["edited"], AFTER["edited"]})
 
+    def test_undo_after_a_killed_edit_never_skips_it(self):
+        for _ in self.kill_at_each_step(
+            self.put_before_and_patch_another_file,
+            ["edit", "alms", "--old=none", "--new=x"],
+            every=3,
+        ):
+            has_landed = self.get("alms") == b"x\n"
+            self.assertEqual("+x" in self.door.changes().text, has_landed)
+            if has_landed:
+                self.ok(self.door.undo_patch())
+                self.assertEqual((self.texts(), self.get("../earlier")), (BEFORE, b"b\n"))
+
     def test_a_killed_patch_is_told_of_and_undone_whole(self):
         told = 0
         for _ in self.kill_at_each_step(
@@ -185,7 +208,7 @@ class Kills(InProcessProject):
             if "unfinished" in self.ok(self.door.grep("absent")).text:
                 told += 1
                 self.assertEqual(self.texts(), self.tree_without_leftovers())
-                changed = [name for name in BEFORE if left.get(name) != BEFORE[name]]
+                changed = [name for name in AFTER if left.get(name) != BEFORE.get(name)]
                 listed = self.door.changes().text
                 self.assertEqual([name for name in changed if name not in listed], [])
             elif left == BEFORE:
