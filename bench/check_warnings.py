@@ -3,7 +3,7 @@
     python bench/check_warnings.py commits --typescript FOLDER REPOSITORY...
     python bench/check_warnings.py configs REPOSITORY...
 
-`commits` replays each repository's latest commits as diffs, through the command line.
+`commits` replays each repository's latest commits as diffs, through the MCP server.
 
 - False warnings. Where a commit gets one, its language's tool runs before and after. A warning is
   borne out if each of its names is in a new diagnostic of a file that it quotes, or if it has one
@@ -33,7 +33,7 @@ from pathlib import Path
 import pyflakes.api
 import tomllib
 import yaml
-from rig import ROOMY, ROOT
+from rig import ROOMY, ROOT, Server
 
 SUFFIXES = {"Python": (".py",), "Go": (".go",), "TypeScript": (".ts", ".tsx")}
 MOST_FILES = 40  # in a commit
@@ -104,9 +104,15 @@ class Replay:
 
     def __init__(self, repository, scratch, tsc):
         self.work = scratch / "work"
-        self._scratch = scratch
         self._tsc = tsc
         git(scratch, "clone", "--shared", str(repository), "work")
+        env = {
+            "FSTATE_HOME": str(scratch / "cache"),
+            "HLEDIT_CWD": str(self.work),
+            "HLEDIT_MAX_CHARS": ROOMY,
+        }
+        command = [sys.executable, ROOT / "mcp_stdio.py", "--tools", "split"]
+        self.server = Server(command, {**os.environ, **env})
         names = self.git("ls-files").split("\n")
         self.language = max(SUFFIXES, key=lambda each: sum(map(self._has(each), names)))
         self.is_source = self._has(self.language)
@@ -136,24 +142,13 @@ class Replay:
     def warnings(self, commit, diff):
         """What a diff is warned of, on the commit's parent. None if it is refused."""
         self.go_to(commit + "^")
-        env = {
-            "FSTATE_HOME": str(self._scratch / "cache"),
-            "FSTATE_SESSION": os.urandom(8).hex(),
-            "PYTHONDONTWRITEBYTECODE": "",
-            "PYTHONPYCACHEPREFIX": str(self._scratch / "bytecode"),
-        }
-        done = subprocess.run(
-            [sys.executable, ROOT / "fstate.py", "patch", "--force", "--max-chars", ROOMY],
-            cwd=self.work,
-            env={**os.environ, **env},
-            input=diff.encode(errors="surrogateescape"),
-            capture_output=True,
-        )
-        assert b"stopped by" not in done.stderr, (commit, done.stderr)
-        if done.returncode:
+        try:
+            reply = self.server.call("patch", patch=diff, force=True)
+        except AssertionError as refusal:
+            print(f"  refused: {commit[:8]} {str(refusal)[:150]!r}", flush=True)
             return None
         found, path = [], ""
-        for row in done.stdout.decode().split("\n"):
+        for row in reply.split("\n"):
             if row.startswith("-- warning: "):
                 subject = re.match(r"(?:([^ :]+(?:, [^ :]+)*): )?", row[12:])[1] or ""
                 names = [name.rpartition(".")[2] for name in subject.split(", ")]
@@ -282,6 +277,7 @@ def check_commits(options):
                         if fit and left[kind]:
                             left[kind] -= 1
                             replay_broken(replay, commit, chance.choice(fit), tally)
+                replay.server.close()
             print(
                 f"{repository.name} ({replay.language}): {dict(sorted(tally.items()))}", flush=True
             )
