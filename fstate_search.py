@@ -765,7 +765,8 @@ class _Ranking:
         holders = [path for path, _ in texts_holding(self.paths, needle, self.skipped)]
         hits, is_in_code = self._name_hits(parts, holders, 1) if parts else ([], False)
         if not is_in_code:
-            hits += [*self._literal_hits(holders), *self._word_hits()]
+            hits += self._word_hits()
+            hits += self._literal_hits(holders, {(hit.path, hit.line) for hit in hits})
         best: dict[tuple[str, int], _Hit] = {}
         for hit in sorted(hits, key=_Hit.order):
             best.setdefault((hit.path, hit.line), hit)
@@ -812,12 +813,15 @@ class _Ranking:
         self.uses[name] = {path: numbers for _, path, numbers in uses}
         return hits + declared, is_in_code or bool(declared)
 
-    def _literal_hits(self, paths: list[str]) -> Iterator[_Hit]:
+    def _literal_hits(self, paths: list[str], taken: set[tuple[str, int]]) -> Iterator[_Hit]:
+        """Beyond a file's first few they are only counted, unless ``taken`` by another hit."""
         for path, text, worth in self._texts(paths):
             offsets = [found.start() for found in re.finditer(re.escape(self.query), text)]
-            numbers = _numbers(text, offsets) if worth * _LITERAL >= self._min_score else []
-            self.unkept += len(numbers[self._most :])
-            yield from (_Hit(path, number, worth * _LITERAL) for number in numbers[: self._most])
+            for at, number in enumerate(_numbers(text, offsets)):
+                if at < self._most or (path, number) in taken:
+                    yield _Hit(path, number, worth * _LITERAL)
+                elif worth * _LITERAL >= self._min_score:
+                    self.unkept += 1
 
     def _word_hits(self) -> list[_Hit]:
         """Names that are the query in another style; then what holds most of its words, or some."""

@@ -324,6 +324,12 @@ class Explore:
             self.assertEqual(len(set(re.findall(r"^\w+\.py", wider.text, re.MULTILINE))), 8)
             self.assertNotIn("more hit", wider.text)
 
+    def test_a_line_that_matches_in_several_ways_is_counted_once(self):
+        self.put("a.py", "# retry the upload (later)\n" * 10)
+        self.put("a.yml", "".join(f"job{number}:\n  steps: 1\n" for number in range(10)))
+        for query in ("retry the upload", "upload retry", ")", "steps"):
+            self.assertIn("-- 7 more hits", self.door.explore(query).text, query)
+
     def test_a_docstring_is_no_second_hit_beside_its_definition(self):
         self.put("a.py", HEADERS)
         text = self.door.explore("Split one header into").text
