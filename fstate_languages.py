@@ -2084,7 +2084,7 @@ class _YamlScanner:
         """A line may open several entries, as `- name: x` does, and then hold a value."""
         text = self._text
         line_start = text.rfind("\n", 0, at) + 1
-        if not regex(YAML_ENTRY).match(text, at):  # as `? key` is: it is no value of one as deep
+        if not regex(YAML_ENTRY).match(text, at):  # `? key`, say: it ends the entries as deep
             self._close(at - line_start, is_item=False)
         while found := regex(YAML_ENTRY).match(text, at):
             column = at - line_start
@@ -2121,12 +2121,11 @@ class _YamlScanner:
         return skip(rf"(?:(?:\n[\t\x20]*(?=\n))*\n{deeper}[^\n]*)*", text, line_end)
 
     def _checked(self, start: int, end: int, problem: str, closers: tuple[str, ...]) -> int:
-        """A value with no closer of its own runs on to another's, and more follows that."""
+        """Flag a value that never closes, or that ran on to a later line's bracket or quote."""
         is_closed = end > start and self._text.endswith(closers, 0, end)
         is_long = self._text.find("\n", start, end) >= 0
-        if not is_closed or (
-            is_long and not regex(YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
-        ):
+        ends_its_line = regex(YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
+        if not is_closed or (is_long and not ends_its_line):
             self._spans.append(_damage(start, problem))
         return end
 
@@ -2263,7 +2262,7 @@ class _NotationFinder:
             for found in itertools.chain.from_iterable(itertools.starmap(find, passages)):
                 start, end = found.span("letters")
                 is_new = start >= 0 and ends.get(start, 0) < end
-                if is_new and self._touches_a_word(start, end) and self._holds(notation, start):
+                if is_new and self._touches_a_word(found) and self._holds(notation, start):
                     ends[start] = end
         pieces: list[str] = []
         at = 0
@@ -2282,13 +2281,14 @@ class _NotationFinder:
             end = text.find("\n", found.end() + _PASSAGE_CHARS) + 1 or len(text)
             yield start, end
 
-    def _touches_a_word(self, start: int, end: int) -> bool:
+    def _touches_a_word(self, notation: re.Match[str]) -> bool:
         """One that spells the notation out, as `"%s" % a` does, is matched as it stands."""
+        start, end = notation.span("letters")
         near = self._any_word.search(self._text, start, end + self._longest)
         if not near or near.start() > end:
             return False
         return not self._phrases or not any(
-            self._text.find(phrase, max(end - len(phrase), 0), start + len(phrase)) >= 0
+            self._text.find(phrase, max(end - len(phrase), 0), notation.start() + len(phrase)) >= 0
             for phrase in self._phrases
         )
 

@@ -1036,6 +1036,7 @@ def _conflict_markers(source: _Source) -> tuple[list[Conflict], list[int]]:
     is_prose = source.language.is_prose
     runs: list[list[re.Match[str]]] = [[]]  # each starts at a `<<<<<<<`, or after a `>>>>>>>`
     for marker in regex(_CONFLICT_MARKER).finditer(source.text):
+        # Git labels each marker but the divider. In prose, a bare row of signs is an underline.
         if marker["sign"] == "=" and (marker["label"] or is_prose and marker[0] != "\n======="):
             continue
         if marker["sign"] != "=" and is_prose and not marker["label"]:
@@ -1085,7 +1086,8 @@ def _settle_bounds(versions: list[Definition], conflicts: list[Conflict]) -> Non
     """A definition is sure if it lies within one side, or if both sides give it the same bounds."""
     first = versions[0]
     top, end = min(each.top for each in versions), max(each.end for each in versions)
-    # The conflicts that these lines touch. Neither their starts nor their ends are out of order.
+
+    # 1. Find the conflicts that these lines touch.
     stop = bisect.bisect_right(conflicts, (end + 1,))
     start = bisect.bisect_right(conflicts, (top,))
     if start and conflicts[start - 1].end > top:
@@ -1097,12 +1099,16 @@ def _settle_bounds(versions: list[Definition], conflicts: list[Conflict]) -> Non
     opening, closing = conflicts[start], conflicts[stop - 1]
     if opening.start < top and end < opening.end:
         return
-    if end < closing.end:  # then it has all of that conflict, if each side holds nothing else
+
+    # 2. One that ends in a conflict has all of it, if neither side holds anything more.
+    if end < closing.end:
         if any(any(map(str.strip, each.source.rows[each.end : closing.end])) for each in versions):
             first.conflict = closing.start
         first.end = closing.end
     elif any(each.end != end for each in versions):
         first.end = end
         first.conflict = closing.start
+
+    # 3. Its comment, its decorators and its name must not depend on the side.
     if len(versions) == 1 or opening.start < first.line:
         first.conflict = opening.start

@@ -1057,6 +1057,7 @@ class LiteralTest(unittest.TestCase):
     def test_a_phrase_may_spell_notation_out_and_the_longest_wins(self) -> None:
         text = r'"%s\n" % a.b'
         self.assertEqual(list(find_words("a.py", text, ["%s", "a", "a.b"])), [(1, 3), (9, 12)])
+        self.assertEqual(list(find_words("a.py", r'"\n = 1"; n = 1', ["n = 1"])), [(10, 15)])
 
 
 @through_both_doors
