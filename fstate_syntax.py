@@ -869,12 +869,3 @@ def _yaml_value(text: str, at: int, column: int) -> int:
         depth += bool(part["opening"]) - bool(part["closing"])
         end = part.end()
     return end
-
-
-def syntax_warning(
-    path: str, old: list[bytes], new: list[bytes], hunks: Sequence[tuple[int, int, int, int]]
-) -> str:
-    """Until history calls `Revision.loose_ends`."""
-    texts = [Text(b"".join(lines), "utf-8", lines=lines) for lines in (old, new)]
-    ends = Revision(path, texts[0], texts[1], hunks).loose_ends()
-    return "".join(f"warning: {each.message}" for each in ends if "parses" in each.message)

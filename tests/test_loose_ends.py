@@ -403,10 +403,12 @@ class Shortcuts(unittest.TestCase):
 
     def test_python(self):
         stdlib = Path(sysconfig.get_path("stdlib"))
-        names = ("pty.py", "netrc.py", "sched.py")
-        sources = [(name, (stdlib / name).read_bytes().splitlines(True)) for name in names]
+        sources = [
+            (name, (stdlib / name).read_bytes().splitlines(True)) for name in ("pty.py", "sched.py")
+        ]
+        own = [("shop.py", SHOP.encode().splitlines(True))]
         kinds = set()
-        for path, old, new, hunks in self.slips(sources, 150):
+        for path, old, new, hunks in [*self.slips(own, 150), *self.slips(sources, 80)]:
             found = [each.message for each in Revision(path, old, new, hunks).loose_ends()]
             whole = Revision(path, old, new, [(0, len(old.lines), 0, len(new.lines))])
             self.assertEqual(
