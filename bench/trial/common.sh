@@ -2,7 +2,7 @@
 # What a set's set.sh may use. Its functions run in the run's repository, with these variables:
 #   SET       the set's folder
 #   TOOLS     the folder that its install() filled
-#   UPSTREAM  the repository that setup was given, with its later history
+#   UPSTREAM  a clone of the project, with its later history
 #   PYTHON    the Python that runs the rig
 set -o pipefail
 export NO_COLOR=1

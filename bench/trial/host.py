@@ -40,7 +40,8 @@ unset BASH_ENV
 exec 18>>"$TRACE_FILE" 19>&1
 unset TRACE_FILE
 set -o functrace
-trap 'read -r _ _at </proc/self/fdinfo/19; printf "%s %s\0" "$_at" "$BASH_COMMAND" >&18' DEBUG
+trap '_last=$_; read -r _ _at </proc/self/fdinfo/19
+printf "%s %s\0" "$_at" "$BASH_COMMAND" >&18; : "$_last"' DEBUG
 """
 
 

@@ -200,10 +200,10 @@ def score(options: argparse.Namespace) -> None:
     tokens = scores.count_tokens(runs, TOKENIZER)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for run, result in zip(runs, pool.map(lambda run: scores.score(run, tokens), runs)):
-            print(scores.describe(run, result), flush=True)
             reports.record(options.results, [result])
             if result.passed:
                 relay.stop(run)
+            print(scores.describe(run, result), flush=True)
     print(f"\n{reports.tables(reports.load(options.results))}", end="")
 
 
