@@ -379,7 +379,9 @@ class _Survey:
             if not substituter.may_match(body):
                 return False
             texts = body.decode().replace("\r\n", "\n").split("\n")
-            return bool(substituter.apply(texts if texts[-1] else texts[:-1], path)[1])
+            return bool(
+                substituter.apply(texts if texts[-1] else texts[:-1], self._call.name_of(path))[1]
+            )
         for new in set(sweep.pairs.values()):
             if _has_word(path, body, [new]):
                 self._users.setdefault(new, {})[path] = None
@@ -582,9 +584,9 @@ class _Router:
             raise Refusal(Fault.INVALID, hunk.shortfall)
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path
             self._appended_to_nothing[file.source.name] = None
-        is_carried_out = hunk.target or any(each.target for each in section.hunks)
-        if not route.target and not is_carried_out and section.action is not FileAction.DELETE:
-            raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
+        if not route.target and section.action is not FileAction.DELETE:
+            if not any(each.target for each in section.hunks):  # else it may change moved lines
+                raise Refusal(Fault.INVALID, "the patch also deletes this file; keep one")
         if hunk is section.hunks[0]:
             route.sheet.rows.restart()
         route.is_diff = hunk.dialect is Dialect.UNIFIED

@@ -231,7 +231,7 @@ class _Move(NamedTuple):
     stop: int
     number: int
     landing: Landing
-    spacing: _Spacing
+    departure: _Claim  # its splices are added when the lines are carried
     moved: list[Definition]  # the outermost, if the lines are whole definitions
     riders: list[_Claim]  # text hunks within the lines
 
@@ -418,6 +418,8 @@ def _plan(sheet: Sheet) -> FilePlan:
     claims = _with_commas(sheet, _with_gaps(sheet, [each for each in sheet.claims if each.splices]))
     if not sheet.settings.force:
         _check_outcome(sheet, claims)
+    if sheet.planner.failures:
+        return FilePlan(old, [])
     splices = _splices_of(claims)
     if sheet.swept:
         splices = _with_sweeps(sheet, splices)
@@ -631,7 +633,7 @@ def _locate(sheet: Sheet, place: Place, replacing: bool = False) -> Located:
         problem = f"::{place.name} shares its lines with something else; use `@@ sub`"
         raise Refusal(Fault.INVALID, f"{problem}, or - and + rows", show=show)
     if doubt := sheet.doc.scan.doubt(definition):
-        problem = f"where ::{place.name} ends is unsure ({doubt}); change it by - and + rows"
+        problem = f"::{place.name}: {doubt}; change it by - and + rows"
         raise Refusal(Fault.INVALID, problem, show=_whole_or_ends(located.start, located.stop))
     return located
 
@@ -656,8 +658,7 @@ def sweep_scope(sheet: Sheet, places: Iterable[Place]) -> RangeSet:
         if place.name:
             for each in resolve(sheet.doc, place):
                 if doubt := each.definition and sheet.doc.scan.doubt(each.definition):
-                    problem = f"where ::{place.name} ends is unsure ({doubt}); mend that first"
-                    raise Refusal(Fault.INVALID, problem)
+                    raise Refusal(Fault.INVALID, f"::{place.name}: {doubt}; mend that first")
                 scope.add(each.start, each.stop)
         elif place.first or place.tail:
             scope.add(*_locate(sheet, place)[:2])
@@ -886,6 +887,10 @@ def _kept_head(
         lacking = [each for each in directives if sheet.texts[each[0]].strip() not in own]
         kept += [(comment_stop - start, *each) for each in lacking]
     if comment_stop == signature:
+        is_nested = heir and _margin(draft.texts[signature]) != _margin(draft.texts[start])
+        if is_nested and old.start < old.head and not _is_blank(draft.texts[start]):
+            problem = f"the new ::{old.name} is inside a block, so give its decorators in the rows"
+            raise Refusal(Fault.INVALID, problem)
         kept.append((signature - start, *decorators))
     return [each for each in kept if each[1] < each[2]]
 
@@ -1128,7 +1133,8 @@ def _move(sheet: Sheet, start: int, stop: int, number: int, landing: Landing) ->
     if landing.sheet is sheet and start < landing.spot.start < stop:
         raise Refusal(Fault.RANGE, "its target lies inside the lines to move; name one outside")
     spacing = _Spacing.USUAL if is_spaced else _Spacing.LITERAL
-    sheet.moves.append(_Move(start, stop, number, landing, spacing, moved, []))
+    departure = _Claim(_Spot(start, stop), number, [], _Effect.REMOVES, spacing)
+    sheet.moves.append(_Move(start, stop, number, landing, departure, moved, []))
 
 
 def _fitting_landing(sheet: Sheet, moved: Definition, landing: Landing) -> Landing:
@@ -1175,7 +1181,7 @@ def _board_riders(sheet: Sheet) -> None:
     """Text hunks within moved lines go along with them. Each move claims its lines."""
     moves = sorted(sheet.moves, key=lambda move: move.start)
     starts = [move.start for move in moves]
-    claims = [_Claim(_Spot(*move[:2]), move.number, [], _Effect.REMOVES) for move in moves]
+    claims = [move.departure for move in moves]
     for claim in sheet.claims:
         start, stop, rank, _ = claim.spot
         # An insertion at the lines' edge rides along if its context is among them.
@@ -1223,7 +1229,9 @@ def _carry(sheet: Sheet, move: _Move) -> None:
     pending = target.ended(spot.start, spot.stop, texts)[::-1]
     for at, splice in enumerate(arrivals):
         lines = [pending.pop() for _ in splice.lines]
-        old = [] if splice.origin is None else sheet.lines[splice.origin :][: len(lines)]
+        old = (
+            [] if splice.origin is None else sheet.lines[splice.origin : splice.origin + len(lines)]
+        )
         if target is sheet and list(map(bare, lines)) == list(map(bare, old)):
             # Only lines that arrive just as they were, in their own file, are still the same lines.
             lines = [was if was.endswith(b"\n") else line for was, line in zip(old, lines)]
@@ -1231,23 +1239,10 @@ def _carry(sheet: Sheet, move: _Move) -> None:
             splice = splice._replace(origin_file=sheet.path)
         arrivals[at] = splice._replace(lines=lines)
 
-    at = next(
-        at for at, claim in enumerate(sheet.claims) if claim[:2] == (_Spot(*move[:2]), move.number)
-    )
-    sheet.claims[at] = sheet.claims[at]._replace(splices=departures, spacing=move.spacing)
+    move.departure.splices.extend(departures)
+    arrival = _Claim(spot, move.number, arrivals, _Effect.ARRIVES, move.departure.spacing, beside)
     counted = [] if move.riders else [each for each in move.moved if each.kind is not Kind.VARIABLE]
-    target.claims.append(
-        _Claim(
-            spot,
-            move.number,
-            arrivals,
-            _Effect.ARRIVES,
-            move.spacing,
-            beside,
-            len(counted),
-            sum(fixed),
-        )
-    )
+    target.claims.append(arrival._replace(definitions=len(counted), string_lines=sum(fixed)))
 
 
 def _fitted(sheet: Sheet, move: _Move, texts: list[bytes], fixed: list[bool]) -> list[bytes]:
@@ -1794,8 +1789,8 @@ class _Outcome:
         if claim.beside and claim.effect is _Effect.REPLACES:
             if not self._is_a_replacement(claim.beside, code, defined):
                 return _defines_nothing(claim.beside)
-        if claim.beside and (fault := self._wrong_margin(claim.beside, code, defined)):
-            return fault
+        if claim.beside and (problem := self._wrong_margin(claim, draft.texts[code[0]], defined)):
+            return Refusal(Fault.INVALID, problem, "force")
         for index in code:
             holder = self._holder(index, claim, start, stop)
             if not self._may_hold(holder, claim):
@@ -1829,7 +1824,9 @@ class _Outcome:
         names = {each.name for each in defined}
         if old.name in names:
             return True
-        is_table = self._sheet.texts[old.head - 1].lstrip().startswith(b"[") and old.kind is Kind.KEY
+        is_table = (
+            self._sheet.texts[old.head - 1].lstrip().startswith(b"[") and old.kind is Kind.KEY
+        )
         if is_table and not first.lstrip().startswith(b"["):
             return False
         members = (each.name for each in self._sheet.doc.scan.definitions if each.parent is old)
@@ -1839,28 +1836,37 @@ class _Outcome:
             defined = [each for each in defined if each.kind is Kind.CODE or each.end > code[-1]]
         return bool(defined or re.match(_IMPORT + rb"|export\b|pass\b", first.lstrip()))
 
-    def _wrong_margin(
-        self, place: Definition, code: list[int], defined: list[Definition]
-    ) -> Refusal | None:
-        """Where indentation is the depth, the rows begin at the place's own, and stay within it."""
-        if _scanner(self._draft.scan) not in (Scanner.PYTHON, Scanner.YAML, Scanner.RUBY):
-            return None
-        texts = self._draft.texts
+    def _wrong_margin(self, claim: _Claim, first: bytes, defined: list[Definition]) -> str:
+        """Why the rows' indentation says that they were meant for another depth, if it does."""
+        place = claim.beside
+        assert place
+        scanner = _scanner(self._draft.scan)
         margin = self._sheet.margin_of(place)
-        wrong = [texts[each.head - 1] for each in defined]
-        wrong = [text for text in wrong if not text.startswith(margin)]
-        first = texts[code[0]]
-        if _margin(first) != margin:
-            wrong = [first]
-        if _scanner(self._draft.scan) is Scanner.YAML and not wrong:
-            if _is_item(first) != _is_item(self._sheet.texts[place.head - 1]):
-                problem = f"{_quoted(first)} can't stand beside ::{place.qualified}"
-                return Refusal(Fault.INVALID, f"{problem}: only one is a list's item", "force")
-        if not wrong:
-            return None
-        problem = f"+ rows are literal, and {_quoted(wrong[0])} is not at the depth of"
-        remedy = f"indent it by {_width(margin)}, or name a place at the depth that you mean"
-        return Refusal(Fault.INVALID, f"{problem} ::{place.qualified}; {remedy}", "force")
+        heads = [self._draft.texts[each.head - 1] for each in defined]
+        wrong = [first] if _margin(first) != margin else []
+        if scanner in (Scanner.PYTHON, Scanner.YAML, Scanner.RUBY):
+            wrong += [text for text in heads if not text.startswith(margin)]
+        elif scanner is not Scanner.BRACES or claim.effect is not _Effect.INSERTS:
+            wrong = []
+        elif defined and len(_margin(first)) < len(margin):  # the braces hold it at the depth
+            wrong = []
+        if wrong:
+            members = [each for each in self._sheet.doc.scan.definitions if each.parent is place]
+            remedy = "name a place at the depth that you mean"
+            if members and _margin(wrong[0]) == self._sheet.margin_of(members[-1]):
+                remedy = f"make it a member with `@@ after ::{members[-1].qualified}`"
+            problem = f"+ rows are literal, and {_quoted(wrong[0])} is not at the depth of"
+            return f"{problem} ::{place.qualified}; indent it by {_width(margin)}, or {remedy}"
+        if scanner is Scanner.YAML and _is_item(first) != _is_item(
+            self._sheet.texts[place.head - 1]
+        ):
+            return f"{_quoted(first)} can't stand beside ::{place.qualified}; only one is an item"
+        # Ruby's scan goes by indentation, and so can't see a definition that is left open.
+        for each in defined if scanner is Scanner.RUBY else ():
+            is_open = not re.search(rb"\bend\b|\}", self._draft.texts[each.end - 1])
+            if each.kind is Kind.CODE and each.line < each.end and is_open:
+                return f"::{each.name} has no `end` at its own depth; add one"
+        return ""
 
     def _holder(self, index: int, claim: _Claim, start: int, stop: int) -> Definition | None:
         """The innermost definition around a new line that is not itself new."""
@@ -2028,20 +2034,19 @@ def _with_gaps(sheet: Sheet, claims: list[_Claim]) -> list[_Claim]:
 
 
 def _with_commas(sheet: Sheet, claims: list[_Claim]) -> list[_Claim]:
-    """The claims, with a comma between neighbours at each seam of JSON, and none after the last."""
-    named = [at for at, claim in enumerate(claims) if claim.effect is not _Effect.SPELLED]
-    if not named or _scanner(sheet.doc.scan) is not Scanner.JSON:
+    """The claims, with a comma at each seam between a list's entries. JSON has none at the end."""
+    named = [at for at, claim in enumerate(claims) if _is_in_a_list(sheet, claim)]
+    if not named:
         return claims
     draft = _Draft(sheet, claims)
     codes = [code.strip() for code in draft.scan.masked]
     filled = [index for index, code in enumerate(codes) if code]
-    may_trail = re.search(r",\s*[\]}]", "".join(sheet.doc.scan.masked))
+    old_code = "".join(sheet.doc.scan.masked)
+    may_trail = _scanner(draft.scan) is not Scanner.JSON or re.search(r",\s*[\]}]", old_code)
     mended = [claim._replace(splices=list(claim.splices)) for claim in claims]
-    places = [(claim.splices, at) for claim in mended for at in range(len(claim.splices))]
-    seams = {
-        bisect_left(filled, edge): claims[at].number for at in named for edge in draft.spans[at]
-    }
-    for at, number in seams.items():
+    holders = [(claim.splices, at) for claim in mended for at in range(len(claim.splices))]
+    seams = {bisect_left(filled, edge): claims[at] for at in named for edge in draft.spans[at]}
+    for at, claim in seams.items():
         if not 0 < at < len(filled) or codes[filled[at - 1]][-1] in "{[:":
             continue
         index = filled[at - 1]
@@ -2051,22 +2056,34 @@ def _with_commas(sheet: Sheet, claims: list[_Claim]) -> list[_Claim]:
             continue
         text = draft.texts[index].decode()
         end = len(draft.scan.masked[index].rstrip())
-        text = text[: end - 1] + text[end:] if has_comma else f"{text[:end]},{text[end:]}"
+        new = (text[: end - 1] + text[end:] if has_comma else f"{text[:end]},{text[end:]}").encode()
         source, offset = draft.origin(index)
         if source is None:
-            splice = Splice(
-                offset, offset + 1, sheet.ended(offset, offset + 1, [text.encode()]), number
-            )
-            mended.append(_Claim(_Spot(offset, offset + 1), number, [splice], _Effect.SHIFTS))
+            spot = _Spot(offset, offset + 1)
+            splice = Splice(*spot[:2], sheet.ended(*spot[:2], [new]), claim.number)
+            mended.append(_Claim(spot, claim.number, [splice], _Effect.SHIFTS))
             continue
-        splices, at = places[source]
+        splices, at = holders[source]
         lines = list(splices[at].lines)
-        lines[offset] = text.encode() + lines[offset][len(draft.texts[index]) :]
-        origin_file = splices[at].origin_file or (
-            sheet.path if splices[at].origin is not None else ""
-        )
-        splices[at] = splices[at]._replace(lines=lines, origin_file=origin_file)
+        lines[offset] = new + lines[offset][len(draft.texts[index]) :]
+        splices[at] = splices[at]._replace(lines=lines)
+        if (
+            splices[at].origin is not None and not splices[at].origin_file
+        ):  # no longer the same line
+            splices[at] = splices[at]._replace(origin_file=sheet.path)
     return sorted(mended, key=lambda claim: claim.spot[:2])
+
+
+def _is_in_a_list(sheet: Sheet, claim: _Claim) -> bool:
+    """Whether a claim by name is among JSON's entries, or the methods of a JavaScript object."""
+    if claim.effect is _Effect.SPELLED:
+        return False
+    scanned = sheet.doc.scan
+    if not claim.beside or not scanned.language or not scanned.language.is_javascript:
+        return _scanner(scanned) is Scanner.JSON
+    above, _ = _blank_run(sheet.texts, claim.beside.top - 1)
+    peers = [claim.beside, *sheet.edges.ending(above - 1)[:1]]
+    return any(scanned.masked[each.end - 1].rstrip().endswith(",") for each in peers)
 
 
 class _Spacer:
@@ -2514,7 +2531,9 @@ class _RowFinder:
             starts = self._near_number(hunk, stated, starts)
         if len(starts) > 1 and hunk.loose_blanks:  # then they were context after all
             stops = {start: by_start[start][-1][1] for start in starts}
-            starts = [at for at in starts if self._texts[stops[at] :][:1] == [b""]] or starts
+            starts = [
+                at for at in starts if self._texts[stops[at] : stops[at] + 1] == [b""]
+            ] or starts
         return by_start[self._only(hunk, starts, "its rows match")]
 
     def _matches(self, hunk: Hunk, scopes: list[Range]) -> list[list[Range]]:

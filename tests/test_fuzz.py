@@ -242,6 +242,8 @@ class Texts(Fuzz):
                 continue
             if "\\n" in pattern and reply.failed:
                 self.refused(reply, "line break")
+            elif re.search(r"[*+?}]\+", pattern) and reply.failed:  # rg and re read it differently
+                self.refused(reply, "invalid")
             else:
                 found = {number: line for number, line in lines.items() if compiled.search(line)}
                 self.assertEqual(self.ok(reply).lines, found, pattern)

@@ -10,8 +10,8 @@ from tests.support import ROOT, InProcessProject
 
 BASICS = """
 __future__ abc argparse array ast bisect builtins codecs collections contextlib ctypes difflib
-enum errno fcntl functools hashlib heapq importlib io itertools json operator os re resource
-signal stat symtable sys threading time typing unicodedata warnings
+enum errno fcntl functools hashlib heapq importlib io itertools json operator os posixpath re
+resource signal stat symtable sys threading time typing unicodedata warnings
 """.split()
 DOORS = ["fstate", "mcp_stdio"]
 

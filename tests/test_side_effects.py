@@ -82,9 +82,21 @@ class Owners(Cases):
         java = "class A {\n  void a() {\n  }\n\n  void b() {\n  }\n}\n"
         self.fails("A.java", java, "@@ ::a\n+  void a() {\n+    if (x) {\n+  }\n", "void b()")
         self.fails("A.java", java, "@@ ::a\n+  void a() {\n+  }\n+}\n", "force")
-        self.fails("a.py", NET, '@@ ::net\n+def net():\n+    """Open\n', "def gross()", "string")
+        self.fails("a.py", NET, '@@ ::net\n+def net():\n+    """Open\n', "def gross()", "quotes")
         self.fails("a.py", OVEN, "@@ after ::Oven.start\n+    @cached\n", "::Oven.stop")
         self.fails("a.py", OVEN, "@@ dedent ::Oven.stop\n", "def wait", "in ::stop")
+
+    def test_rows_meant_for_the_other_side_of_a_brace_are_refused(self):
+        script = "class A {\n  a() {\n  }\n}\n"
+        self.fails("a.ts", script, "@@ after ::A\n+  b() {}\n", "`@@ after ::A.a`")
+        self.fails("a.ts", script, "@@ after ::a\n+function b() {}\n", "2 spaces")
+        self.fails("a.rb", "def a\n  1\nend\n\ndef b\nend\n", "@@ ::a\n+def a\n+  2\n", "`end`")
+
+    def test_an_objects_methods_keep_their_commas(self):
+        script = "const o = {\n  a() {},\n  b() {}\n};\n"
+        after = "const o = {\n  b() {},\n  a() {},\n};\n"
+        self.lands("a.js", script, "@@ move ::b to before ::a\n", after)
+        self.lands("a.js", script, "@@ ::a\n+  a() { 1 }\n", script.replace("{},", "{ 1 },"))
 
     def test_a_toml_key_joins_only_the_table_that_was_named(self):
         table = "[lint]\nwidth = 1\n"
@@ -146,6 +158,7 @@ class Heads(Cases):
         old = "@login\ndef f():\n    1\n"
         self.lands("a.py", old, "@@ ::f\n+N = 1\n+def g(): 2\n", "N = 1\n@login\ndef g(): 2\n")
         self.fails("a.py", old, "@@ ::f\n+def g(): 2\n+def h(): 3\n", "@login", "@@ before")
+        self.fails("a.py", old, "@@ ::f\n+if a:\n+    def f(): 2\n", "give its decorators")
 
     def test_a_new_comment_leaves_a_directive_in_place(self):
         old = "package p\n\n// Old.\n//go:embed a.txt\nvar data string\n"
@@ -185,7 +198,10 @@ class Bounds(Cases):
         )
 
     def test_rows_are_sought_in_every_overload(self):
-        java = "class A {\n  void add(int n) {\n    a();\n  }\n  void add(String s) {\n    b();\n  }\n}\n"
+        java = (
+            "class A {\n  void add(int n) {\n    a();\n"
+            "  }\n  void add(String s) {\n    b();\n  }\n}\n"
+        )
         self.lands(
             "A.java", java, "@@ in ::add\n-    b();\n+    c();\n", java.replace("b()", "c()")
         )
@@ -257,7 +273,10 @@ class Moves(Cases):
         self.lands("a.go", LIMITS, "@@ after ::low\n+func f() {}\n", LIMITS + "\nfunc f() {}\n")
 
     def test_text_hunks_and_renames_go_along_with_moved_lines(self):
-        hunks = "@@ move ::stop to b.py\n@@\n     def stop(self):\n+        log()\n@@ sub\n-return 2\n+return n\n"
+        hunks = (
+            "@@ move ::stop to b.py\n@@\n     def stop(self):\n"
+            "+        log()\n@@ sub\n-return 2\n+return n\n"
+        )
         after = {
             "a.py": OVEN.replace(STOP + "\n", ""),
             "b.py": "def halt(self):\n    log()\n    return n\n",
