@@ -255,7 +255,7 @@ class Cache:
         for name in names if self.root else []:
             _erase(os.path.join(self.root, key_for(name)))
         for path, events in journals.items():
-            if any(file.path in names for event in events for file in event.files):
+            if any(names.intersection(event.paths) for event in events):
                 self.write(path, b"".join(_event_row(_blanked(each, names)) for each in events))
         for path in stored:  # a kept patch may quote the file without naming it
             if path.endswith(".note") and _read(path).startswith(b"@"):
@@ -380,7 +380,8 @@ class Cache:
             if is_held(mark) or not _size(mark):
                 continue
             key, _, batch = os.path.basename(mark).partition(".")
-            event = next((e for e in self.journal(Conversation(key)) if e.batch == batch), None)
+            events = self.journal(Conversation(key))
+            event = next((each for each in events if each.batch == batch), None)
             if not event:
                 _erase(mark)
             elif event.is_within(workspace) and event.is_in_checkout(workspace):
@@ -398,10 +399,6 @@ class Cache:
             data = source.read()
             return not file.is_as_before(ABSENT if data is None else sha1(data), source.mode)
         return True
-
-
-def _note_path(root: str, name: str) -> str:
-    return os.path.join(root, key_for(name) + ".note")
 
 
 def _prepare_local(folder: str) -> bool:
@@ -622,21 +619,25 @@ class Event(NamedTuple):
     files: list[LoggedFile]
     origin: str = ""  # of a save: the caller's checkout, or outside git its folder
 
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self.files]
+
     def is_in_checkout(self, workspace: Workspace) -> bool:
         """Whether a save was made from the caller's checkout, or changed a file in it."""
         top = checkout_top(workspace.folder)
         if not top:  # then the caller's folder stands for it
             is_from_above = bool(self.origin) and is_inside(workspace.folder, self.origin)
-            return is_from_above or any(is_inside(f.path, workspace.folder) for f in self.files)
+            return is_from_above or any(is_inside(path, workspace.folder) for path in self.paths)
         if self.origin and is_inside(self.origin, top):
             return is_inside(top, self.origin)  # if not, it is from a checkout nested in this one
-        return any(checkout_top(os.path.dirname(file.path)) == top for file in self.files)
+        return any(checkout_top(os.path.dirname(path)) == top for path in self.paths)
 
     def is_within(self, workspace: Workspace) -> bool:
         """A stored path is not trusted: it must be allowed, and still lead through no link."""
         return all(
-            workspace.allows(file.path) and os.path.realpath(file.path).lower() == file.path.lower()
-            for file in self.files
+            workspace.allows(path) and os.path.realpath(path).lower() == path.lower()
+            for path in self.paths
         )
 
 
@@ -650,7 +651,7 @@ class Intent(NamedTuple):
     is_last: bool = True  # no other save has followed it
 
     def describe(self, name_of: Callable[[str], str]) -> str:
-        paths = [file.path for file in self.event.files]
+        paths = self.event.paths
         names = some(list(map(name_of, self.saved or paths)), 3)
         progress = f"{len(self.saved)} of {count(len(paths), 'file')} changed ({names})"
         undo = "undo" if self.is_last else "a second undo"
@@ -734,6 +735,10 @@ def _read(path: str) -> bytes:
 def _rows(path: str) -> list[str]:
     checksum, _, rows = _read(path).partition(b"\n")
     return rows.decode("utf-8", "replace").split("\n") if checksum == sha1(rows).encode() else []
+
+
+def _note_path(root: str, name: str) -> str:
+    return os.path.join(root, key_for(name) + ".note")
 
 
 def _unwritable(error: OSError) -> str:

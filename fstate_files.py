@@ -54,6 +54,7 @@ READ_WAIT_SECONDS = 2.0  # then a read goes on unlocked: some daemons hold their
 RAW = getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
+_LONG_REFUSAL = 600  # characters
 _MAX_LINKS = 40  # as in Linux
 _BOMS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
     "utf-32-le": codecs.BOM_UTF32_LE,
@@ -154,6 +155,7 @@ class Refusal(Exception):
         self.edit = edit  # which edit of a batch
         self.remaps = list(remaps)  # an anchor, and where its line is now
         self.show = list(show)  # ranges of current lines that the caller has to see
+        self._is_full = False  # its message takes in no more
 
     def of_edit(self, index: int) -> Refusal:
         self.edit = index
@@ -165,10 +167,11 @@ class Refusal(Exception):
 
     def absorb(self, later: Refusal) -> None:
         """Take in another edit's refusal, so that one retry can mend them all."""
-        if len(self.message) < 600:
+        if len(self.message) < _LONG_REFUSAL:
             self.message += f". Edit {later.edit}: {later.message}"
-        elif not self.message.endswith("too"):
+        elif not self._is_full:
             self.message += ". Later edits failed too"
+            self._is_full = True
         self.remaps += later.remaps
         self.show += later.show
 
@@ -475,28 +478,6 @@ class Text:
         return encoded
 
 
-def _spelled_as_before(lines: list[bytes], original: bytes, encoding: str) -> bytes:
-    """Encode lines the way ``original`` does: cp932 and others have two codes for one character."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    spellings: dict[str, set[bytes]] = {}  # of each whole line, and of each character
-    for raw in set(split_lines(original)):
-        spellings.setdefault(raw.decode(encoding, "replace"), set()).add(raw)
-        start = 0
-        for stop in range(1, len(raw) + 1):
-            if char := decoder.decode(raw[stop - 1 : stop]):
-                spellings.setdefault(char, set()).add(raw[start:stop])
-                start = stop
-    encoded: list[bytes] = []
-    for line in map(bytes.decode, lines):
-        for piece in [line] if line in spellings else line:
-            choices = spellings.get(piece) or {piece.encode(encoding, "replace")}
-            if len(choices) > 1:
-                problem = f"the file spells {piece[:40]!r} in two ways, and one could be lost"
-                raise Refusal(Fault.INVALID, f"{problem}; convert the file to UTF-8 first")
-            encoded += choices
-    return b"".join(encoded)
-
-
 def codec_name(encoding: str) -> str:
     try:
         "a".encode(encoding, "replace")  # unlike lookup(), this turns down codecs such as hex
@@ -572,86 +553,59 @@ def new_text(body: bytes, encoding: str) -> Text:
     return Text(body, encoding, _BOMS[encoding] if is_wide(encoding) else b"")
 
 
+def _spelled_as_before(lines: list[bytes], original: bytes, encoding: str) -> bytes:
+    """Encode lines the way ``original`` does: cp932 and others have two codes for one character."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    spellings: dict[str, set[bytes]] = {}  # of each whole line, and of each character
+    for raw in set(split_lines(original)):
+        spellings.setdefault(raw.decode(encoding, "replace"), set()).add(raw)
+        start = 0
+        for stop in range(1, len(raw) + 1):
+            if char := decoder.decode(raw[stop - 1 : stop]):
+                spellings.setdefault(char, set()).add(raw[start:stop])
+                start = stop
+    encoded: list[bytes] = []
+    for line in map(bytes.decode, lines):
+        for piece in [line] if line in spellings else line:
+            choices = spellings.get(piece) or {piece.encode(encoding, "replace")}
+            if len(choices) > 1:
+                problem = f"the file spells {piece[:40]!r} in two ways, and one could be lost"
+                raise Refusal(Fault.INVALID, f"{problem}; convert the file to UTF-8 first")
+            encoded += choices
+    return b"".join(encoded)
+
+
 # Locking and saving
 
 
-def write_all(fd: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(fd, rest) :]
+class Save(NamedTuple):
+    source: Source
+    data: bytes | None  # None removes the file
+    mode: int | None  # None gives a new file the usual mode
 
 
-def remove(path: str) -> None:
-    with suppress(OSError):
-        os.unlink(path)
+def save_all(saves: Sequence[Save], batch: str, go_on: Callable[[], None]) -> None:
+    """Save every file or none: a failure puts back those already saved.
 
-
-def missing_folders(path: str) -> list[str]:
-    """The folders to make before this file can be, innermost first."""
-    return list(takewhile(lambda up: not os.path.isdir(up), folders_up(os.path.dirname(path))))
-
-
-def remove_empty_folders(folders: Iterable[str]) -> None:
-    for folder in sorted(set(folders), reverse=True):
-        with suppress(OSError):
-            os.rmdir(folder)
-
-
-def hold(fd: int) -> None:
-    """Mark a file as in use until this descriptor closes, as it does when the process dies."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            fcntl.flock(fd, fcntl.LOCK_EX)
-
-
-def is_held(path: str) -> bool:
+    ``batch`` names the save. ``go_on`` may raise to stop it, and is last asked before the first
+    file changes.
+    """
+    way_back: list[Save] = []
     try:
-        if sys.platform == "win32":
-            os.rename(path, path)  # which fails for an open file
-        else:
-            with open(os.open(path, os.O_RDONLY | RAW | NO_FOLLOW), "rb", buffering=0) as stream:
-                fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        for source, data, mode in saves:
+            source.stage(data, mode, batch)
+            go_on()
+        for source, _, mode in _in_safe_order(saves):
+            before = Save(source, source.data, source.mode)
+            source.commit(mode)
+            way_back.append(before)
     except OSError as error:
-        return isinstance(error, (BlockingIOError, PermissionError))
-    return False
-
-
-@contextmanager
-def signals_deferred() -> Iterator[list[int]]:
-    """List the signals that ask us to stop, and deliver them only when the block ends."""
-    import signal  # only a save needs it, and it slows the start
-
-    caught: list[int] = []
-    handlers = {}
-    with suppress(ValueError):  # not the main thread, which no handler can interrupt
-        for number in filter(None, (getattr(signal, name, None) for name in _STOP_SIGNALS)):
-            if signal.getsignal(number) not in (None, signal.SIG_IGN):
-                handlers[number] = signal.signal(number, lambda which, _: caught.append(which))
-    try:
-        yield caught
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for number in dict.fromkeys(caught):
-            signal.raise_signal(number)
-
-
-def _allow_open_files(count: int) -> None:
-    """Make room to lock and stage this many files at once, or refuse."""
-    if sys.platform != "win32":
-        needed = 2 * count + 64
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 128 <= hard < 2 * count + 8:
-            problem = f"{count} files need `ulimit -n {needed}`, and the hard limit is {hard}"
-            raise Refusal(Fault.TOO_LARGE, f"{problem}; change {(hard - 64) // 2} at a time")
-        if 0 <= soft < needed:
-            with suppress(OSError, ValueError):
-                most = min(needed, hard) if hard > 0 else needed
-                resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
-
-
-def _fingerprint(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_mtime_ns
+        problem = f"cannot save {source.name}: {error.strerror or error}"
+        outcome = _put_back(way_back, batch)
+        raise Refusal(Fault.IO, f"{problem}; {outcome}. Fix that and retry") from None
+    except BaseException:
+        _put_back(way_back, batch)
+        raise
 
 
 class Source:
@@ -901,36 +855,6 @@ def _publish(temp: str, path: str) -> None:
     remove(temp)
 
 
-class Save(NamedTuple):
-    source: Source
-    data: bytes | None  # None removes the file
-    mode: int | None  # None gives a new file the usual mode
-
-
-def save_all(saves: Sequence[Save], batch: str, go_on: Callable[[], None]) -> None:
-    """Save every file or none: a failure puts back those already saved.
-
-    ``batch`` names the save. ``go_on`` may raise to stop it, and is last asked before the first
-    file changes.
-    """
-    way_back: list[Save] = []
-    try:
-        for source, data, mode in saves:
-            source.stage(data, mode, batch)
-            go_on()
-        for source, _, mode in _in_safe_order(saves):
-            before = Save(source, source.data, source.mode)
-            source.commit(mode)
-            way_back.append(before)
-    except OSError as error:
-        problem = f"cannot save {source.name}: {error.strerror or error}"
-        outcome = _put_back(way_back, batch)
-        raise Refusal(Fault.IO, f"{problem}; {outcome}. Fix that and retry") from None
-    except BaseException:
-        _put_back(way_back, batch)
-        raise
-
-
 def _in_safe_order(saves: Sequence[Save]) -> Sequence[Save]:
     """A kill in the middle of a move must leave a copy, not a hole.
 
@@ -976,6 +900,85 @@ def _put_back(saves: list[Save], batch: str) -> str:
     return outcome
 
 
+def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
+def missing_folders(path: str) -> list[str]:
+    """The folders to make before this file can be, innermost first."""
+    return list(takewhile(lambda up: not os.path.isdir(up), folders_up(os.path.dirname(path))))
+
+
+def remove_empty_folders(folders: Iterable[str]) -> None:
+    for folder in sorted(set(folders), reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def hold(fd: int) -> None:
+    """Mark a file as in use until this descriptor closes, as it does when the process dies."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            fcntl.flock(fd, fcntl.LOCK_EX)
+
+
+def is_held(path: str) -> bool:
+    try:
+        if sys.platform == "win32":
+            os.rename(path, path)  # which fails for an open file
+        else:
+            with open(os.open(path, os.O_RDONLY | RAW | NO_FOLLOW), "rb", buffering=0) as stream:
+                fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, (BlockingIOError, PermissionError))
+    return False
+
+
+@contextmanager
+def signals_deferred() -> Iterator[list[int]]:
+    """List the signals that ask us to stop, and deliver them only when the block ends."""
+    import signal  # only a save needs it, and it slows the start
+
+    caught: list[int] = []
+    handlers = {}
+    with suppress(ValueError):  # not the main thread, which no handler can interrupt
+        for number in filter(None, (getattr(signal, name, None) for name in _STOP_SIGNALS)):
+            if signal.getsignal(number) not in (None, signal.SIG_IGN):
+                handlers[number] = signal.signal(number, lambda which, _: caught.append(which))
+    try:
+        yield caught
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in dict.fromkeys(caught):
+            signal.raise_signal(number)
+
+
+def _allow_open_files(count: int) -> None:
+    """Make room to lock and stage this many files at once, or refuse."""
+    if sys.platform != "win32":
+        needed = 2 * count + 64
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 128 <= hard < 2 * count + 8:
+            problem = f"{count} files need `ulimit -n {needed}`, and the hard limit is {hard}"
+            raise Refusal(Fault.TOO_LARGE, f"{problem}; change {(hard - 64) // 2} at a time")
+        if 0 <= soft < needed:
+            with suppress(OSError, ValueError):
+                most = min(needed, hard) if hard > 0 else needed
+                resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+
+
+def _fingerprint(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 # Walking a tree
 
 
@@ -999,12 +1002,16 @@ def walk(
     files. A ``limit`` other than 0 ends the walk after that many files. ``skipped`` is complete
     once the walk has ended.
     """
-    walker = _Walker(roots, allows, skipped, no_ignore, skip_vendor, sweeping, follow_links, globs)
+    left_alone = set(roots)
+    if cache := os.environ.get("FSTATE_HOME"):
+        left_alone.add(os.path.join(os.path.realpath(os.path.expanduser(cache)), "v1"))
+    options = no_ignore, skip_vendor or sweeping, sweeping, follow_links, globs
+    walker = _Walker(allows, skipped, *options, list(roots), left_alone)
     count = 0
     for root in dict.fromkeys(roots):
         for path in walker.files(root):
             if limit and count == limit:
-                skipped.stop(limit)
+                skipped.stopped_at = limit
                 return
             count += 1
             yield path
@@ -1058,21 +1065,16 @@ class Skipped:
         if worth_naming and len(examples) < _EXAMPLES:
             examples.append((path, "/" if is_folder else ""))
 
-    def stop(self, limit: int) -> None:
-        self.stopped_at = limit
-
-    def notice(self, name: Callable[[str], str] | None = None, found: bool = False) -> str:
+    def notice(self, name: Callable[[str], str] = os.path.basename, found: bool = False) -> str:
         """As in ``skipped 1 too large (a.log), 3 ignored (build/, …)``, or "" for nothing.
 
         ``name`` spells a path for the caller. A reply that has ``found`` something leaves out what
         is ignored or plainly binary.
         """
-        told = [reason for reason in Skip if reason in self.counts]
-        if found:
-            told = [reason for reason in told if reason not in _EXPECTED]
+        told = [each for each in Skip if each in self.counts and not (found and each in _EXPECTED)]
         clauses = []
         if told:
-            phrases = [self._phrase(reason, name or _base_name) for reason in told]
+            phrases = [self._phrase(reason, name) for reason in told]
             clauses.append("skipped " + ", ".join(phrases))
         if self.stopped_at:
             clauses.append(f"the scan stopped at {self.stopped_at} files; name a subfolder")
@@ -1089,52 +1091,34 @@ class Skipped:
         return f"{phrase} ({', '.join(names)})"
 
 
-def _base_name(path: str) -> str:
-    return from_os(os.path.basename(path))
-
-
 def _is_clutter(folder: str) -> bool:
     """Whether a folder is a tool's cache, which nobody would search."""
     name = os.path.basename(folder)
     return name == "__pycache__" or name.endswith("_cache")
 
 
-class _Walker:
-    """One walk. Its arguments are those of ``walk``."""
+class _Walker(NamedTuple):
+    """One walk: the arguments of ``walk``, and where it has been."""
 
-    def __init__(
-        self,
-        roots: Sequence[str],
-        allows: Callable[[str], bool],
-        skipped: Skipped,
-        no_ignore: bool,
-        skip_vendor: bool,
-        sweeping: bool,
-        follow_links: bool,
-        globs: Globs | None,
-    ) -> None:
-        self._allows = allows
-        self._skipped = skipped
-        self._no_ignore = no_ignore
-        self._skip_vendor = skip_vendor or sweeping
-        self._sweeping = sweeping
-        self._follow_links = follow_links
-        self._globs = globs
-        self._covered = list(roots)  # real paths that the walk reaches one way or another
-        self._left_alone = set(roots)  # a root inside another is walked once, in its own turn
-        if os.environ.get("FSTATE_HOME"):
-            cache = os.path.realpath(os.path.expanduser(os.environ["FSTATE_HOME"]))
-            self._left_alone.add(os.path.join(cache, "v1"))
+    allows: Callable[[str], bool]
+    skipped: Skipped
+    no_ignore: bool
+    skip_vendor: bool
+    sweeping: bool
+    follow_links: bool
+    globs: Globs | None
+    covered: list[str]  # real paths that the walk reaches one way or another
+    left_alone: set[str]  # our cache, and the roots: one inside another is walked in its own turn
 
     def files(self, root: str) -> Iterator[str]:
         if os.path.isfile(root):
             yield root
             return
-        if self._globs:
-            self._globs.start_at(root)
+        if self.globs:
+            self.globs.start_at(root)
         chain = _chain_to(root)
         # Whoever names an environment wants all of it, though its own ignore file says "*".
-        takes_all = self._no_ignore or any(_is_installed(up, _holder_test(up)) for up in chain)
+        takes_all = self.no_ignore or any(_is_installed(up, _holder_test(up)) for up in chain)
         stack = [(root, None if takes_all else _inherited_rules(chain))]
         while stack:
             folder, rules = stack.pop()
@@ -1152,7 +1136,7 @@ class _Walker:
             with os.scandir(folder) as listing:
                 return {entry.name: entry for entry in listing}
         except OSError:
-            self._skipped.add(Skip.UNREADABLE, folder, os.path.isdir(folder))
+            self.skipped.add(Skip.UNREADABLE, folder, os.path.isdir(folder))
             return {}
 
     def _passes_over(self, folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:
@@ -1164,13 +1148,13 @@ class _Walker:
             reason = Skip.IGNORED if ".gitignore" in entries else Skip.INSTALLED
         elif ".git" in entries and _checkout_at(folder).is_linked_worktree:
             reason = Skip.WORKTREE
-        elif self._sweeping and ".git" in entries:
+        elif self.sweeping and ".git" in entries:
             reason = Skip.NESTED
-        elif self._skip_vendor and name in VENDOR_FOLDERS:
+        elif self.skip_vendor and name in VENDOR_FOLDERS:
             reason = Skip.VENDORED
         else:
             return False
-        self._skipped.add(reason, folder, is_folder=True)
+        self.skipped.add(reason, folder, is_folder=True)
         return True
 
     def _sift(
@@ -1183,15 +1167,15 @@ class _Walker:
         in_force = rules.search + rules.git
         for name in sorted(entries):
             entry = entries[name]
-            if _is_never_walked(name) or entry.path in self._left_alone:
+            if _is_never_walked(name) or entry.path in self.left_alone:
                 continue
-            if (in_force or self._globs) and self._is_excluded(entry, slashed, in_force):
+            if (in_force or self.globs) and self._is_excluded(entry, slashed, in_force):
                 continue
             if _is_link(entry) and not self._follows(entry.path):
                 continue
             if entry.is_file():
-                if self._sweeping and (reason := _made_by_a_tool(entry)):
-                    self._skipped.add(reason, entry.path)
+                if self.sweeping and (reason := _made_by_a_tool(entry)):
+                    self.skipped.add(reason, entry.path)
                 else:
                     files.append(entry.path)
             elif entry.is_dir():
@@ -1203,12 +1187,12 @@ class _Walker:
     ) -> bool:
         is_folder = entry.is_dir(follow_symlinks=False)
         name = entry.name + "/" if is_folder else entry.name
-        by_glob = self._globs.exclude(parent + name, name) if self._globs else None
+        by_glob = self.globs.exclude(parent + name, name) if self.globs else None
         if by_glob is not None:
             return by_glob
         if _verdict(rules, parent + name, name):
-            self._skipped.add(Skip.IGNORED, entry.path, is_folder)
-            self._skipped.ignored.add(entry.path)
+            self.skipped.add(Skip.IGNORED, entry.path, is_folder)
+            self.skipped.ignored.add(entry.path)
             return True
         return False
 
@@ -1217,14 +1201,20 @@ class _Walker:
         if not os.path.exists(link):
             return False
         real = os.path.realpath(link)
-        if any(is_inside(real, known) for known in self._covered):
+        if any(is_inside(real, known) for known in self.covered):
             return False
-        leads_up = any(is_inside(known, real) for known in self._covered)
-        if leads_up or not self._follow_links or not self._allows(real):
-            self._skipped.add(Skip.LINK, link)
+        leads_up = any(is_inside(known, real) for known in self.covered)
+        if leads_up or not self.follow_links or not self.allows(real):
+            self.skipped.add(Skip.LINK, link)
             return False
-        self._covered.append(real)
+        self.covered.append(real)
         return True
+
+
+def _is_never_walked(name: str) -> bool:
+    if name in _NEVER_WALKED:
+        return True
+    return name.startswith(".fstate-") and bool(re.fullmatch(_OUR_SIBLING, name))
 
 
 def _is_link(entry: os.DirEntry[str]) -> bool:
@@ -1323,6 +1313,97 @@ class IgnoreRule(NamedTuple):
     ignores: bool
 
 
+class Rules(NamedTuple):
+    """The ignore rules that hold in one folder, strongest first."""
+
+    search: tuple[IgnoreRule, ...] = ()  # from .ignore and .rgignore
+    git: tuple[IgnoreRule, ...] = ()
+
+    def entering(self, folder: str, holds: Callable[[str], bool]) -> Rules:
+        """These rules and a folder's own. ``holds`` says whether it has an entry of some name."""
+
+        def own(name: str) -> tuple[IgnoreRule, ...]:
+            if not holds(name) or os.path.islink(os.path.join(folder, name)):  # as git does
+                return ()
+            return _file_rules(os.path.join(folder, name), _slashed(folder))
+
+        search = self.search
+        for name in _SEARCH_IGNORE_FILES:
+            search = own(name) + search
+        inherited = _repository_rules(folder) if holds(".git") else self.git
+        return Rules(search, own(".gitignore") + inherited)
+
+
+def _holder_test(folder: str) -> Callable[[str], bool]:
+    return lambda name: os.path.exists(os.path.join(folder, name))
+
+
+def _chain_to(root: str) -> list[str]:
+    """The folders from the top of root's repository, or else of the disk, down to root."""
+    top = checkout_top(root)
+    return [up for up in folders_up(root) if len(up) >= len(top)][::-1]
+
+
+def _is_installed(folder: str, holds: Callable[[str], bool]) -> bool:
+    return os.path.basename(folder) == "node_modules" or any(map(holds, _INSTALLED_MARKS))
+
+
+def _inherited_rules(chain: list[str]) -> Rules:
+    """The rules that reach the last folder of a chain from above."""
+    rules = Rules()
+    for parent, folder in zip(chain, chain[1:]):
+        rules = rules.entering(parent, _holder_test(parent))
+        name = os.path.basename(folder) + "/"
+        if _verdict(rules.search + rules.git, _slashed(folder), name):
+            rules = Rules()  # the caller asked for an ignored folder by name
+    return rules
+
+
+class Globs:
+    """As rg's ``-g``: the last glob that matches decides; one that starts with ``!`` excludes.
+
+    A glob with a slash is relative to ``folder``, or to the root of a walk that lies outside it.
+    Unlike rg, it takes ``*.ts,*.tsx`` for two globs, and on Windows ``\\`` separates folders.
+    """
+
+    def __init__(self, globs: Sequence[str], folder: str) -> None:
+        self._folder = folder
+        self.left_out = 0  # files and folders, so that a reply can blame the globs
+        self.lists = [glob for glob in globs if re.search(_GLOB_SEPARATOR, glob)]  # were split
+        globs = [
+            part.replace(os.sep, "/") for glob in globs for part in re.split(_GLOB_SEPARATOR, glob)
+        ]
+        self._selects = any(not glob.startswith("!") for glob in globs)
+        # A glob says the opposite of the same line in an ignore file.
+        self._patterns = [
+            glob[1:] if glob.startswith("!") else "!" + glob
+            for given in globs
+            for glob in _expand_braces(re.sub(r"^(!?)\./", r"\1/", given))
+        ]
+        self._rules: tuple[IgnoreRule, ...] = ()
+
+    def start_at(self, root: str) -> None:
+        base = self._folder if is_inside(root, self._folder) else root
+        self._rules = _compile_rules(self._patterns, _slashed(base))
+
+    def exclude(self, slashed: str, name: str) -> bool | None:
+        """None leaves it to the ignore rules."""
+        verdict = _verdict(self._rules, slashed, name)
+        if verdict is None and self._selects and not slashed.endswith("/"):
+            verdict = True
+        self.left_out += bool(verdict)
+        return verdict
+
+
+def _expand_braces(glob: str) -> list[str]:
+    """``*.{c,h}`` as ``*.c`` and ``*.h``."""
+    globs = [""]
+    for at, part in enumerate(re.split(r"(?<!\\)\{([^{}]*)}", glob)):
+        choices = part.split(",") if at % 2 else [part]
+        globs = [head + choice for head in globs for choice in choices][:1000]
+    return globs
+
+
 def _bracket_member(found: re.Match[str]) -> str:
     named, low, high = found.groups("")
     if named:
@@ -1394,59 +1475,8 @@ def _verdict(rules: Sequence[IgnoreRule], slashed: str, name: str) -> bool | Non
     return None
 
 
-def _is_never_walked(name: str) -> bool:
-    if name in _NEVER_WALKED:
-        return True
-    return name.startswith(".fstate-") and bool(re.fullmatch(_OUR_SIBLING, name))
-
-
 def _slashed(folder: str) -> str:
     return os.path.join(folder, "").replace(os.sep, "/")
-
-
-def _expand_braces(glob: str) -> list[str]:
-    """``*.{c,h}`` as ``*.c`` and ``*.h``."""
-    globs = [""]
-    for at, part in enumerate(re.split(r"(?<!\\)\{([^{}]*)}", glob)):
-        choices = part.split(",") if at % 2 else [part]
-        globs = [head + choice for head in globs for choice in choices][:1000]
-    return globs
-
-
-class Globs:
-    """As rg's ``-g``: the last glob that matches decides; one that starts with ``!`` excludes.
-
-    A glob with a slash is relative to ``folder``, or to the root of a walk that lies outside it.
-    Unlike rg, it takes ``*.ts,*.tsx`` for two globs, and on Windows ``\\`` separates folders.
-    """
-
-    def __init__(self, globs: Sequence[str], folder: str) -> None:
-        self._folder = folder
-        self.left_out = 0  # files and folders, so that a reply can blame the globs
-        self.lists = [glob for glob in globs if re.search(_GLOB_SEPARATOR, glob)]  # were split
-        globs = [
-            part.replace(os.sep, "/") for glob in globs for part in re.split(_GLOB_SEPARATOR, glob)
-        ]
-        self._selects = any(not glob.startswith("!") for glob in globs)
-        # A glob says the opposite of the same line in an ignore file.
-        self._patterns = [
-            glob[1:] if glob.startswith("!") else "!" + glob
-            for given in globs
-            for glob in _expand_braces(re.sub(r"^(!?)\./", r"\1/", given))
-        ]
-        self._rules: tuple[IgnoreRule, ...] = ()
-
-    def start_at(self, root: str) -> None:
-        base = self._folder if is_inside(root, self._folder) else root
-        self._rules = _compile_rules(self._patterns, _slashed(base))
-
-    def exclude(self, slashed: str, name: str) -> bool | None:
-        """None leaves it to the ignore rules."""
-        verdict = _verdict(self._rules, slashed, name)
-        if verdict is None and self._selects and not slashed.endswith("/"):
-            verdict = True
-        self.left_out += bool(verdict)
-        return verdict
 
 
 # Repositories
@@ -1570,49 +1600,3 @@ def _repository_rules(top: str) -> tuple[IgnoreRule, ...]:
     slashed = _slashed(top)
     local = _file_rules(os.path.join(git_folder, "info", "exclude"), slashed)
     return local + _file_rules(os.path.join(top, _global_excludes(git_folder)), slashed)
-
-
-class Rules(NamedTuple):
-    """The ignore rules that hold in one folder, strongest first."""
-
-    search: tuple[IgnoreRule, ...] = ()  # from .ignore and .rgignore
-    git: tuple[IgnoreRule, ...] = ()
-
-    def entering(self, folder: str, holds: Callable[[str], bool]) -> Rules:
-        """These rules and a folder's own. ``holds`` says whether it has an entry of some name."""
-
-        def own(name: str) -> tuple[IgnoreRule, ...]:
-            if not holds(name) or os.path.islink(os.path.join(folder, name)):  # as git does
-                return ()
-            return _file_rules(os.path.join(folder, name), _slashed(folder))
-
-        search = self.search
-        for name in _SEARCH_IGNORE_FILES:
-            search = own(name) + search
-        inherited = _repository_rules(folder) if holds(".git") else self.git
-        return Rules(search, own(".gitignore") + inherited)
-
-
-def _holder_test(folder: str) -> Callable[[str], bool]:
-    return lambda name: os.path.exists(os.path.join(folder, name))
-
-
-def _chain_to(root: str) -> list[str]:
-    """The folders from the top of root's repository, or else of the disk, down to root."""
-    top = checkout_top(root)
-    return [up for up in folders_up(root) if len(up) >= len(top)][::-1]
-
-
-def _is_installed(folder: str, holds: Callable[[str], bool]) -> bool:
-    return os.path.basename(folder) == "node_modules" or any(map(holds, _INSTALLED_MARKS))
-
-
-def _inherited_rules(chain: list[str]) -> Rules:
-    """The rules that reach the last folder of a chain from above."""
-    rules = Rules()
-    for parent, folder in zip(chain, chain[1:]):
-        rules = rules.entering(parent, _holder_test(parent))
-        name = os.path.basename(folder) + "/"
-        if _verdict(rules.search + rules.git, _slashed(folder), name):
-            rules = Rules()  # the caller asked for an ignored folder by name
-    return rules

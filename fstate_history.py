@@ -209,9 +209,8 @@ def _save(
     unshown = [_unshown_after_move(change) for change in changes]
     splices = [_splices_of_file(change) for change in changes]
     signals = []
-    if len(saves) > 1 or any(
-        each.source.data is None or each.source.is_hard_linked for each in saves
-    ):
+    by_rename = all(each.file.exists and not each.file.source.is_hard_linked for each in changes)
+    if len(changes) > 1 or not by_rename:
         signals = call.on_release.enter_context(signals_deferred())
         call.on_release.enter_context(call.cache.saving(call.session.memory.conversation, batch))
 
@@ -314,26 +313,17 @@ def _logged(call: Call, change: FileChange, save: Save, author: Author) -> Logge
 def undo_last(call: Call, *, path: str) -> None:
     """Take back the last batch that changed this file; with no file, the last in this checkout."""
     event = _last_batch(call, path)
-    names = (
-        [call.name_of(file.path) for file in event.files] if event else _names_by_views(call, path)
-    )
-    files = list(
-        dict.fromkeys(call.open_all([path or names[0], *names], may_be_absent=True).values())
-    )
+    others = list(map(call.name_of, event.paths)) if event else _names_by_views(call, path)
+    opened = call.open_all([path or others[0], *others], may_be_absent=True)
+    files = list(dict.fromkeys(opened.values()))
     batch = event.batch if event else _last_step(files[0]).batch
     killed = next((each for each in call.unfinished if each.event.batch == batch), None)
     steps = {file.path: _last_step(file) for file in files if _last_step(file).batch == batch}
     to_restore = files
     if event and (killed or len(steps) < len(files)):  # a kill kept the views from being stored
-        logged = {file.path: file for file in event.files}
-        steps = {**{real: _undo_step(file, batch) for real, file in logged.items()}, **steps}
-        to_restore = [
-            file
-            for file in files
-            if not (
-                file.path in logged and logged[file.path].is_as_before(file.sha, file.source.mode)
-            )
-        ]
+        steps = {**{each.path: _undo_step(each, batch) for each in event.files}, **steps}
+        logged = {each.path: each for each in event.files}
+        to_restore = [file for file in files if not _is_as_before(file, logged.get(file.path))]
     changes = [_way_back(file, steps.get(file.path)) for file in to_restore]
     described = list(map(_describe, changes)) if path else []  # the brief reply has no diff
     _save(call, changes, list(map(_as_save, changes)), batch, Author.WHOLE)
@@ -360,20 +350,16 @@ def undo_last(call: Call, *, path: str) -> None:
 
 def _last_batch(call: Call, name: str) -> Event | None:
     """None if a file is named of which the journal knows nothing."""
-    real = call.workspace.resolve(name) if name else ""
-    killed = [each.event for each in call.unfinished]
     saves = [each for each in _journal(call) if each.happening is Happening.SAVED]
-    for event in reversed(saves + killed):
-        if (
-            any(file.path == real for file in event.files)
-            if real
-            else event.is_in_checkout(call.workspace)
-        ):
+    latest_first = reversed(saves + [each.event for each in call.unfinished])
+    if name:
+        real = call.workspace.resolve(name)
+        return next((each for each in latest_first if real in each.paths), None)
+    for event in latest_first:
+        if event.is_in_checkout(call.workspace):
             return event
-    if not name:
-        where = " in this checkout; to undo one in another, name its file" if saves else ""
-        raise Refusal(Fault.INVALID, f"this conversation has no change left to undo{where}")
-    return None
+    where = " in this checkout; to undo one in another, name its file" if saves else ""
+    raise Refusal(Fault.INVALID, f"this conversation has no change left to undo{where}")
 
 
 def _names_by_views(call: Call, name: str) -> list[str]:
@@ -394,6 +380,10 @@ def _names_by_views(call: Call, name: str) -> list[str]:
 def _last_step(file: File) -> UndoStep:
     steps = file.view.history.undo
     return steps[-1] if steps else UndoStep("", "", "")
+
+
+def _is_as_before(file: File, logged: LoggedFile | None) -> bool:
+    return logged is not None and logged.is_as_before(file.sha, file.source.mode)
 
 
 def _way_back(file: File, step: UndoStep | None) -> FileChange:
@@ -651,7 +641,7 @@ def changes(call: Call, *, paths: list[str], stat: bool, start: int) -> None:
 def _paths_to_tell(call: Call, events: Iterable[Event], roots: Sequence[str]) -> Iterator[str]:
     for event in events:
         if event.happening is Happening.SAVED and (roots or event.is_in_checkout(call.workspace)):
-            yield from filter(call.workspace.allows, (file.path for file in event.files))
+            yield from filter(call.workspace.allows, event.paths)
 
 
 def _is_asked_for(roots: Sequence[str], *paths: str) -> bool:
@@ -735,7 +725,7 @@ def _standing(events: Iterable[Event]) -> list[Event]:
             continue
         at = next((at for at, each in enumerate(kept) if each.batch == event.batch), None)
         if at is not None:
-            paths = {file.path for file in kept[at].files}
+            paths = set(kept[at].paths)
             kept[at:] = [
                 each
                 for each in kept[at:]

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 
 from tests.support import InProcessProject, numbered, posix_only, through_both_doors
@@ -90,6 +91,19 @@ class Changes:
             ["b.py +1 -1", "@@ 5 two", " def two():", "-    return 2", "+    return 22", move],
         )
         self.assertEqual(self.rows("a.py"), [move])
+
+    def test_a_move_that_shifts_its_lines_shows_only_the_hunk_inside_it(self):
+        method = "    def f(x):\n        a()\n        b()\n"
+        self.door.show(self.put("a.py", f"class K:\n    size = 1\n\n{method}"))
+        self.ok(
+            self.door.patch("*** a.py\n@@ move ::K.f to b.py\n@@\n-        a()\n+        c()\n")
+        )
+        self.assertFile("b.py", "def f(x):\n    c()\n    b()\n")
+        rows = self.rows()
+        self.assertEqual(
+            [row for row in rows if re.match("[-+] ", row)], ["-        a()", "+    c()"]
+        )
+        self.assertIn("moved from a.py", rows[-1])
 
     def test_an_indent_and_a_rename_are_one_row_each(self):
         self.put("a.py", TWO)
