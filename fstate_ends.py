@@ -26,7 +26,7 @@ from fstate_history import Saved
 from fstate_languages import Kind, find_words, regex
 from fstate_outline import Definition
 from fstate_patch import Sweep
-from fstate_syntax import BARE_NAME, Code, Import, NameUse, Revision, family_of
+from fstate_syntax import BARE_NAME, TYPE_HEAD, Code, Import, NameUse, Revision, family_of
 from hledit_core import SpliceKind, count, notice, placed
 
 __all__: list[str] = []
@@ -42,7 +42,6 @@ _HEAD_ROW = (
     r"(?m)^[^\s})]|^\t\w+(?:[\t\x20]+[\w.*\[\]]+)?[\t\x20]*(?:=|//|\r?$)|\{|=>|[(,]\r?$"
     r"|\b(?:def|class|fn|type|const|static|public|private|protected)\b"
 )
-_TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
 _HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
 # What may stand before a definition's name, on its line.
 _PYTHON_LEAD = r"| (?:async )?(?:def|class)\s "
@@ -86,10 +85,10 @@ def report_loose_ends(
                 found.append(_Warning(end.message, [(revision.after, at) for at in end.lines]))
     for sweep in sweeps:
         found += _old_words(call, sweep, results, revisions)
-    found += _users_left_behind(call, checked, revisions)
+    found += itertools.islice(_users_left_behind(call, checked, revisions), _MOST_WARNINGS + 1)
     call.fill(
         found[:_MOST_WARNINGS],
-        lambda number: f"{count(number, 'more warning')}",
+        lambda number: f"at least {count(number, 'more warning')}",
         send=lambda warning: _send_warning(call, warning, is_check),
         least=_WARNING_ROOM,
         total=len(found),
@@ -256,11 +255,11 @@ def _altered_definitions(
         revision = revisions[change.file.path]
         may_lose = change.renamed_from or _may_alter_heads(revision)
         if may_lose and not (revision.after.scan.bracket_fault or revision.after.scan.too_large):
-            for each in _reachable(revision.before):
+            for each in itertools.chain(*revision.before.reachable.values()):
                 before[revision.before.family, each.qualified].append((change.base.path, each))
     for change in changes if before else ():
         code = revisions[change.file.path].after
-        for each in _reachable(code):
+        for each in itertools.chain(*code.reachable.values()):
             after[code.family, each.qualified].append((code.path, each))
 
     altered = []
@@ -292,15 +291,6 @@ def _may_alter_heads(revision: Revision) -> bool:
     above = [revision.old.lines[start - 1] for start, _, _, _ in revision.hunks if start]
     may_be_parameters = any(line.rstrip().endswith((b"(", b",")) for line in above)
     return may_be_parameters or any(map(regex(_HEAD_ROW).search, revision.removed))
-
-
-def _reachable(code: Code) -> Iterator[Definition]:
-    """Those that other code can name, but for fields, which may be set where no outline looks."""
-    for each in code.scan.definitions:
-        kinds = (Kind.CODE,) if each.parent else (Kind.CODE, Kind.VARIABLE)
-        is_local = each.parent and not regex(_TYPE_HEAD).match(each.parent.signature)
-        if each.kind in kinds and not is_local and regex(r"[\w$]+").fullmatch(each.name):
-            yield each
 
 
 def _users_left_behind(
@@ -364,9 +354,8 @@ def _definitions_of(code: Code, name: str) -> list[Definition]:
     starts = (found.start() for found in re.finditer(rf"{re.escape(name)}\b", code.text))
     leads = (code.text[code.text.rfind("\n", 0, start) + 1 : start] for start in starts)
     may_define = regex(_PYTHON_LEAD if code.family == ".py" else _OTHER_LEAD).fullmatch
-    if not any(len(lead) < 200 and may_define(lead) for lead in leads):
-        return []
-    return [each for each in _reachable(code) if each.name == name]
+    is_possible = any(len(lead) < 200 and may_define(lead) for lead in leads)
+    return code.reachable.get(name, []) if is_possible else []
 
 
 def _project_roots(call: Call, paths: list[str]) -> list[str]:
@@ -523,7 +512,7 @@ def _parameters(path: str, definition: Definition) -> _Parameters | None:
     family = family_of(path)
     signature = regex(r""""[^"]*"|'[^']*'""").sub('""', definition.signature)
     opening = regex(_BEFORE_PARAMETERS % re.escape(definition.name)).search(signature)
-    if not opening or definition.kind is not Kind.CODE or regex(_TYPE_HEAD).match(signature):
+    if not opening or definition.kind is not Kind.CODE or regex(TYPE_HEAD).match(signature):
         return None
     items = _list_items(signature, opening.end(), "([{" if family == ".py" else "([{<") or []
     items = [each for each in items if not regex(_NO_ARGUMENT).fullmatch(each)]

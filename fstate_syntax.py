@@ -24,8 +24,8 @@ from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Seque
 
 import fstate_languages as languages
 from fstate_files import Text
-from fstate_languages import MAX_DEPTH, Language, Scanner, either, language_of, regex, skip
-from fstate_outline import MAX_CHARS, Scan, scan
+from fstate_languages import MAX_DEPTH, Kind, Language, Scanner, either, language_of, regex, skip
+from fstate_outline import MAX_CHARS, Definition, Scan, scan
 
 __all__: list[str] = []
 
@@ -51,6 +51,7 @@ _IMPORTED_NAME = r"(?<![\w$.*])(?P<path>[\w$.*]+)(?:(?:\s as\s| :) (?P<alias>[\w
 _GO_PACKAGE = r'(?P<alias>[\w.]+)?[\t\x20]*"(?P<path>[^"\n]*?(?P<last>[\w-]+)(?:[./]v\d+)?)"'
 # No other file of a Go package is likely to have a variable of such a name, as it may have `log`.
 _GO_STANDARD = "bufio bytes context errors filepath fmt http io json os sort strconv strings time"
+TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
 # Patterns for `Code.find`.
 BARE_NAME = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
 _DECLARATIONS = (
@@ -116,6 +117,17 @@ class Code:
 
     def _line_at(self, offset: int) -> int:
         return bisect.bisect_right(self._line_ends, offset)
+
+    @functools.cached_property
+    def reachable(self) -> dict[str, list[Definition]]:
+        """By name, what other code can name. Not fields: they may be set where no outline looks."""
+        by_name: dict[str, list[Definition]] = {}
+        for each in self.scan.definitions:
+            kinds = (Kind.CODE,) if each.parent else (Kind.CODE, Kind.VARIABLE)
+            is_local = each.parent and not regex(TYPE_HEAD).match(each.parent.signature)
+            if each.kind in kinds and not is_local and regex(r"[\w$]+").fullmatch(each.name):
+                by_name.setdefault(each.name, []).append(each)
+        return by_name
 
     @property
     def markers(self) -> list[int]:
