@@ -77,9 +77,9 @@ class Arm(NamedTuple):
 ARMS = {
     "shell": Arm("shell", "#b9b9b9"),
     "advice": Arm("shell and advice (control)", "#d9c9a3", "advice"),
-    "both": Arm("shell and fstate's skill", "#2f9e77", "skill"),
+    "both": Arm("shell and fstate's skill", "#2f9e77", "loaded skill"),
     "both-mcp": Arm("shell and fstate's MCP tools", "#8fd3bc", "mcp"),
-    "both-loaded": Arm("shell and the skill, preloaded", "#6f9fc9", "loaded skill"),
+    "both-unloaded": Arm("shell and the skill, not yet loaded", "#6f9fc9", "skill"),
     "host": Arm("a host's own tools", "#c9a3a3", "host", "`t`, `rg`, `ls` and `git diff`"),
     "skill": Arm("the skill alone", "#6f9fc9", "loaded skill", "`t` and fstate"),
     "mcp": Arm("the MCP tools alone", "#a9c6e0", "mcp", "`t`"),
