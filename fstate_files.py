@@ -510,7 +510,7 @@ def _guess_legacy_encoding(data: bytes) -> tuple[str, bool]:
     """GBK or Latin-1, and whether that is sure.
 
     Western text is often valid GBK, but as rare characters in the middle of Latin words. Chinese
-    text is mostly common characters, next to each other.
+    text has many common characters, and some next to each other.
     """
     if data.decode("gbk", "replace").encode("gbk", "replace") != data:
         return "latin-1", True
@@ -522,9 +522,12 @@ def _guess_legacy_encoding(data: bytes) -> tuple[str, bool]:
         letters[at] = len(re.findall(rb"[A-Za-z]", data[max(at - 1, 0) : at + 3]))
         if letters[at] < 2 and re.match(_COMMON_IN_GBK, pair[0]):
             common.add(at)
+    if any(at + 2 in common for at in common):
+        return "gbk", True
     if 3 * len(common) >= len(letters):
-        return "gbk", any(at + 2 in common or not letters[at] for at in common)
-    return "latin-1", not common and sum(letters.values()) > len(letters)
+        return "gbk", not all(letters[at] for at in common)
+    is_in_words = all(letters.values()) and sum(letters.values()) > len(letters)
+    return "latin-1", is_in_words and not common
 
 
 def _decode_as(data: bytes, encoding: str, bom: bytes = b"") -> Text:

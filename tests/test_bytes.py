@@ -51,7 +51,15 @@ class Bytes:
             self.assertFile(name, f"# {text}\n# café\n".encode("cp1252"))
 
     def test_chinese_text_of_any_kind_is_gbk(self):
-        for at, text in enumerate(["取第i个元素", "檔案讀取錯誤，請檢查設定", "用户ID", "# 中"]):
+        for at, text in enumerate(
+            [
+                "取第i个元素",
+                "檔案讀取錯誤，請檢查設定",
+                "用户ID",
+                "關於設計與實現連結選項說明",
+                "# 中",
+            ]
+        ):
             name = self.put(f"f{at}", f"{text}\n=\n".encode("gbk"))
             self.ok(self.door.edit(name, "好", old="="))
             self.assertFile(name, f"{text}\n好\n".encode("gbk"))
