@@ -524,6 +524,8 @@ def _guess_legacy_encoding(data: bytes) -> tuple[str, bool]:
             common.add(at)
     if any(at + 2 in common for at in common):
         return "gbk", True
+    if any({at + 2, at + 4, at + 6} <= letters.keys() for at in letters):  # as in traditional text
+        return "gbk", bool(common)
     if 3 * len(common) >= len(letters):
         return "gbk", not all(letters[at] for at in common)
     is_in_words = all(letters.values()) and sum(letters.values()) > len(letters)
