@@ -33,6 +33,8 @@ STATED_CHOICES = {
     "t4140-apply-ita": "git's index is not consulted",
     "t4119-apply-config": "git's settings are not read",
     "t4122-apply-symlink-inside": "a path may lead through a symlink",
+    "t4129-apply-samemode": "no mode comes from git's index, and rows with no `@@` are not ignored",
+    "t4135-apply-weird-filenames": "a name may begin with a quote; git marks that as its own fault",
 }
 OTHER = "OTHER RESULT"
 

@@ -15,7 +15,6 @@ import os
 import random
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -117,7 +116,7 @@ def compare(top: Path, patterns: int, seed: int, scratch: Path) -> int:
 
 
 def time_sweep(rounds: int, scratch: Path) -> float:
-    """The median ratio. Each file has 100 lines of real code, and one call to rewrite."""
+    """The ratio of each side's best time. A file has 100 lines of real code, and one match."""
     lines = rig.source(100 * SWEPT_FILES).splitlines(keepends=True)
     files = {
         f"{at % 40}/{at}.txt": (
@@ -130,7 +129,7 @@ def time_sweep(rounds: int, scratch: Path) -> float:
         r"rg -l0 'girth\((\w+)\)' . > ../names;"
         r" xargs -0 sed -E -i 's/girth\((\w+)\)/\1.girth()/g' < ../names; xargs -0 sync < ../names"
     )
-    ratios = []
+    times = []
     for _ in range(rounds):
         ours, theirs = Folder(scratch / "ours"), Folder(scratch / "theirs")
         for folder in (ours, theirs):
@@ -145,9 +144,10 @@ def time_sweep(rounds: int, scratch: Path) -> float:
         seconds = time.perf_counter() - between
         assert ours.tree() == theirs.tree() != files, refusal
         print(f"  patch {seconds:.2f} s; rg, sed and sync {between - began:.2f} s", flush=True)
-        ratios.append(seconds / (between - began))
-    print(f"a sweep of {SWEPT_FILES} files: {statistics.median(ratios):.1f} times the shell's time")
-    return statistics.median(ratios)
+        times.append((seconds, between - began))
+    best, shells_best = map(min, zip(*times))
+    print(f"a sweep of {SWEPT_FILES} files: {best / shells_best:.1f} times the shell's time")
+    return best / shells_best
 
 
 def main() -> int:
