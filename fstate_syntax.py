@@ -55,7 +55,7 @@ TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
 # Patterns for `Code.find`.
 BARE_NAME = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
 _DECLARATIONS = (
-    r"\b(?:const|let|var|func|function|fn|class|struct|enum|interface|trait|type)\W{1,3}NAME",
+    r"\b(?:const|let|var|func|function|fn|class|struct|enum|interface|trait|type)[\s*]+NAME",
     r"\b(?:const|let|var) [{\[][^=;]*NAME",
     r"NAME(?:, \w+)* :=",
 )
@@ -284,7 +284,8 @@ def _merged_ends(ends: Iterable[LooseEnd]) -> list[LooseEnd]:
         known = merged.get(problem, LooseEnd(problem, ()))
         hints = list(dict.fromkeys([*known.hints, *hints]))
         lines = sorted({*known.lines, *lines})
-        merged[problem] = LooseEnd(problem, lines, [*known.names, *names], hints)
+        names = list(dict.fromkeys([*known.names, *names]))
+        merged[problem] = LooseEnd(problem, lines, names, hints)
     return list(merged.values())
 
 

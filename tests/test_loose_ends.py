@@ -174,6 +174,8 @@ class Patches(InProcessProject):
         ):
             places = [f"{name}:{line}" for line in lines]
             self.assertWarns(self.swapping(name, old, new), "hides an import", *places)
+        old = "\tfmt.Println(text)"
+        self.assertSilent(self.swapping("shop.go", old, f"{old}\n\tvar f func(url.URL)"))
         patch = "*** shop.py\n@@ end\n+def os():\n+    pass\n"
         self.assertIn("os: now hides", self.ok(self.door.patch(patch, check=True)).text)
         self.assertSilent(self.swapping("shop.py", "        return item", "        json = item"))
