@@ -42,7 +42,7 @@ from fstate_files import (
     signals_deferred,
     split_lines,
 )
-from fstate_syntax import Revision
+from fstate_outline import Revision
 from hledit_core import (
     ABSENT,
     Author,

@@ -312,7 +312,7 @@ def with_a_slip(text, chance):
 def check_configs(options):
     sys.path.insert(0, str(ROOT))
     from fstate_files import Text
-    from fstate_syntax import Revision
+    from fstate_outline import Revision
 
     def warning(name, text):
         new = Text(text.encode(), "utf-8")

@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 
 from fstate_files import Text
-from fstate_syntax import Revision
+from fstate_outline import Revision
 from tests.support import ROOT, InProcessProject
 
 SHOP = """\

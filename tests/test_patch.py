@@ -223,7 +223,7 @@ class ByPlace(Patching):
             self.patch(f"*** a.py\n@@ move ::tidy to {target}\n")
             self.assertFile("a.py", expected)
         self.rejected("*** a.py\n@@ move ::Cart to after ::Cart.add\n", "inside")
-        self.rejected("*** a.py\n@@ move ::tidy to b.py\n@@ ::tidy\n", "overlaps")
+        self.rejected("*** a.py\n@@ move ::tidy to b.py\n@@ indent ::tidy\n", "overlaps")
 
     def test_a_move_to_other_files(self):
         self.put("a.py", CART)
@@ -236,7 +236,7 @@ class ByPlace(Patching):
         self.assertFile("a.py", IMPORTS + CLASS)
         self.assertFile("my b.py", f"{TIDY}\n\ndef one():\n    pass\n".replace("\n", "\r\n"))
         self.assertFile("lib/util.py", IMPORTS + LAST)
-        self.assertIn("os is imported but no longer used", reply.text)
+        self.assertIn("os: imported but no longer used", reply.text)
 
 
 @through_both_doors

@@ -118,8 +118,8 @@ class Regex(Patching):
     def test_it_reaches_moved_and_shifted_lines_but_not_new_rows(self):
         self.put("a.py", TWO)
         self.patch(
-            "*** a.py\n@@ move ::two to b.py\n@@ indent\n+    if size(k):\n-    return size(n) + size(n)\n"
-            + SIZE.format("")
+            "*** a.py\n@@ move ::two to b.py\n"
+            "@@ indent\n+    if size(k):\n-    return size(n) + size(n)\n" + SIZE.format("")
         )
         self.assertFile(
             "a.py", "def one(n):\n    if size(k):\n        return n.size() + n.size()\n"
