@@ -752,9 +752,14 @@ def _delete(sheet: Sheet, hunk: Hunk, definition: Definition) -> None:
     start, stop = lines_of(sheet.doc, definition)
     require_known(sheet, [(start, stop)], _changed_in_definition(sheet, start, stop))
     group = definition.group
-    if group and group.is_ordered and not sheet.settings.force:
+    if group and group.is_ordered:
         heirs = [each for each in _members(sheet, definition) if each.start > definition.end]
-        if heirs and "=" in definition.signature and "=" not in heirs[0].signature:
+        if heirs:
+            sheet.notes.append(
+                f"{heirs[0].name} and the constants after it may now have other values"
+            )
+        is_needed = heirs and "=" in definition.signature and "=" not in heirs[0].signature
+        if is_needed and not sheet.settings.force:
             problem = f"::{heirs[0].name} takes its value from ::{definition.name}"
             remedy = "change both by - and + rows"
             show = [(start, heirs[0].end)]
@@ -1167,6 +1172,8 @@ def _landing_in_file(sheet: Sheet, moved: Definition, landing: Landing) -> Landi
     types = [each for each in scanned.definitions if _is_type(each)]
     outermost = [each for each in types if each.parent not in types]
     members = [each for each in scanned.definitions if [each.parent] == outermost]
+    if len(outermost) == 1 and not members and outermost[0].line < outermost[0].end:
+        return Landing(target, _beside(Verb.BEFORE, outermost[0].end - 1, outermost[0].end))
     if not members:
         problem = f"::{moved.qualified} can only stand in a type, and which one is unclear"
         raise Refusal(Fault.INVALID, f"{problem}; move it `to after FILE::member`")
@@ -1784,7 +1791,7 @@ class _Outcome:
         if claim.effect is _Effect.ARRIVES:
             if fault := self._changed_by_arrival(claim, defined, range(start, stop)):
                 return fault
-        if not code or not (claim.beside or claim.definitions):
+        if not code or not (claim.beside or (claim.definitions and claim.spot.rank is _Rank.END)):
             return None
         if claim.beside and claim.effect is _Effect.REPLACES:
             if not self._is_a_replacement(claim.beside, code, defined):
@@ -2657,13 +2664,10 @@ class _RowFinder:
         self, hunk: Hunk, matches_from: Callable[[int], Iterator[list[Range]]]
     ) -> Iterator[list[Range]]:
         """The matches that begin under the heading. In OpenAI's form, only the first under each."""
-        is_unified = hunk.dialect is Dialect.UNIFIED
+        only_first = hunk.dialect is Dialect.OPENAI
         sections = self._sections(hunk)
         last = -1
         for start, stop in sections:
-            only_first = hunk.dialect is Dialect.OPENAI or (
-                stop > len(self._texts) and not is_unified
-            )
             for spans in matches_from(start if only_first else max(start, last + 1)):
                 if spans[0][0] >= stop:
                     break
@@ -2715,28 +2719,32 @@ class _RowFinder:
 
     def _section(self, hunk: Hunk, heading: int) -> Range:
         """As in git, a hunk begins no later than the next definition of its heading's depth."""
-        texts = self._texts
-        margin = len(_margin(texts[heading]))
-        scanned = self._sheet.doc.scan
-        peers: Iterable[int] = ()
-        if scanned.language:
-            named = [
-                each for each in self._sheet.edges.beginning(heading) if each.start <= heading + 1
-            ]
-            if named and named[0].kind is not Kind.VARIABLE:
-                lines = self._name_lines[named[0].kind]
-                peers = (lines[at] for at in range(bisect_left(lines, named[0].end), len(lines)))
-        elif self._opens_a_block(heading):
-            below = range(heading + 1, len(texts))
-            peers = (at for at in below if re.match(rb"\s*(?!end\b)[A-Za-z_$]", texts[at]))
-        for index in peers:
-            # Git takes only a line that begins with a letter for a heading.
-            git_knows_it = hunk.dialect is not Dialect.UNIFIED or re.match(
-                rb"\s*[A-Za-z_$]", texts[index]
-            )
-            if len(_margin(texts[index])) <= margin and git_knows_it:
+        margin = len(_margin(self._texts[heading]))
+        for index in self._later_heads(heading, hunk.dialect is Dialect.UNIFIED):
+            if len(_margin(self._texts[index])) <= margin:
                 return heading, index + 1
-        return heading, len(texts) + 1
+        return heading, len(self._texts) + 1
+
+    def _later_heads(self, heading: int, is_gits: bool) -> Iterator[int]:
+        """The lines that begin something after the block that this line opens, if it opens one."""
+        texts = self._texts
+        definitions = self._sheet.doc.scan.definitions
+        below = range(heading + 1, len(texts))
+        if not self._sheet.doc.scan.language:
+            if texts[heading].startswith(b"["):  # a section of an INI file
+                yield from (at for at in below if texts[at].startswith(b"[") and not is_gits)
+            elif self._opens_a_block(heading):
+                yield from (at for at in below if re.match(rb"\s*(?!end\b)[A-Za-z_$]", texts[at]))
+            return
+        named = [each for each in self._sheet.edges.beginning(heading) if each.start <= heading + 1]
+        if not named or (named[0].kind is Kind.VARIABLE and named[0].end == named[0].line):
+            return
+        for at in range(bisect_left(self._name_lines, named[0].end), len(definitions)):
+            index = self._name_lines[at]
+            # Git's headings begin with a letter, and in some languages pass over variables.
+            is_alike = definitions[at].kind is named[0].kind
+            if not is_gits or (is_alike and re.match(rb"\s*[A-Za-z_$]", texts[index])):
+                yield index
 
     def _opens_a_block(self, index: int) -> bool:
         below = (self._texts[at] for at in range(index + 1, len(self._texts)))
@@ -2744,11 +2752,8 @@ class _RowFinder:
         return len(_margin(body)) > len(_margin(self._texts[index]))
 
     @cached_property
-    def _name_lines(self) -> dict[Kind, list[int]]:
-        lines: dict[Kind, list[int]] = {}
-        for each in self._sheet.doc.scan.definitions:
-            lines.setdefault(each.kind, []).append(each.line - 1)
-        return lines
+    def _name_lines(self) -> list[int]:
+        return [each.line - 1 for each in self._sheet.doc.scan.definitions]
 
     @cached_property
     def _stripped(self) -> _Lines:
@@ -2765,9 +2770,7 @@ class _RowFinder:
             at for at, text in enumerate(texts) if text.startswith(heading) and opening.match(text)
         ]
         holding = re.compile(rb"(?<![\w.])" + opening.pattern)
-        return indexes or [
-            at for at in self._name_lines.get(Kind.CODE, []) if holding.search(texts[at])
-        ]
+        return indexes or [at for at in self._name_lines if holding.search(texts[at])]
 
     # Rows that are not there
 

@@ -251,6 +251,9 @@ class Moves(Cases):
             "B.java": "class B {\n  void b() {\n  }\n\n  void a() {\n  }\n}\n",
         }
         self.moves(files, "*** A.java\n@@ move ::a to B.java\n", after)
+        files["B.java"] = "class B {\n}\n"
+        after = {"B.java": "class B {\n  void a() {\n  }\n}\n"}
+        self.moves(files, "*** A.java\n@@ move ::a to B.java\n", after)
 
     def test_what_would_be_no_definition_there_is_refused(self):
         script = "class A {\n  go() {\n  }\n}\n\nfunction f() {\n}\n"
@@ -361,6 +364,12 @@ class Headings(Cases):
             "@@ class Oven:\n@@ def go\n-    def go(): 1\n",
             "not under",
         )
+
+    def test_a_variable_or_an_ini_section_bounds_a_hunk_too(self):
+        script = "const a = {\n  x: 10,\n};\nconst b = {\n  x: 1,\n};\n"
+        self.fails("a.js", script, "@@ const a = {\n-  x: 1,\n", "not under")
+        self.fails("a.ini", "[a]\nx = 10\n[b]\nx = 1\n", "@@ [a]\n-x = 1\n", "not under")
+        self.fails("a.py", "def a():\n    x\n    y\n    x\n", "@@ def a():\n-    x\n", "lines 2, 4")
 
     def test_a_heading_chooses_between_twins_unless_the_number_disagrees(self):
         rows = " def gross():\n     x = 0\n-    return None\n+    return x\n"
