@@ -32,7 +32,8 @@ from typing import (
     Union,
 )
 
-from fstate_call import Budget, CachedMemory, Door, Session, quote
+from fstate_cache import Memory
+from fstate_call import Budget, Door, Session, quote
 from fstate_commands import (
     COMMON,
     OPERATIONS,
@@ -106,7 +107,7 @@ def serve() -> int:
 
 def _run(command: str, words: List[str], stdin: _Stream, stdout: _Stream, stderr: _Stream) -> int:
     operation = OPERATIONS.get(command)
-    found = _sort_words(operation, words) if operation else _Words(words, [])
+    found = _sort_words(operation, words) if operation else _CommandWords(words, [])
     if "--version" in found.flags:
         _emit(stdout, [f"fstate {VERSION}"])
         return 0
@@ -120,7 +121,7 @@ def _run(command: str, words: List[str], stdin: _Stream, stdout: _Stream, stderr
 
 
 def _perform(
-    operation: Operation, words: "_Words", stdin: _Stream, stdout: _Stream, stderr: _Stream
+    operation: Operation, words: "_CommandWords", stdin: _Stream, stdout: _Stream, stderr: _Stream
 ) -> int:
     values = {**_flag_values(operation, words.flags), **_operand_values(operation, words.operands)}
     _fetch_texts(operation, values, stdin)
@@ -128,7 +129,7 @@ def _perform(
     for option in unused:
         del values[option.name]
     caller = _caller(operation, words.operands, values, stdin)
-    memory = CachedMemory(caller.conversation)
+    memory = Memory(caller.conversation)
     session = Session(Workspace(os.getcwd()), memory)
     shell = None
     if isinstance(stdout, int):
@@ -145,7 +146,7 @@ def _perform(
     is_whole = not shell or shell.fits([*call.text, *call.errors], failed=bool(call.errors))
     call.arrived(is_whole)
     if not is_whole:  # the cut may fall on what the shell call's earlier commands sent
-        call.lose_earlier_replies()
+        memory.lose_replies(call.cache)
     return 2 if call.errors else 0
 
 
@@ -247,7 +248,7 @@ def _usage(message: str) -> Refusal:
     return Refusal(Fault.INVALID, f"{message}; see --help")
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise _usage(message[:200])
 
@@ -279,7 +280,7 @@ def _parser(operation: Operation) -> argparse.ArgumentParser:
         for option in operation.options
         if option.operand or option.piped
     ]
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog=f"fstate {operation.name}",
         usage=" ".join(["%(prog)s", *operands, "[OPTIONS]"]),
         description="\n".join([operation.summary, "", *inputs]),
@@ -333,19 +334,19 @@ def _find_command(words: List[str]) -> Optional[int]:
     return None
 
 
-class _Words(NamedTuple):
+class _CommandWords(NamedTuple):
     flags: List[str]  # each joined to its guarded value
     operands: List[str]
 
 
-def _sort_words(operation: Operation, words: List[str]) -> _Words:
+def _sort_words(operation: Operation, words: List[str]) -> _CommandWords:
     """A value, or a file's name, may begin with a dash."""
     valued = {}
     for option in _flags_of(operation):
         if option.kind is not bool:
             valued.update(dict.fromkeys(_spellings(option), option.long_flag))
     has_letters = any(option.short for option in operation.options)
-    found = _Words([], [])
+    found = _CommandWords([], [])
     rest = iter(words)
     for word in rest:
         if word == "--":

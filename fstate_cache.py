@@ -31,7 +31,8 @@ import stat
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
-from typing import Any, Callable, Iterator, NamedTuple
+from itertools import accumulate
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 from fstate_files import (
     NO_FOLLOW,
@@ -42,6 +43,7 @@ from fstate_files import (
     Workspace,
     checkout_top,
     decode,
+    folders_up,
     hold,
     is_held,
     is_inside,
@@ -54,6 +56,7 @@ from fstate_files import (
 )
 from hledit_core import (
     ABSENT,
+    Anchors,
     History,
     Issued,
     RangeSet,
@@ -83,6 +86,7 @@ _DAY_SECONDS = 86400
 _BLOCK = 4096
 _MAX_READ = 64 * 1024 * 1024
 _HOLDERS = 16  # conversations whose shadows one file keeps
+_RECENT_VERSIONS = 32  # that a server keeps in memory
 _SAVING = "saving"
 _SECRET_PATH = r"""(?ix) (?: ^ | [/\\] ) (?:
     [^/\\]* \. (?: env | pem | key | p8 | ppk | ovpn | tfvars | tfstate | kubeconfig )
@@ -155,23 +159,27 @@ class Cache:
         os.close(fd)
         self.root = root
 
+    def path(self, *names: str) -> str:
+        """A path in the folder. With no cache it is "", which reads as empty and takes no write."""
+        return self.root and os.sep.join([self.root, *names])
+
     def holds_text_of(self, real: str) -> bool:
         """A cache inside the workspace may be packed with it: it gets no text from elsewhere."""
         return bool(self.root) and (not self._workspace or is_inside(real, self._workspace))
 
     def folder_for(self, real: str) -> str:
         """A file's own folder, made if need be. Empty if there can be none."""
-        if not self.root:
-            return ""
-        folder = os.path.join(self.root, key_for(real))
         try:
-            _make_folder(folder)
+            if folder := self.path(key_for(real)):
+                _make_folder(folder)
         except OSError as error:
             self.trouble = _unwritable(error)
             return ""
         return folder
 
     def write(self, path: str, data: bytes, append: bool = False) -> None:
+        if not path:
+            return
         try:
             fd, size = _open(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else 0))
             new_size = size + len(data) if append else len(data)
@@ -200,18 +208,15 @@ class Cache:
         if not self._tallied or (self._tallied + self._growth) * _BLOCK > self.limit // 16:
             self._sweep()
             marks = 1
-        with suppress(OSError):
-            fd, _ = _open(self._tally, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-            with open(fd, "wb") as stream:
-                stream.write(b"." * marks)
+        self.write(self._tally, b"." * marks, append=True)
 
-    def _folders(self) -> list[str]:
+    def folders(self) -> list[str]:
         return [path for path, status in _listing(self.root).items() if _is_folder(status)]
 
     def _sweep(self) -> None:
         """Shadows go first: losing one costs a re-read, but keeps every tombstone."""
         remove(self._tally)
-        folders = self._folders()
+        folders = self.folders()
         files = _listing(self.root)
         for folder in folders:
             files.pop(folder, None)
@@ -230,30 +235,17 @@ class Cache:
             if not _listing(folder):
                 _erase(folder)
 
-    @contextmanager
-    def locked(self, real: str) -> Iterator[Entry | None]:
-        """The file's entry while its lock is held; None if it can't be locked."""
-        try:
-            lock = Source(real, "")
-        except Refusal:
-            yield None
-            return
-        try:
-            yield Entry(self, real)
-        finally:
-            lock.close()
-
     def forget_file(self, real: str) -> None:
         """Remove all of a file's text, also from under the names that it was moved from or to."""
-        stored = _listing(self.root) if self.root else {}
+        stored = _listing(self.root)
         journals = {path: _events(path) for path in stored if path.endswith(".journal")}
         files = [file for events in journals.values() for event in events for file in event.files]
         moves = [{file.path, file.renamed_from} for file in files if file.renamed_from]
         names = {real}
         while more := [move for move in moves if len(move - names) == 1]:
             names.update(*more)
-        for name in names if self.root else []:
-            _erase(os.path.join(self.root, key_for(name)))
+        for name in names:
+            _erase(self.path(key_for(name)))
         for path, events in journals.items():
             if any(names.intersection(event.paths) for event in events):
                 self.write(path, b"".join(_event_row(_blanked(each, names)) for each in events))
@@ -269,94 +261,44 @@ class Cache:
     def usage(self) -> list[tuple[Record, int]]:
         """Each remembered file's record, and the bytes that it takes here."""
         found = []
-        for folder in self._folders():
+        for folder in self.folders():
             if os.path.basename(folder) != _SAVING:
                 size = sum(status.st_size for status in _listing(folder).values())
                 found.append((_parse_record(_rows(os.path.join(folder, "record"))), size))
         return found
 
-    def has_view(self, conversation: Conversation, real: str) -> bool:
-        path = os.path.join(self.root, key_for(real), conversation.key + ".view")
-        return bool(self.root) and os.path.exists(path)
-
-    def views(self, conversation: Conversation) -> Iterator[View]:
-        """This conversation's views of all files. They are not locked, so only look at them."""
-        for folder in self._folders():
-            if view := _parse_view(_rows(os.path.join(folder, conversation.key + ".view"))):
-                yield view
-
-    def epoch(self, conversation: Conversation) -> str:
-        """A value that changes whenever the model may have lost what it was sent."""
-        if not self.root:
-            return ""
-        path = os.path.join(self.root, conversation.key + ".talk")
-        token = _read(path)
-        now = time.time()
-        try:
-            if not token or (
-                conversation.lapses and abs(now - os.lstat(path).st_mtime) > IDLE_SECONDS
-            ):
-                token = os.urandom(8).hex().encode()
-                self.write(path, token)
-            else:
-                os.utime(path, (now, now))
-        except OSError:
-            token = os.urandom(8)
-        return key_for(token.hex() + conversation.generation)
-
     def end_epoch(self, conversation: Conversation) -> None:
-        if self.root:
-            _erase(os.path.join(self.root, conversation.key + ".talk"))
-
-    def _link_path(self, conversation: Conversation, name: str) -> str:
-        return os.path.join(self.root, key_for(conversation.key + name) + ".link")
-
-    def link(self, conversation: Conversation, name: str) -> str:
-        return os.fsdecode(_read(self._link_path(conversation, name))) if self.root else ""
-
-    def store_link(self, conversation: Conversation, name: str, real: str) -> None:
-        if self.root:
-            self.write(self._link_path(conversation, name), os.fsencode(real))
+        _erase(self.path(conversation.key + ".talk"))
 
     def note(self, name: str) -> str:
         """A sandboxed shell can still read what the server has noted in the usual folder."""
-        for root in filter(None, [self.root, os.path.join(self._home, "v1")]):
-            if data := _read(_note_path(root, name)):
-                return data.decode("utf-8", "replace")
-        return ""
+        base = key_for(name) + ".note"
+        data = _read(self.path(base)) or _read(os.path.join(self._home, "v1", base))
+        return data.decode("utf-8", "replace")
 
     def keep_note(self, name: str, text: str) -> None:
         """A note has no lock, so it is replaced in one step."""
-        if self.root:
-            draft = _note_path(self.root, f"{name} {os.getpid()}")
-            self.write(draft, text.encode())
-            try:
-                os.replace(draft, _note_path(self.root, name))
-            except OSError:
-                _erase(_note_path(self.root, name))
+        path = self.path(key_for(name) + ".note")
+        draft = self.path(key_for(f"{name} {os.getpid()}") + ".note")
+        self.write(draft, text.encode())
+        try:
+            os.replace(draft, path)
+        except OSError:
+            _erase(path)
 
     def extend_note(self, name: str, text: str) -> None:
-        if self.root:
-            self.write(_note_path(self.root, name), text.encode(), append=True)
-
-    def _journal_path(self, conversation: Conversation) -> str:
-        return os.path.join(self.root, conversation.key + ".journal")
+        self.write(self.path(key_for(name) + ".note"), text.encode(), append=True)
 
     def log(self, conversation: Conversation, event: Event) -> None:
-        if self.root:
-            self.write(self._journal_path(conversation), _event_row(event), append=True)
+        self.write(self.path(conversation.key + ".journal"), _event_row(event), append=True)
 
     def journal(self, conversation: Conversation) -> list[Event]:
-        return _events(self._journal_path(conversation)) if self.root else []
-
-    def drop_journal(self, conversation: Conversation) -> None:
-        if self.root:
-            self.discard(self._journal_path(conversation))
+        return _events(self.path(conversation.key + ".journal"))
 
     @contextmanager
     def saving(self, conversation: Conversation, batch: str) -> Iterator[None]:
         """Mark a batch as under way during the block, so that it is found if the process dies."""
-        mark = os.path.join(self.root, _SAVING, f"{conversation.key}.{batch}")
+        mark = self.path(_SAVING, f"{conversation.key}.{batch}")
         with ExitStack() as stack:
             with suppress(OSError):
                 if self.root:
@@ -371,10 +313,7 @@ class Cache:
 
     def unfinished(self, workspace: Workspace) -> list[Intent]:
         """The killed saves in the caller's checkout, oldest first."""
-        folder = os.path.join(self.root, _SAVING)
-        marks = {}
-        with suppress(OSError):
-            marks = _listing(folder) if self.root and _is_folder(os.lstat(folder)) else {}
+        marks = _listing(self.path(_SAVING))
         found = []
         for mark in sorted(marks, key=lambda path: marks[path].st_mtime):
             if is_held(mark) or not _size(mark):
@@ -395,7 +334,7 @@ class Cache:
             source.remove_leftovers(batch)
             entry = Entry(self, file.path)
             entry.record.holders[batch] = [file.before, file.after]
-            entry.store_record()
+            entry.store("record", _record_rows(entry.record))
             data = source.read()
             return not file.is_as_before(ABSENT if data is None else sha1(data), source.mode)
         return True
@@ -407,6 +346,140 @@ def _prepare_local(folder: str) -> bool:
     with suppress(FileExistsError), open(os.path.join(folder, ".gitignore"), "xb") as stream:
         stream.write(b"*\n")
     return is_private(_make_folder(os.path.join(folder, "v1")))
+
+
+# One conversation's memory
+
+
+class Memory:
+    """Keeps a conversation's views between calls: in the cache, as each command is a process."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self._view_name = conversation.key + ".view"
+        self._losses_note = f"losses {conversation.key}"
+        self._cache: Cache | None = None
+
+    def open_cache(self, folder: str) -> Cache:
+        self._cache = self._cache or Cache(_project_folders(folder))
+        return self._cache
+
+    def epoch(self, cache: Cache) -> tuple[str, str]:
+        """Values that change with the model's context, and with each loss of earlier replies."""
+        path = cache.path(self.conversation.key + ".talk")
+        token = _read(path)
+        now = time.time()
+        try:
+            if self.conversation.lapses and abs(now - os.lstat(path).st_mtime) > IDLE_SECONDS:
+                token = b""
+            os.utime(path, (now, now))
+        except OSError:
+            token = b""
+        if not token:
+            token = os.urandom(8).hex().encode()
+            cache.write(path, token)
+        return key_for(token.hex() + self.conversation.generation), cache.note(self._losses_note)
+
+    def lose_replies(self, cache: Cache) -> None:
+        """The host has cut a reply, and the cut may have fallen on earlier ones."""
+        cache.keep_note(self._losses_note, os.urandom(8).hex())
+
+    def load(self, entry: Entry) -> View | None:
+        return _parse_view(entry.load(self._view_name))
+
+    def store(self, entry: Entry, view: View, data: bytes | None) -> None:
+        entry.store(self._view_name, _view_rows(view))
+
+    def update(self, cache: Cache, real: str, change: Callable[[View], None]) -> None:
+        """Change the view of a file that is no longer open."""
+        with suppress(Refusal), closing(Source(real, "")):
+            entry = Entry(cache, real)
+            if view := self.load(entry):
+                change(view)
+                self.store(entry, view, None)
+
+    def views(self, cache: Cache) -> Iterable[View]:
+        """Of all files. They are not locked, so only look at them."""
+        paths = (os.path.join(folder, self._view_name) for folder in cache.folders())
+        return filter(None, (_parse_view(_rows(path)) for path in paths))
+
+    def has_view(self, cache: Cache, real: str) -> bool:
+        return os.path.exists(cache.path(key_for(real), self._view_name))
+
+    def link(self, cache: Cache, name: str) -> str:
+        """The file that a name led to when it was last read, if that was not the name itself."""
+        return os.fsdecode(_read(self._link_path(cache, name)))
+
+    def store_link(self, cache: Cache, name: str, real: str) -> None:
+        cache.write(self._link_path(cache, name), os.fsencode(real))
+
+    def _link_path(self, cache: Cache, name: str) -> str:
+        return cache.path(key_for(self.conversation.key + name) + ".link")
+
+    def recent(self, sha: str) -> bytes | None:
+        """A version that is at hand without the cache."""
+        return None
+
+
+def _project_folders(folder: str) -> list[str]:
+    """Where a shell that has wandered into ``folder`` may keep its cache, best first."""
+    if named := os.environ.get("DSH_FSTATE_WORKSPACE"):
+        return [named, folder]
+    for top in folders_up(folder):
+        if any(os.path.lexists(os.path.join(top, mark)) for mark in (LOCAL_FOLDER, ".git")):
+            return [top, folder]
+    return [folder]
+
+
+class ServerMemory(Memory):
+    """One caller's in a server: its views end with the process, and it can do without a cache."""
+
+    def __init__(self, recent: dict[str, bytes]) -> None:
+        """``recent`` holds versions by SHA-1, for all the server's callers."""
+        super().__init__(Conversation(os.urandom(10).hex()))
+        self._views: dict[str, View] = {}
+        self._links: dict[str, str] = {}
+        self._recent = recent
+
+    def open_cache(self, folder: str) -> Cache:
+        return Cache([folder])
+
+    def epoch(self, cache: Cache) -> tuple[str, str]:
+        return "", ""  # a caller's receipts say what it has, and the door tells of losses
+
+    def load(self, entry: Entry) -> View | None:
+        return self._views.get(entry.record.path)
+
+    def store(self, entry: Entry, view: View, data: bytes | None) -> None:
+        self._views[entry.record.path] = view
+        if data is not None:
+            recent = self._recent
+            recent[view.now.sha] = recent.pop(view.now.sha, data)
+            while len(recent) > _RECENT_VERSIONS or sum(map(len, recent.values())) > SHADOW_BYTES:
+                del recent[next(iter(recent))]
+
+    def update(self, cache: Cache, real: str, change: Callable[[View], None]) -> None:
+        if real in self._views:
+            change(self._views[real])
+
+    def views(self, cache: Cache) -> Iterable[View]:
+        return self._views.values()
+
+    def has_view(self, cache: Cache, real: str) -> bool:
+        return real in self._views
+
+    def link(self, cache: Cache, name: str) -> str:
+        return self._links.get(name, "")
+
+    def store_link(self, cache: Cache, name: str, real: str) -> None:
+        self._links[name] = real
+
+    def recent(self, sha: str) -> bytes | None:
+        return self._recent.get(sha)
+
+    def close(self, folder: str) -> None:
+        cache = self.open_cache(folder)
+        cache.discard(cache.path(self.conversation.key + ".journal"))
 
 
 # One file's entry
@@ -454,31 +527,25 @@ class Entry:
     def __init__(self, cache: Cache, real: str) -> None:
         self._cache = cache
         self.folder = cache.folder_for(real)
-        self._holds_text = bool(self.folder) and cache.holds_text_of(real)
+        self._holds_text = cache.holds_text_of(real)
         self._loaded: dict[str, list[str]] = {}
         self._versions: dict[str, bytes] = {}  # seen in this call
         self._is_edited = False  # in this call
         self._is_unsure = False  # of its encoding
-        self.record = _parse_record(self._load("record"))._replace(path=real)
+        self.record = _parse_record(self.load("record"))._replace(path=real)
         self._needed = self.record.needs()
 
-    def _load(self, name: str) -> list[str]:
-        self._loaded[name] = _rows(os.path.join(self.folder, name)) if self.folder else []
+    def _path(self, name: str) -> str:
+        return self.folder and self.folder + os.sep + name
+
+    def load(self, name: str) -> list[str]:
+        self._loaded[name] = _rows(self._path(name))
         return self._loaded[name]
 
-    def _store(self, name: str, rows: list[str]) -> None:
-        if self.folder and rows != self._loaded.get(name):
+    def store(self, name: str, rows: list[str]) -> None:
+        if rows != self._loaded.get(name):
             data = "\n".join(rows).encode("utf-8", "replace")
-            self._cache.write(os.path.join(self.folder, name), sha1(data).encode() + b"\n" + data)
-
-    def load_view(self, conversation: Conversation) -> View | None:
-        return _parse_view(self._load(conversation.key + ".view"))
-
-    def store_view(self, conversation: Conversation, view: View) -> None:
-        self._store(conversation.key + ".view", _view_rows(view))
-
-    def store_record(self) -> None:
-        self._store("record", _record_rows(self.record))
+            self._cache.write(self._path(name), sha1(data).encode() + b"\n" + data)
 
     def decode(self, data: bytes, sha: str, given: str) -> Text:
         """Decode by the encoding given, else a remembered one that still fits, else the guess."""
@@ -525,9 +592,7 @@ class Entry:
         self.record = record._replace(reads=record.reads + reads, saved=record.saved + saved)
 
     def _shadow_path(self, sha: str) -> str:
-        if self._holds_text and sha.isalnum():
-            return os.path.join(self.folder, sha + ".shadow")
-        return ""
+        return self._path(sha + ".shadow") if self._holds_text and sha.isalnum() else ""
 
     def shadow(self, sha: str) -> bytes | None:
         if sha == ABSENT:
@@ -542,7 +607,7 @@ class Entry:
         """Store a version ahead of a save, whatever its size, and even if it holds secrets."""
         self._is_edited = True
         path = self._shadow_path(sha)
-        if path and _size(path) != len(data):
+        if _size(path) != len(data):
             self._cache.write(path, data)
 
     def save(self, conversation: Conversation, needs: list[str]) -> None:
@@ -553,9 +618,8 @@ class Entry:
         for key in list(holders)[:-_HOLDERS]:
             del holders[key]
         needed = self.record.needs()
-        spare = list(
-            filter(None, map(self._shadow_path, {*self._needed, *self._versions} - needed))
-        )
+        unneeded = {*self._needed, *self._versions} - needed
+        spare = list(filter(None, map(self._shadow_path, unneeded)))
         for sha, data in self._versions.items():
             path = self._shadow_path(sha)
             if path and sha in needed and _size(path) != len(data) and self._may_keep(data):
@@ -565,7 +629,7 @@ class Entry:
                     os.replace(draft, path)
         for path in spare:
             self._cache.discard(path)
-        self.store_record()
+        self.store("record", _record_rows(self.record))
 
     def _may_keep(self, data: bytes) -> bool:
         if len(data) > SHADOW_BYTES:
@@ -578,7 +642,7 @@ class Entry:
 # The journal
 
 
-class Happening(Enum):
+class Happening(str, Enum):
     SAVED = "saved"
     UNDONE = "undone"
     OUTSIDE = "outside"
@@ -685,20 +749,19 @@ def _is_folder(status: os.stat_result) -> bool:
 
 
 def _listing(folder: str) -> dict[str, os.stat_result]:
-    try:
-        return {entry.path: entry.stat(follow_symlinks=False) for entry in os.scandir(folder)}
-    except OSError:
-        return {}
+    """What a folder holds. A link to one holds nothing."""
+    with suppress(OSError):
+        if _is_folder(os.lstat(folder)):
+            return {entry.path: entry.stat(follow_symlinks=False) for entry in os.scandir(folder)}
+    return {}
 
 
 def _erase(path: str) -> None:
+    for child in _listing(path):
+        _erase(child)
+    remove(path)
     with suppress(OSError):
-        if _is_folder(os.lstat(path)):
-            for child in _listing(path):
-                _erase(child)
-            os.rmdir(path)
-        else:
-            os.unlink(path)
+        os.rmdir(path)
 
 
 def _make_folder(path: str) -> os.stat_result:
@@ -737,10 +800,6 @@ def _rows(path: str) -> list[str]:
     return rows.decode("utf-8", "replace").split("\n") if checksum == sha1(rows).encode() else []
 
 
-def _note_path(root: str, name: str) -> str:
-    return os.path.join(root, key_for(name) + ".note")
-
-
 def _unwritable(error: OSError) -> str:
     return f"the cache can't be written ({error.strerror})"
 
@@ -749,7 +808,7 @@ def _unwritable(error: OSError) -> str:
 
 
 def _event_row(event: Event) -> bytes:
-    data = json.dumps(event, separators=(",", ":"), default=lambda member: member.value).encode()
+    data = json.dumps(event, separators=(",", ":")).encode()
     # The newline goes first, so that a row torn by a kill spoils no other.
     return b"\n" + sha1(data)[:8].encode() + data
 
@@ -842,90 +901,64 @@ def _anchor_rows(view: View) -> Iterator[str]:
 
 
 def _parse_view(rows: list[str]) -> View | None:
-    by_kind: dict[str, list[str]] = {}
-    for row in rows:
-        kind, _, rest = row.partition(" ")
-        by_kind.setdefault(kind, []).append(rest)
+    fields = [row.split(" ") for row in rows]
     try:
-        clock, began, epoch, last_insert = by_kind["head"][0].split(" ")
-        history = History(last_insert, is_journaled="journaled" in by_kind)
-        history.notices.extend(by_kind.get("notice", []))
-        versions = list(map(_parse_version, by_kind["version"]))
-        view = View(versions, int(clock), int(began), epoch, history)
-        for kind, parse in _VIEW_ROWS.items():
-            for rest in by_kind.get(kind, []):
-                parse(view, *rest.split())
+        _, clock, began, epoch, last_insert = fields[0]
+        versions = [_parse_version(*row[1:]) for row in fields if row[0] == "version"]
+        view = View(versions, int(clock), int(began), epoch)
+        view.history.last_insert = last_insert
+        for kind, *rest in fields:
+            _parse_line_row(view, kind, rest)
+            _parse_history_row(view.history, kind, rest)
+            _parse_anchor_row(view.anchors, kind, rest)
     except (ValueError, LookupError, TypeError):
         return None
     return view
 
 
-def _parse_version(row: str) -> Version:
-    sha, encoding, *fields = row.split()
+def _parse_version(sha: str, encoding: str, *fields: str) -> Version:
     numbers = list(map(int, fields))
     half = len(numbers) // 2
     return Version(sha, encoding, numbers[:half], numbers[half:])
 
 
-def _parse_spans(view: View, name: str, *edges: str) -> None:
-    if name in view.id_sets:
-        view.id_sets[name].edges.extend(map(int, edges))
+def _parse_line_row(view: View, kind: str, fields: list[str]) -> None:
+    if kind == "spans" and fields[0] in view.id_sets:
+        view.id_sets[fields[0]].edges.extend(map(int, fields[1:]))
+    elif kind == "shift":
+        view.shifts.append(Shift(int(fields[0]), RangeSet(map(int, fields[1:]))))
+    elif kind == "gone":
+        view.gone[int(fields[0])] = bytes.fromhex(fields[1])
+    elif kind == "clipped":
+        view.clipped[int(fields[0])] = int(fields[1])
 
 
-def _parse_shift(view: View, time: str, *edges: str) -> None:
-    view.shifts.append(Shift(int(time), RangeSet(map(int, edges))))
+def _parse_history_row(history: History, kind: str, fields: list[str]) -> None:
+    if kind == "undo":
+        before, after, save, *companions = fields
+        batch, mode, folders = f"{save}::".split(":")[:3]
+        paths = tuple(os.fsdecode(bytes.fromhex(path)) for path in companions)
+        old_mode = int(mode, 8) if mode else None
+        history.undo.append(UndoStep(before, after, batch, paths, old_mode, int(folders or 0)))
+    elif kind == "notice":
+        history.notices.append(" ".join(fields))
+    elif kind == "receipt":
+        tag, sha, encoding, *edges = fields
+        history.receipts[tag] = Receipt(sha, encoding, RangeSet(map(int, edges)))
+    elif kind == "journaled":
+        history.is_journaled = True
 
 
-def _parse_gone(view: View, scar: str, text: str = "") -> None:
-    view.gone[int(scar)] = bytes.fromhex(text)
-
-
-def _parse_clipped(view: View, line_id: str, sent: str) -> None:
-    view.clipped[int(line_id)] = int(sent)
-
-
-def _parse_undo(view: View, before: str, after: str, batch: str, *companions: str) -> None:
-    batch, mode, folders = f"{batch}::".split(":")[:3]
-    paths = tuple(os.fsdecode(bytes.fromhex(path)) for path in companions)
-    old_mode = int(mode, 8) if mode else None
-    view.history.undo.append(UndoStep(before, after, batch, paths, old_mode, int(folders or 0)))
-
-
-def _parse_receipt(view: View, tag: str, sha: str, encoding: str, *edges: str) -> None:
-    view.history.receipts[tag] = Receipt(sha, encoding, RangeSet(map(int, edges)))
-
-
-def _parse_letters(view: View, number: str, *entries: str) -> None:
-    for entry in entries:
-        letters, line_id, time = entry.split(":")
-        code = code_of(letters)
-        if code is not None:
-            view.anchors.issue(int(number), Issued(code, int(line_id), int(time)))
-
-
-def _parse_retired(view: View, number: str, *zeros: str) -> None:
-    code = -1
-    for gap in zeros:
-        code += int(gap) + 1
-        view.anchors.retire(int(number), code & 0x7FFF)
-
-
-def _parse_tag(view: View, name: str, sha: str, *runs: str) -> None:
-    printed = {}
-    for run in runs:
-        number, first, size, time = map(int, run.split(":"))
-        printed[Run(number - 1, first, size)] = time
-    view.anchors.tags[name] = Tag(sha, printed)
-
-
-_VIEW_ROWS: dict[str, Callable[..., None]] = {
-    "spans": _parse_spans,
-    "shift": _parse_shift,
-    "gone": _parse_gone,
-    "clipped": _parse_clipped,
-    "undo": _parse_undo,
-    "receipt": _parse_receipt,
-    "letters": _parse_letters,
-    "retired": _parse_retired,
-    "tag": _parse_tag,
-}
+def _parse_anchor_row(anchors: Anchors, kind: str, fields: list[str]) -> None:
+    if kind == "letters":
+        for entry in filter(None, fields[1:]):
+            letters, line_id, time = entry.split(":")
+            if (code := code_of(letters)) is not None:
+                anchors.issue(int(fields[0]), Issued(code, int(line_id), int(time)))
+    elif kind == "retired":
+        for position in accumulate(int(zeros) + 1 for zeros in fields[1:]):
+            anchors.retire(int(fields[0]), (position - 1) & 0x7FFF)
+    elif kind == "tag":
+        runs = (map(int, run.split(":")) for run in fields[2:])
+        printed = {Run(number - 1, first, size): time for number, first, size, time in runs}
+        anchors.tags[fields[0]] = Tag(fields[1], printed)

@@ -18,21 +18,19 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from contextlib import ExitStack, contextmanager
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, groupby
-from typing import Any, Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_cache import (
-    LOCAL_FOLDER,
-    SHADOW_BYTES,
-    Cache,
-    Conversation,
     Entry,
     Event,
     Happening,
     Intent,
     LoggedFile,
     LoggedSplice,
+    Memory,
+    ServerMemory,
     key_for,
 )
 from fstate_files import (
@@ -45,7 +43,6 @@ from fstate_files import (
     bare,
     codec_name,
     decode,
-    folders_up,
     from_os,
     printable,
     sha1,
@@ -79,7 +76,6 @@ _NOTICE = 130  # the most that a notice takes, beside the call that it names
 _DIGITS = 8  # by which a notice's numbers may grow
 _LEAST_PART = 40  # of a clipped line
 _FEW_LINES = 10  # of a change, for a refusal to quote what stood there before
-_RECENT_VERSIONS = 32  # that a server keeps in memory
 
 
 # The call
@@ -93,6 +89,15 @@ class Common(NamedTuple):
     reason: str = ""
     anchors: bool = False
     max_chars: int = 0
+
+
+class Session:
+    """One conversation, and the workspace that it is in now: what outlives a call."""
+
+    def __init__(self, workspace: Workspace, memory: Memory) -> None:
+        self.workspace = workspace
+        self.memory = memory
+        self.trouble = ""  # the cache's, as last told, so that it is told once
 
 
 class _Sent(NamedTuple):
@@ -119,7 +124,8 @@ class Call:
         """``given`` are the options that the caller set; suggestions have those ``repeated``."""
         self.session = session
         self.workspace = session.workspace
-        self.cache = session.memory.open_cache(self.workspace.folder)
+        self.memory = session.memory
+        self.cache = self.memory.open_cache(self.workspace.folder)
         self.door = door
         self.op = op
         self.common = common
@@ -165,31 +171,26 @@ class Call:
         """The reply is out. It counts as delivered, unless the host will cut it."""
         while self._replaced:
             os.close(self._replaced.pop())
-        memory = self.session.memory
-        if not whole:
-            self._sent.clear()
-        for real, pages in groupby(self._sent, lambda sent: sent.file.path):
-            with memory.updating(self.cache, real) as view:
-                # If a parallel call has moved the view on, the page is simply not counted.
-                state = view and (view.now.sha, view.clock, view.epoch)
-                for page, _, sha, clock in pages:
-                    if view and state == (sha, clock, self.epoch):
-                        page.confirm(view, memory.conversation.relayed)
-        for page, file, _, _ in self._sent:
+        # Each file refers to this call, and a cycle would keep its text alive.
+        sent, self._sent = self._sent if whole else [], []
+        for real, pages in groupby(sent, lambda each: each.file.path):
+            self.memory.update(self.cache, real, partial(self._confirm, pages))
+        for page, file, _, _ in sent:
             if page.purpose is Purpose.READ:
                 file.accept_target()
-        self._sent.clear()  # each file refers to this call, and a cycle would keep its text alive
+
+    def _confirm(self, pages: Iterable[_Sent], view: View) -> None:
+        """If a parallel call has moved the view on, a page is simply not counted."""
+        for page, _, sha, clock in pages:
+            if (view.now.sha, view.clock, view.epoch) == (sha, clock, self.epoch):
+                page.confirm(view, self.memory.conversation.relayed)
 
     @cached_property
     def epoch(self) -> str:
         """Changes whenever the model may have lost what it was sent. See ``View.enter``."""
-        context, losses = self.session.memory.epoch(self.cache)
+        context, losses = self.memory.epoch(self.cache)
         losses += self.door.losses
         return f"{context}/{key_for(losses)}" if losses else context
-
-    def lose_earlier_replies(self) -> None:
-        """The host cuts this reply, and the cut may fall on earlier ones of the same shell call."""
-        self.cache.keep_note(_losses_note(self.session.memory.conversation), os.urandom(8).hex())
 
     def known_versions(self) -> dict[str, str]:
         """The SHA-1 of each file that this call saved or sent whole, by real path."""
@@ -197,10 +198,10 @@ class Call:
         return {**whole, **self.saved_versions}
 
     def log(self, event: Event) -> None:
-        self.cache.log(self.session.memory.conversation, event)
+        self.cache.log(self.memory.conversation, event)
 
     def journal(self) -> list[Event]:
-        return self.cache.journal(self.session.memory.conversation)
+        return self.cache.journal(self.memory.conversation)
 
     # Files
 
@@ -452,6 +453,8 @@ class Door(ABC):
         self.cost = budget.cost
         self.hashed = hashed  # rows are ``12#K7Q:text``, not ``12:text`` under a tag
         self.strict = switched_on("HLEDIT_STRICT")
+        # Raises if the caller has withdrawn this call. Asked while waiting, and before a save.
+        self.stop_if_cancelled: Callable[[], None] = lambda: None
 
     @abstractmethod
     def option(self, op: str, name: str) -> str:
@@ -460,9 +463,6 @@ class Door(ABC):
     @abstractmethod
     def takes_edits(self, op: str) -> bool:
         """Whether a command takes a list of edits, so that a refusal must say which one failed."""
-
-    def stop_if_cancelled(self) -> None:  # noqa: B027
-        """Raise if the caller has withdrawn this call. Asked while waiting, and before a save."""
 
     def sources(self, op: str, name: str) -> str:
         """All the ways to give an option's text."""
@@ -522,7 +522,7 @@ class File(Document):
 
     def __init__(self, call: Call, name: str, source: Source) -> None:
         self._call = call
-        self._memory = call.session.memory
+        self._memory = call.memory
         self.source = source
         self.path = source.path
         self.entry = Entry(call.cache, source.path)
@@ -537,7 +537,6 @@ class File(Document):
         self.unlogged: Event | None = None  # the journal must keep in step with the stored view
         if (self.view.now.sha, self.view.now.encoding) != (self.sha, text.encoding):
             self._catch_up()
-        self.spelled = os.path.normpath(call.workspace.spelled(name))
         if self.is_retargeted(name):
             self.news = News.RETARGETED
             self.view.forget_delivery()
@@ -575,7 +574,8 @@ class File(Document):
     def accept_target(self) -> None:
         """The conversation now knows which file this name leads to."""
         if self.news is News.RETARGETED:
-            self._memory.store_link(self._call.cache, self.spelled, self.path)
+            spelled = os.path.normpath(self._call.workspace.spelled(self.name))
+            self._memory.store_link(self._call.cache, spelled, self.path)
 
     def knows_from_another_file(self, number: int, code: int) -> bool:
         views = self._memory.views(self._call.cache)
@@ -613,14 +613,14 @@ class File(Document):
             file = LoggedFile(self.path, was.sha, self.sha, was.size, logged)
             self.unlogged = Event(Happening.OUTSIDE, "", [file])
 
-    def _log_outside_change(self) -> None:
+    def log_outside_change(self) -> None:
         if self.unlogged:
             self._call.log(self.unlogged)
             self.unlogged = None
 
     def saved(self, text: Text | None, splices: Sequence[Splice], author: Author) -> None:
         """Follow a save of our own. With no ``text``, the file has gone."""
-        self._log_outside_change()
+        self.log_outside_change()
         old = self.text
         data = self.source.data
         self.text = text or Text(b"", "utf-8")
@@ -634,7 +634,7 @@ class File(Document):
             self.entry.keep_encoding(data)
 
     def store(self) -> None:
-        self._log_outside_change()
+        self.log_outside_change()
         self._memory.store(self.entry, self.view, self.source.data)
         needs = [self.view.now.sha, *self.view.history.needed_versions()]
         self.entry.save(self._memory.conversation, needs)
@@ -972,159 +972,3 @@ def _first_difference(old: list[bytes], new: list[bytes]) -> int:
         return 0
     pairs = zip(old[0].decode(), new[0].decode())
     return next((at for at, (was, now) in enumerate(pairs) if was != now), 0)
-
-
-# What outlives a call
-
-
-class Session:
-    """One conversation, and the workspace that it is in now: what outlives a call."""
-
-    def __init__(self, workspace: Workspace, memory: Memory) -> None:
-        self.workspace = workspace
-        self.memory = memory
-        self.trouble = ""  # the cache's, as last told, so that it is told once
-
-
-class Memory(ABC):
-    """Where one conversation's views are kept between calls."""
-
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
-
-    @abstractmethod
-    def open_cache(self, folder: str) -> Cache: ...
-
-    @abstractmethod
-    def epoch(self, cache: Cache) -> tuple[str, str]:
-        """Values that change with the model's context, and with each loss of earlier replies."""
-
-    @abstractmethod
-    def load(self, entry: Entry) -> View | None: ...
-
-    @abstractmethod
-    def store(self, entry: Entry, view: View, data: bytes | None) -> None: ...
-
-    @abstractmethod
-    def updating(self, cache: Cache, real: str) -> ContextManager[View | None]:
-        """The view of a file that is no longer open."""
-
-    @abstractmethod
-    def views(self, cache: Cache) -> Iterable[View]: ...
-
-    @abstractmethod
-    def has_view(self, cache: Cache, real: str) -> bool: ...
-
-    @abstractmethod
-    def link(self, cache: Cache, name: str) -> str:
-        """The file that a name led to when it was last read, if that was not the name itself."""
-
-    @abstractmethod
-    def store_link(self, cache: Cache, name: str, real: str) -> None: ...
-
-    def recent(self, sha: str) -> bytes | None:
-        """A version that is at hand without the cache."""
-        return None
-
-
-class CachedMemory(Memory):
-    """The command line's: each call is a new process."""
-
-    _cache: Cache | None = None
-
-    def open_cache(self, folder: str) -> Cache:
-        self._cache = self._cache or Cache(_project_folders(folder))
-        return self._cache
-
-    def epoch(self, cache: Cache) -> tuple[str, str]:
-        return cache.epoch(self.conversation), cache.note(_losses_note(self.conversation))
-
-    def load(self, entry: Entry) -> View | None:
-        return entry.load_view(self.conversation)
-
-    def store(self, entry: Entry, view: View, data: bytes | None) -> None:
-        entry.store_view(self.conversation, view)
-
-    @contextmanager
-    def updating(self, cache: Cache, real: str) -> Iterator[View | None]:
-        with cache.locked(real) as entry:
-            view = self.load(entry) if entry else None
-            yield view
-            if entry and view:
-                entry.store_view(self.conversation, view)
-
-    def views(self, cache: Cache) -> Iterable[View]:
-        return cache.views(self.conversation)
-
-    def has_view(self, cache: Cache, real: str) -> bool:
-        return cache.has_view(self.conversation, real)
-
-    def link(self, cache: Cache, name: str) -> str:
-        return cache.link(self.conversation, name)
-
-    def store_link(self, cache: Cache, name: str, real: str) -> None:
-        cache.store_link(self.conversation, name, real)
-
-
-def _losses_note(conversation: Conversation) -> str:
-    return f"losses {conversation.key}"
-
-
-def _project_folders(folder: str) -> list[str]:
-    """Where a shell that has wandered into ``folder`` may keep its cache, best first."""
-    if named := os.environ.get("DSH_FSTATE_WORKSPACE"):
-        return [named, folder]
-    for top in folders_up(folder):
-        if any(os.path.lexists(os.path.join(top, mark)) for mark in (LOCAL_FOLDER, ".git")):
-            return [top, folder]
-    return [folder]
-
-
-class ServerMemory(Memory):
-    """One caller's in a server: its views end with the process, and it can do without a cache."""
-
-    def __init__(self, recent: dict[str, bytes]) -> None:
-        """``recent`` holds versions by SHA-1, for all the server's callers."""
-        super().__init__(Conversation(os.urandom(10).hex()))
-        self._views: dict[str, View] = {}
-        self._links: dict[str, str] = {}
-        self._recent = recent
-
-    def open_cache(self, folder: str) -> Cache:
-        return Cache([folder])
-
-    def epoch(self, cache: Cache) -> tuple[str, str]:
-        return "", ""  # a caller's receipts say what it has, and the door tells of losses
-
-    def load(self, entry: Entry) -> View | None:
-        return self._views.get(entry.record.path)
-
-    def store(self, entry: Entry, view: View, data: bytes | None) -> None:
-        self._views[entry.record.path] = view
-        if data is not None:
-            recent = self._recent
-            recent[view.now.sha] = recent.pop(view.now.sha, data)
-            while len(recent) > _RECENT_VERSIONS or sum(map(len, recent.values())) > SHADOW_BYTES:
-                del recent[next(iter(recent))]
-
-    @contextmanager
-    def updating(self, cache: Cache, real: str) -> Iterator[View | None]:
-        yield self._views.get(real)
-
-    def views(self, cache: Cache) -> Iterable[View]:
-        return self._views.values()
-
-    def has_view(self, cache: Cache, real: str) -> bool:
-        return real in self._views
-
-    def link(self, cache: Cache, name: str) -> str:
-        return self._links.get(name, "")
-
-    def store_link(self, cache: Cache, name: str, real: str) -> None:
-        self._links[name] = real
-
-    def recent(self, sha: str) -> bytes | None:
-        return self._recent.get(sha)
-
-    def close(self, folder: str) -> None:
-        self.open_cache(folder).drop_journal(self.conversation)

@@ -25,7 +25,6 @@ slash if it is a folder's.
 from __future__ import annotations
 
 import codecs
-import difflib
 import errno
 import hashlib
 import io
@@ -206,8 +205,8 @@ def printable(name: str) -> str:
 
 
 def is_inside(path: str, folder: str) -> bool:
-    prefix = os.path.join(os.path.normcase(folder), "")
-    return os.path.join(os.path.normcase(path), "").startswith(prefix)
+    prefix = os.path.normcase(folder).rstrip(os.sep) + os.sep
+    return (os.path.normcase(path) + os.sep).startswith(prefix)
 
 
 def folders_up(folder: str) -> Iterator[str]:
@@ -234,39 +233,34 @@ def real_path(path: str) -> str:
     """
     if WINDOWS:
         return os.path.realpath(path)
-    real = os.sep
-    pending = path.split(os.sep)[::-1]
+    real = ""
+    pending = path.split("/")[::-1]
     links = 0
     needs_folder = False  # the path ends in a link to ``name/``, where no file can be made
     while pending:
         part = pending.pop()
-        if part == os.pardir:
-            os.stat(os.path.join(real, part))  # fails unless this is a folder
-            real = os.path.dirname(real)
-            continue
-        step = os.path.join(real, part)
-        target = _link_target(step)
-        if target is None:
-            real = real if part in ("", os.curdir) else step
-            continue
-        links += 1
-        if links > _MAX_LINKS:
-            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-        if os.path.isabs(target):
-            real = os.sep
-        if not pending and os.path.basename(target) in ("", os.curdir):
-            needs_folder = True
-        pending += reversed(target.split(os.sep))
+        step = f"{real}/{part}"
+        try:
+            is_link = stat.S_ISLNK(os.lstat(step).st_mode)
+        except FileNotFoundError:
+            if part == "..":
+                raise
+            is_link = False
+        if is_link:
+            links += 1
+            if links > _MAX_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+            parts = os.readlink(step).split("/")
+            real = real if parts[0] else ""
+            needs_folder = needs_folder or (not pending and parts[-1] in ("", "."))
+            pending += reversed(parts)
+        elif part == "..":
+            real = real.rpartition("/")[0]
+        elif part not in ("", "."):
+            real = step
     if needs_folder:
-        os.stat(real)
-    return real
-
-
-def _link_target(path: str) -> str | None:
-    try:
-        return os.readlink(path) if stat.S_ISLNK(os.lstat(path).st_mode) else None
-    except FileNotFoundError:
-        return None
+        os.stat(real or "/")
+    return real or "/"
 
 
 class DiskPath(NamedTuple):
@@ -348,10 +342,9 @@ class Workspace:
             if base not in listed and reals[name].lower() == first.lower():
                 paths[name] = DiskPath(os.path.join(folder, base), is_vacant=True)
         if len({path for path in paths.values() if not path.is_vacant}) > 1:
+            # Each would wait for the other's lock.
             problem = "two of the paths are links to one file, or differ only in case"
-            raise Refusal(
-                Fault.INVALID, f"{problem}; use one of them"
-            )  # each would await the other
+            raise Refusal(Fault.INVALID, f"{problem}; use one of them")
         return paths
 
     def exists(self, name: str) -> bool:
@@ -367,6 +360,8 @@ class Workspace:
         return Refusal(Fault.IO, f"{printable(name)}: No such file or directory; {remedy}")
 
     def _nearest(self, name: str) -> str:
+        import difflib  # only a refusal needs it, and it slows the start
+
         if self.exists(name):
             return name
         folder, base = os.path.split(name.rstrip("/"))
@@ -600,6 +595,9 @@ def save_all(saves: Sequence[Save], batch: str, go_on: Callable[[], None]) -> No
         for source, data, mode in saves:
             source.stage(data, mode, batch)
             go_on()
+        for source, _, _ in saves:  # only now, so that the disk can take them all together
+            source.sync()
+            go_on()
         for source, _, mode in _in_safe_order(saves):
             before = Save(source, source.data, source.mode)
             source.commit(mode)
@@ -746,7 +744,7 @@ class Source:
         return data
 
     def stage(self, data: bytes | None, mode: int | None, batch: str) -> None:
-        """Put the new bytes, synced, beside the file. Raises OSError with the file untouched."""
+        """Put the new bytes beside the file. Raises OSError with the file untouched."""
         self._staged = data
         if data is None or self.is_hard_linked:
             return
@@ -767,9 +765,15 @@ class Source:
             if mode is not None:
                 os.fchmod(fd, mode)  # last, as chown clears setuid
             fcntl.flock(fd, fcntl.LOCK_EX)  # so that the lock outlives the rename
-        os.fsync(fd)
-        if WINDOWS:
-            os.close(self._held.pop())
+        if sys.platform == "linux":
+            os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)  # starts the write to the disk
+
+    def sync(self) -> None:
+        """Wait until the staged bytes are on the disk."""
+        if self._temp:
+            os.fsync(self._held[-1])
+            if WINDOWS:
+                os.close(self._held.pop())
 
     def commit(self, mode: int | None) -> None:
         """Make the staged bytes the file's. Raises OSError with the file as it was."""
@@ -813,7 +817,7 @@ class Source:
         That frees their blocks, which takes a tenth of an edit's time and can follow the reply.
         """
         if self._temp:
-            if WINDOWS and len(self._held) > 1:
+            if WINDOWS and len(self._held) > bool(self._status):  # it is open, beside any lock
                 os.close(self._held.pop())
             remove(self._temp)
             self._temp = ""
@@ -899,6 +903,7 @@ def _put_back(saves: list[Save], batch: str) -> str:
     for source, data, mode in reversed(saves):
         try:
             source.stage(data, mode, batch)
+            source.sync()
             source.commit(mode)
         except OSError:
             outcome = f"{source.name} was saved and could not be put back"

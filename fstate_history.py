@@ -147,9 +147,7 @@ def commit(call: Call, changes: Sequence[FileChange], author: Author = Author.ED
     event = Event(Happening.SAVED, os.urandom(4).hex(), logged, origin)
     for change, save, entry in zip(real, saves, logged):
         _keep_for_undo(change.file, save, entry)
-        if change.file.unlogged:  # what others did to the file came first
-            call.log(change.file.unlogged)
-            change.file.unlogged = None
+        change.file.log_outside_change()  # what others did to the file came first
     _set_aside_killed_saves(call)
     call.log(event)
     try:
@@ -190,7 +188,7 @@ def _keep_for_undo(file: File, save: Save, logged: LoggedFile) -> None:
 def _set_aside_killed_saves(call: Call) -> None:
     """Later calls no longer tell of them, but this conversation's undo comes to them in turn."""
     for at, intent in enumerate(call.unfinished):
-        if intent.owner.key != call.session.memory.conversation.key:
+        if intent.owner.key != call.memory.conversation.key:
             call.log(intent.event)
         remove(intent.mark)
         call.unfinished[at] = intent._replace(is_last=False)
@@ -212,7 +210,7 @@ def _save(
     by_rename = all(each.file.exists and not each.file.source.is_hard_linked for each in changes)
     if len(changes) > 1 or not by_rename:
         signals = call.on_release.enter_context(signals_deferred())
-        call.on_release.enter_context(call.cache.saving(call.session.memory.conversation, batch))
+        call.on_release.enter_context(call.cache.saving(call.memory.conversation, batch))
 
     def go_on() -> None:
         call.door.stop_if_cancelled()

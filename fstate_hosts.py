@@ -47,7 +47,7 @@ _MOST_KEPT = 1000  # of tool uses, scripts, callers or requests
 # Limits
 
 
-class _Setting(NamedTuple):
+class _LimitSetting(NamedTuple):
     """A way for the user to lower a host's limit."""
 
     name: str  # a variable; or a key, if there are files
@@ -76,7 +76,7 @@ class _Limit(NamedTuple):
     """The most that a host passes on whole."""
 
     usual: Budget
-    settings: tuple[_Setting, ...] = ()
+    settings: tuple[_LimitSetting, ...] = ()
 
     def now(self) -> Budget:
         """The lowest of all settings wins, as we can't tell which profile or scope is in force."""
@@ -102,17 +102,17 @@ _CLAUDE_FILES = (
     ".claude/settings.local.json",
 )
 _CLAUDE_SHELL = (
-    _Setting("BASH_MAX_OUTPUT_LENGTH", 1),
-    _Setting("bashOutputMaxChars", 1, _CLAUDE_FILES),
+    _LimitSetting("BASH_MAX_OUTPUT_LENGTH", 1),
+    _LimitSetting("bashOutputMaxChars", 1, _CLAUDE_FILES),
 )
 _CODEX_FILES = ("$CODEX_HOME/config.toml", "~/.codex/config.toml", ".codex/config.toml")
-_CODEX = (_Setting("tool_output_token_limit", 4, _CODEX_FILES),)
+_CODEX = (_LimitSetting("tool_output_token_limit", 4, _CODEX_FILES),)
 _GEMINI_FILES = (
     "$GEMINI_CLI_HOME/.gemini/settings.json",
     "~/.gemini/settings.json",
     ".gemini/settings.json",
 )
-_GEMINI = (_Setting("truncateToolOutputThreshold", 1, _GEMINI_FILES),)
+_GEMINI = (_LimitSetting("truncateToolOutputThreshold", 1, _GEMINI_FILES),)
 
 # By the variable that names the host. One host may run inside another, so the tightest is first.
 _SHELL_LIMITS = {
@@ -128,7 +128,7 @@ _USUAL_REPLY = Budget(40_000)
 # By the start of the MCP client's name.
 _CLIENT_LIMITS = {
     # 50,000 characters, or 25,000 tokens
-    _CLAUDE_CODE: _Limit(Budget(49_500, 68_000), (_Setting("MAX_MCP_OUTPUT_TOKENS", 2),)),
+    _CLAUDE_CODE: _Limit(Budget(49_500, 68_000), (_LimitSetting("MAX_MCP_OUTPUT_TOKENS", 2),)),
     "codex": _Limit(Budget(11_800, 11_800, quoted=True), _CODEX),
     "dsh-fstate": _SHELL_LIMITS[_DSH_SESSION],
     "gemini-cli": _Limit(Budget(39_800, 65_000), _GEMINI),  # 40,000 characters, or 64 KiB

@@ -27,7 +27,6 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_left, bisect_right
-from difflib import SequenceMatcher
 from enum import Enum
 from itertools import accumulate
 from typing import TYPE_CHECKING, Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
@@ -497,20 +496,13 @@ def anchor_notes(anchors: Sequence[Anchor]) -> list[str]:
 class View:
     """One conversation's knowledge of one file: a set of ids for each word of the glossary."""
 
-    def __init__(
-        self,
-        versions: list[Version],
-        clock: int,
-        began: int,
-        epoch: str = "",
-        history: History | None = None,
-    ) -> None:
+    def __init__(self, versions: list[Version], clock: int, began: int, epoch: str = "") -> None:
         self.now = versions[-1]
         self.kept = versions[:-1]
         self.clock = clock  # the next id
         self.began = began  # the first id that stands for a change
         self.epoch = epoch  # the context that ``delivered`` holds for
-        self.history = history or History()
+        self.history = History()
         self.anchors = Anchors()
         self.delivered = RangeSet()
         self.shown = RangeSet()
@@ -566,8 +558,7 @@ class View:
     def restart(self) -> None:
         """The file is gone: nothing is owed of it, and nothing in it can be overwritten."""
         self.forget_delivery()
-        for start, stop in self.outside.ranges():
-            self.carried.add(start, stop)  # an undo may bring them back, still unshown
+        self.carried.update(self.outside.ranges())  # an undo may bring them back, still unshown
         self.outside = RangeSet()
 
     def advance(
@@ -580,9 +571,11 @@ class View:
         firsts: list[int] = []
         sizes: list[int] = []
         done = 0
+        derives = any(splice.kind is SpliceKind.DERIVED for splice in splices)
+        unshown = RangeSet.of(self.unshown(0, before.size) if derives else [])
         for splice in splices:
             before.copy_into(firsts, sizes, done, splice.start)
-            for run in self._replace(splice, old if owes_diff else []):
+            for run in self._replace(splice, old if owes_diff else [], unshown):
                 firsts.append(run.first)
                 sizes.append(run.size)
             done = splice.stop
@@ -604,20 +597,22 @@ class View:
     def _note_shift(self, shift: Shift) -> None:
         self.shifts.append(shift)
         if len(self.shifts) > _KEPT_VERSIONS:  # dating old shifts later can only cause a refusal
-            for start, stop in self.shifts.pop(0).ids.ranges():
-                self.shifts[0].ids.add(start, stop)
+            oldest = self.shifts.pop(0)
+            self.shifts[0].ids.update(oldest.ids.ranges())
 
     def _new_run(self, size: int) -> Run:
         run = Run(0, self.clock, size)
         self.clock += size or 1
         return run
 
-    def _replace(self, splice: Splice, old: list[bytes]) -> list[Run]:
+    def _replace(self, splice: Splice, old: list[bytes], unshown: RangeSet) -> list[Run]:
         """The runs that take a splice's place. With ``old``, scars keep the text that goes."""
         runs: list[Run] = []
-        for run in self.now.runs(splice.start, splice.stop):
+        # Unless a diff is owed or an outside change unshown, what goes leaves nothing behind.
+        leaves_traces = old or self.pending or self.outside
+        for run in self.now.runs(splice.start, splice.stop) if leaves_traces else ():
             if run.size:
-                runs += self._scars_for(run, old)
+                runs += self._scars_for(run, old) if old else ()
                 self.pending.remove(*run.ids)
             elif run.first in self.pending or self._is_unshown_outside(run.first):
                 runs.append(run)
@@ -627,7 +622,7 @@ class View:
         new = self._new_run(len(splice.lines))
         if splice.kind is SpliceKind.DERIVED:
             offset = new.first - splice.start
-            for start, stop in self.unshown(splice.start, splice.stop):
+            for start, stop in unshown.parts(splice.start, splice.stop):
                 self.carried.add(start + offset, stop + offset)
         return [*runs, new]
 
@@ -636,8 +631,6 @@ class View:
 
     def _scars_for(self, run: Run, old: list[bytes]) -> Iterator[Run]:
         """Scars that hold a run's text, but for lines that came and went while still pending."""
-        if not old:
-            return
         for start, stop, delivered in list(self.delivered.split(*run.ids)):
             for low, high in [(start, stop)] if delivered else self.pending.gaps(start, stop):
                 scar = self._new_run(0)
@@ -672,10 +665,8 @@ class View:
             part for span in spans for part in self.carried.parts(*span) + self.outside.parts(*span)
         ]
         self._revive(kept, 0)
-        for start, stop in shown:
-            self.shown.add(start, stop)
-        for start, stop in foreign:
-            self.carried.add(start, stop)
+        self.shown.update(shown)
+        self.carried.update(foreign)
 
     def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
         """The parts of ``now.runs`` whose ids are in a set."""
@@ -705,8 +696,7 @@ class View:
 
     def mark_carried(self, start: int, stop: int) -> None:
         """Note that these lines came here unshown, from another file."""
-        for run in self.now.runs(start, stop):
-            self.carried.add(*run.ids)
+        self.carried.update(run.ids for run in self.now.runs(start, stop))
 
     def changes(self) -> list[Change]:
         found: list[Change] = []
@@ -757,18 +747,18 @@ class View:
         yield from (run for run in self.now.runs(stop, stop + 1) if not run.size)
 
     def review(self, delivery: Delivery) -> None:
-        for run in self._told(delivery):
-            self.shown.add(*run.ids)
+        self.shown.update(run.ids for run in self._told(delivery))
 
     def deliver(self, delivery: Delivery, lines: list[bytes]) -> None:
         """Record a reply that arrived. ``lines`` are the file's."""
         if delivery.is_read:
             self.delivered.add(_HAS_READ, _HAS_READ + 1)
-        still_owed = self._half_told(delivery, lines)
-        for run in self._told(delivery):
-            if not still_owed.parts(run.start, run.start + (run.size or 1)):
-                self.pending.remove(*run.ids)
-                self.gone.pop(run.first, None)
+        if self.pending or self.gone:
+            still_owed = self._half_told(delivery, lines)
+            for run in self._told(delivery):
+                if not still_owed.parts(run.start, run.start + (run.size or 1)):
+                    self.pending.remove(*run.ids)
+                    self.gone.pop(run.first, None)
         for start, stop in delivery.delivered.ranges():
             for _, first, size in self.now.runs(start, stop):
                 if self.has_read:
@@ -902,7 +892,7 @@ class Version:
             sizes[-1] -= self._starts[high] - stop
 
 
-class SpliceKind(Enum):
+class SpliceKind(str, Enum):
     WRITTEN = "written"  # whole lines that the caller gave
     MATCHED = "matched"  # found by comparing texts, so it may hold twins that did not change
     MOVED = "moved"  # lines taken from ``origin``; with none, the place they left, or a seam
@@ -1068,12 +1058,12 @@ class Anchors:
 class History:
     """What a conversation did to a file, and what stood in for its text."""
 
-    def __init__(self, last_insert: str = "", is_journaled: bool = False) -> None:
+    def __init__(self) -> None:
         self.undo: list[UndoStep] = []
         self.notices: list[str] = []
         self.receipts: dict[str, Receipt] = {}  # by tag
-        self.last_insert = last_insert  # a digest of the last save's inserts
-        self.is_journaled = is_journaled  # the journal has this file, so it needs outside changes
+        self.last_insert = ""  # a digest of the last save's inserts
+        self.is_journaled = False  # the journal has this file, so it needs outside changes
 
     def saved(self, step: UndoStep, inserts: str) -> None:
         self.undo = [*self.undo, step][-_KEPT_UNDO_STEPS:]
@@ -1093,8 +1083,7 @@ class History:
     def vouch(self, tag: str, receipt: Receipt) -> None:
         earlier = self.receipts.pop(tag, None)
         if earlier and earlier.encoding == receipt.encoding:
-            for start, stop in earlier.lines.ranges():
-                receipt.lines.add(start, stop)
+            receipt.lines.update(earlier.lines.ranges())
         self.receipts[tag] = receipt
         if len(self.receipts) > _KEPT_RECEIPTS:
             del self.receipts[next(iter(self.receipts))]
@@ -1292,6 +1281,8 @@ def diff(old: list[bytes], new: list[bytes], depth: int = 4) -> list[Opcode]:
 
 def _twin_pairs(old: list[bytes], new: list[bytes]) -> list[Range]:
     if len(old) * len(new) <= 900:  # difflib is quadratic or worse
+        from difflib import SequenceMatcher  # seldom needed, and it slows the start
+
         blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
         return [(block.a + step, block.b + step) for block in blocks for step in range(block.size)]
     shared = set(old) & set(new)
@@ -1374,8 +1365,7 @@ class RangeSet:
     @classmethod
     def of(cls, ranges: Iterable[Range]) -> RangeSet:
         numbers = cls()
-        for start, stop in ranges:
-            numbers.add(start, stop)
+        numbers.update(ranges)
         return numbers
 
     def __bool__(self) -> bool:
@@ -1386,6 +1376,10 @@ class RangeSet:
 
     def add(self, start: int, stop: int) -> None:
         self.assign(start, stop, True)
+
+    def update(self, ranges: Iterable[Range]) -> None:
+        for start, stop in ranges:
+            self.assign(start, stop, True)
 
     def remove(self, start: int, stop: int) -> None:
         self.assign(start, stop, False)

@@ -30,7 +30,6 @@ from functools import partial
 from typing import (
     Any,
     BinaryIO,
-    Callable,
     Deque,
     Dict,
     Iterable,
@@ -43,7 +42,8 @@ from typing import (
     Union,
 )
 
-from fstate_call import Budget, CachedMemory, Call, Door, Page, ServerMemory, Session
+from fstate_cache import Memory, ServerMemory
+from fstate_call import Budget, Call, Door, Page, Session
 from fstate_commands import (
     EDIT_OPTIONS,
     OPERATIONS,
@@ -256,10 +256,8 @@ class _Server:
             self._roots.ask()
         elif method is None:
             self._roots.hear(message)
-        elif (
-            _cancelled_id(message) in self._answered
-        ):  # it crossed our reply, which will be dropped
-            self._answered.pop(_cancelled_id(message)).lost_replies += 1
+        elif caller := self._answered.pop(_cancelled_id(message), None):
+            caller.lost_replies += 1  # the cancellation crossed our reply, which will be dropped
 
     def _guarded(self, method: str, params: Json, request_id: object) -> Optional[Json]:
         """Whatever goes wrong in one request, the next is served."""
@@ -335,8 +333,8 @@ class _Server:
 
     def _call_tool(self, tool: "_Tool", arguments: Json, meta: object, request_id: object) -> Json:
         chosen = min(_number_variable("HLEDIT_MAX_CHARS", 0, LEAST_BUDGET), _MAX_REPLY_CHARS)
-        stop = partial(self._stop_if_cancelled, request_id)
-        door = tool.door(self._client.budget(meta, chosen), stop)
+        door = tool.door(self._client.budget(meta, chosen))
+        door.stop_if_cancelled = partial(self._stop_if_cancelled, request_id)
         op = "call"
         try:
             operation = tool.operation(arguments)
@@ -345,7 +343,7 @@ class _Server:
             caller = self._caller(meta, operation.writes)
         except Refusal as refusal:
             return _tool_result("\n".join(door.failure(op, refusal, refusal.message)), failed=True)
-        stop()
+        door.stop_if_cancelled()
         door.losses = str(caller.lost_replies or "")
         call = perform(caller.session, door, operation, values, ignored)
         if self._wire.is_cancelled(request_id):
@@ -372,7 +370,7 @@ class _Server:
         if self._in_dsh:
             # The plugin starts us for each call, as a shell command. So the conversation is that
             # of the model's own commands, and DSH's sandbox does the confining.
-            memory = CachedMemory(shell_caller().conversation)
+            memory = Memory(shell_caller().conversation)
             return _Caller(Session(Workspace(os.getcwd()), memory))
         self._roots.settle()
         workspace = self._client.workspace(meta, writing)
@@ -591,8 +589,8 @@ class _SplitTool:
     def arguments(self, operation: Operation, arguments: Json) -> Arguments:
         return _complete(operation, read_arguments(operation, arguments, lists=True))
 
-    def door(self, budget: Budget, stop: Callable[[], None]) -> Door:
-        return _SplitDoor(budget, stop, self._prefix)
+    def door(self, budget: Budget) -> Door:
+        return _SplitDoor(budget, self._prefix)
 
 
 class _HleditTool:
@@ -642,8 +640,8 @@ class _HleditTool:
         rest = {key: value for key, value in arguments.items() if key != "op"}
         return _complete(operation, read_arguments(operation, rest, lists=False))
 
-    def door(self, budget: Budget, stop: Callable[[], None]) -> Door:
-        return _HleditDoor(budget, stop, self._hashed)
+    def door(self, budget: Budget) -> Door:
+        return _HleditDoor(budget, self._hashed)
 
 
 _Tool = Union[_SplitTool, _HleditTool]
@@ -703,13 +701,6 @@ def _property(option: Option) -> Json:
 
 
 class _McpDoor(Door):
-    def __init__(self, budget: Budget, stop: Callable[[], None], hashed: bool = False) -> None:
-        super().__init__(budget, hashed)
-        self._stop = stop
-
-    def stop_if_cancelled(self) -> None:
-        self._stop()
-
     def option(self, op: str, name: str) -> str:
         option = OPERATIONS[op].option(name)
         return (option.implied_by or option.key) if option else name
@@ -719,8 +710,8 @@ class _McpDoor(Door):
 
 
 class _SplitDoor(_McpDoor):
-    def __init__(self, budget: Budget, stop: Callable[[], None], prefix: str) -> None:
-        super().__init__(budget, stop)
+    def __init__(self, budget: Budget, prefix: str) -> None:
+        super().__init__(budget)
         self._prefix = prefix
 
     def call(self, op: str, operands: Sequence[str], options: Dict[str, object]) -> str:
