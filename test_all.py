@@ -1,7 +1,8 @@
 """Run every test in tests/: standard library only, offline.
 
 Test classes are dealt to a pool of processes as each falls idle. The last line is
-`N passed, N failed`. With --times, the slowest classes are listed before it.
+`N passed, N failed`. Before it come the skipped tests, counted by reason, and with --times the
+slowest classes.
 """
 
 import io
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 import unittest
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import groupby
 from pathlib import Path
@@ -27,7 +29,7 @@ class Outcome(NamedTuple):
     name: str
     passed: int
     failed: int
-    skipped: int
+    skipped: Counter  # by reason
     seconds: float
     report: str
 
@@ -58,14 +60,13 @@ def run_class(name):
     try:
         suite = unittest.defaultTestLoader.loadTestsFromName(name)
     except Exception as error:
-        return Outcome(name, 0, 1, 0, 0.0, f"{name} can't be loaded: {error!r}")
+        return Outcome(name, 0, 1, Counter(), 0.0, f"{name} can't be loaded: {error!r}")
     result = unittest.TextTestRunner(report, resultclass=CountingResult).run(suite)
     # A test with several failed subtests counts once.
     failed = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
     seconds = time.monotonic() - started
-    return Outcome(
-        name, result.passed, len(failed), len(result.skipped), seconds, report.getvalue()
-    )
+    skipped = Counter(reason for _, reason in result.skipped)
+    return Outcome(name, result.passed, len(failed), skipped, seconds, report.getvalue())
 
 
 def run_all(names):
@@ -86,6 +87,7 @@ def run_all(names):
 
 
 def main():
+    sys.stdout.reconfigure(errors="backslashreplace")  # A Windows pipe can't take every report.
     sys.path.insert(0, str(ROOT))
     modules = [f"tests.{path.stem}" for path in sorted(ROOT.glob("tests/test_*.py"))]
     modules.sort(key=lambda module: module not in LONG_MODULES)
@@ -98,9 +100,10 @@ def main():
             print(f"{outcome.seconds:5.1f} s  {outcome.name}")
     passed = sum(outcome.passed for outcome in outcomes)
     failed = sum(outcome.failed for outcome in outcomes)
-    skipped = sum(outcome.skipped for outcome in outcomes)
-    if skipped:
-        print(f"{skipped} skipped")
+    skipped = sum((outcome.skipped for outcome in outcomes), Counter())
+    print(f"{sum(skipped.values())} skipped")
+    for reason, count in skipped.most_common():
+        print(f"{count:5}  {reason}")
     print(f"{passed} passed, {failed} failed")
     return 1 if failed or not passed else 0
 

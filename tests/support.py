@@ -14,6 +14,7 @@ import os
 import queue
 import random
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -37,7 +38,21 @@ PYTHON = [sys.executable, "-S"]  # The product needs no site-packages, and start
 ALL_TOOLS = ("--tools", "split,hledit")
 SPLIT_TOOLS = ("show", "grep", "patch", "changes")
 POSIX = os.name == "posix"
-posix_only = unittest.skipUnless(POSIX, "needs POSIX")
+
+
+def not_on_windows(reason):
+    return unittest.skipUnless(POSIX, reason)
+
+
+needs_symlinks = not_on_windows("Wine makes no symbolic links, and Windows wants a privilege")
+needs_modes = not_on_windows("Windows has no modes or owners of this kind")
+needs_limits = not_on_windows("Windows has no setrlimit")
+needs_signals = not_on_windows("Windows has no fork, and no signals of this kind")
+needs_flock = not_on_windows("Windows has no flock")
+needs_sh = not_on_windows("Windows has no sh")
+needs_posix_names = not_on_windows("Windows forbids these file names, or reads them as paths")
+needs_proc = unittest.skipUnless(sys.platform == "linux", "only Linux has /proc")
+needs_git = unittest.skipUnless(shutil.which("git"), "no git is installed for this system")
 
 
 class Reply(namedtuple("Reply", "text failed")):
@@ -98,8 +113,13 @@ def suggested_call(advice):
 
 def as_printed(command):
     """The words that run a suggested command. Wine has no PowerShell, so we read its quotes."""
+    return ["sh", "-c", command] if POSIX else words_of(command)
+
+
+def words_of(command):
+    """A suggested command's words, as this system's shell would pass them."""
     if POSIX:
-        return ["sh", "-c", command]
+        return shlex.split(command)
     assert not command.startswith("'"), f"PowerShell takes this for a string: {command}"
     words = re.findall(r"'((?:[^']|'')*)'|(\S+)", re.sub(r"^& ", "", command))
     return [bare or re.sub("(['\u2018-\u201b])\\1", r"\1", quoted) for quoted, bare in words]
@@ -345,6 +365,11 @@ class InProcessCli(Cli):
             code = main(words, stdin=io.BytesIO(stdin), stdout=stdout, stderr=stderr)
         return code, stdout.getvalue(), stderr.getvalue()
 
+    def follow(self, reply):
+        words = words_of(reply.advice)
+        program = next(at for at, word in enumerate(words) if Path(word).stem == "fstate")
+        return self.run(*words[program + 1 :])
+
 
 class InProcessMcp(Mcp):
     """The server runs in a thread, and this is both its streams. The two never run at once."""
@@ -398,6 +423,8 @@ class InProcessMcp(Mcp):
 
 
 class Project(unittest.TestCase):
+    """For tests of the processes themselves. Each of its doors is a real one."""
+
     cli_class = Cli
 
     def setUp(self):
@@ -456,9 +483,22 @@ class Project(unittest.TestCase):
 
 
 class InProcessProject(Project):
-    """For tests of the engine, whose command lines need no process of their own."""
+    """For tests of the engine, whose doors need no process of their own, nor to wait for disks."""
 
     cli_class = InProcessCli
+
+    def setUp(self):
+        super().setUp()
+        no_sync = mock.patch("os.fsync", lambda _: None)
+        no_sync.start()
+        self.addCleanup(no_sync.stop)
+
+    def mcp(self, folder=None, popen=None, arguments=ALL_TOOLS, **env):
+        if popen or "LC_ALL" in env or PRODUCT != ROOT:  # Only a new process has these.
+            return super().mcp(folder, popen, arguments, **env)
+        server = InProcessMcp(folder or self.work, {**self.env, **env}, arguments)
+        self.addCleanup(server.close)
+        return server
 
 
 class ModelWorld:
@@ -483,10 +523,9 @@ class ModelCase(InProcessProject):
 
     def play(self, steps, seed=0):
         tally = Counter()
-        with mock.patch("os.fsync"):
-            while tally["steps"] < steps:
-                self.play_world(seed, tally)
-                seed += 1
+        while tally["steps"] < steps:
+            self.play_world(seed, tally)
+            seed += 1
         return tally
 
     def play_world(self, seed, tally):
@@ -529,7 +568,7 @@ def through_both_doors(mixin):
     for name in ("cli", "mcp"):
 
         def setUp(self, name=name):
-            Project.setUp(self)
+            InProcessProject.setUp(self)
             self.new_door = getattr(self, name)
             self.door = self.new_door()
 

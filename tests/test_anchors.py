@@ -6,7 +6,7 @@ import random
 import unittest
 
 from hledit_core import line_hash
-from tests.support import ROOT, InProcessProject, Project, numbered, through_both_doors
+from tests.support import ROOT, InProcessProject, numbered, through_both_doors
 
 
 def colliding_lines():
@@ -28,7 +28,7 @@ class Hash(unittest.TestCase):
         )
 
 
-class HashInBulk(Project):
+class HashInBulk(InProcessProject):
     def test_a_long_read_gives_each_line_its_own_hash(self):
         rng = random.Random(1)
         lines = [

@@ -1,11 +1,11 @@
 """An argument that would change a call's meaning is honoured or refused by name, never dropped."""
 
-from tests.support import InProcessProject, Project, numbered, posix_only
+from tests.support import InProcessProject, numbered
 
 ABC = "a\nb\nc\n"
 
 
-class McpArguments(Project):
+class McpArguments(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.mcp()
@@ -177,7 +177,6 @@ class CommandLineFlags(InProcessProject):
         self.assertIn("--label", self.ok(self.door.run("hot", "--label", "X1")).text)
         self.assertIn("--encoding", self.ok(self.door.run("hot", "--encoding", "gbk")).text)
 
-    @posix_only
     def test_a_suggested_call_keeps_the_callers_options(self):
         for number in range(30):
             self.put(f"use{number}.py", "def load():\n    pass\n")

@@ -4,7 +4,7 @@ import codecs
 import os
 import random
 
-from tests.support import Project, posix_only, through_both_doors
+from tests.support import InProcessProject, needs_modes, needs_symlinks, through_both_doors
 
 MARKED = [
     ("utf-8", codecs.BOM_UTF8),
@@ -208,7 +208,6 @@ class Bytes:
         self.assertFile("f", f"a\n{line.replace('0777707778', 'HERE')}\nb\n")
         self.ok(self.door.edit("f", "x", anchor=edited.anchors[2], force=True))
 
-    @posix_only
     def test_an_over_long_line_can_be_fetched_whole(self):
         line = "".join(f"{number:05}é" for number in range(10_000))
         reply = first = self.door.read(self.put("f", f"{line}\nb\n"))
@@ -225,7 +224,7 @@ class Bytes:
         self.assertEqual(fetched.replace("…", ""), line)
         self.ok(self.door.edit("f", "x", anchor=first.anchors[1]))
 
-    @posix_only
+    @needs_symlinks
     def test_links_stay_links(self):
         self.put("real", "a\n")
         os.symlink("real", self.work / "soft")
@@ -238,7 +237,7 @@ class Bytes:
         self.assertEqual([self.get(name) for name in ("real", "soft", "hard")], [b"c"] * 3)
         self.assertEqual(sorted(os.listdir(self.work)), ["hard", "real", "soft"])
 
-    @posix_only
+    @needs_modes
     def test_mode_and_owner_stay_and_read_only_is_refused(self):
         path = self.work / self.put("f", "a\n")
         owner = 4321 if os.geteuid() == 0 else os.geteuid()
@@ -286,7 +285,7 @@ class Bytes:
         self.assertIn(name, door.explore("价").text)
 
 
-class RoundTrip(Project):
+class RoundTrip(InProcessProject):
     """Any mix of encoding, BOM and endings changes only where it is edited, and undoes exactly."""
 
     def test_edits_touch_only_their_lines(self):

@@ -5,7 +5,7 @@ import random
 import re
 import shutil
 
-from tests.support import InProcessProject, numbered, posix_only, through_both_doors
+from tests.support import InProcessProject, needs_modes, numbered, through_both_doors
 
 TWO = "def one():\n    return 1\n\n\ndef two():\n    return 2\n"
 
@@ -204,7 +204,7 @@ class Changes:
             self.put(name, numbered(20))
             self.assertEqual(self.rows(name), ["no changes on record there"], trial)
 
-    @posix_only
+    @needs_modes
     def test_a_change_of_mode_shows_while_it_lasts(self):
         os.chmod(self.work / self.put("run", "a\n"), 0o644)
         self.ok(self.door.patch("diff --git a/run b/run\nold mode 100644\nnew mode 100755\n"))

@@ -5,10 +5,10 @@ import re
 from types import SimpleNamespace
 from unittest import mock
 
-from tests.support import InProcessCli, Project, numbered
+from tests.support import InProcessCli, InProcessProject, numbered
 
 
-class CommandLine(Project):
+class CommandLine(InProcessProject):
     def setUp(self):
         super().setUp()
         self.run_ = self.cli().run

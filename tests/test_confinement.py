@@ -9,7 +9,7 @@ import random
 import shutil
 from collections import Counter
 
-from tests.support import Project, posix_only
+from tests.support import InProcessProject, needs_symlinks
 
 FOLDERS = ["app", "app/a", "app/a/b", "app-old", "out", "out/a"]
 LINKS = ["k", "l", "m"]
@@ -33,8 +33,8 @@ def is_inside(text):
     return text is not None and SECRET not in text
 
 
-@posix_only
-class Confinement(Project):
+@needs_symlinks
+class Confinement(InProcessProject):
     def setUp(self):
         super().setUp()
         self.top = self.scratch.joinpath(*["d"] * DEPTH)

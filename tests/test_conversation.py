@@ -14,19 +14,8 @@ import hashlib
 import json
 import os
 import re
-import shlex
 
-from tests.support import (
-    PRODUCT,
-    PYTHON,
-    ROOT,
-    Cli,
-    InProcessCli,
-    Mcp,
-    Project,
-    numbered,
-    posix_only,
-)
+from tests.support import PRODUCT, PYTHON, ROOT, Cli, InProcessCli, Mcp, Project, numbered
 
 RECORDINGS = ROOT / "tests/data/conversation"
 # Runs as an installed `fstate`, so that no suggested command holds this machine's paths.
@@ -128,9 +117,6 @@ class RecordedCli(InProcessCli):
         if stdin:
             call += f" <<< {stdin!a}"
         return self.transcript.add(call, lambda: Cli.run(self, *words, stdin=stdin))
-
-    def follow(self, reply):
-        return self.run(*shlex.split(reply.advice)[1:])
 
 
 class RecordedMcp(Mcp):
@@ -325,7 +311,6 @@ class EitherDoor:
         self.assertAsRecorded()
 
 
-@posix_only
 class CommandLineConversation(EitherDoor, Scene):
     door_class = RecordedCli
 
@@ -419,7 +404,6 @@ class CommandLineConversation(EitherDoor, Scene):
         self.assertAsRecorded()
 
 
-@posix_only
 class McpConversation(EitherDoor, Scene):
     door_class = RecordedMcp
 

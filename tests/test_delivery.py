@@ -5,7 +5,7 @@ import os
 import random
 import time
 
-from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
+from tests.support import POSIX, Cli, InProcessProject, numbered, through_both_doors
 
 DROPPING_HOSTS = (
     "CLAUDE_CODE_SESSION_ID",
@@ -251,12 +251,12 @@ class CommandLineReads(InProcessProject):
             self.assertLessEqual(len(reply.text), 900, words)
             self.assertRegex(reply.text, r"-- .*\d.*fstate.* --", words)
 
-    @posix_only
     def test_suggested_commands_run_as_printed(self):
-        for name in ('it\'s a $HOME `x` "f".txt', "-dash", "a\nb"):
+        forbidden_on_windows = ['a "f".txt', "a\nb"] if POSIX else []
+        for name in ("it's a $HOME `x`.txt", "-dash", *forbidden_on_windows):
             reply = self.door.read(self.put(name, numbered(500)), label="short")
             self.assertTrue(reply.text.startswith("short "))
-            self.assertSends(self.door.follow(reply), 401, 500)
+            self.assertSends(Cli(self.work, self.env).follow(reply), 401, 500)
         matches = self.door.read(name, grep="line 4", context=0, max_lines=100)
         self.assertEqual(len(matches.lines) + len(self.door.follow(matches).lines), 111)
 
@@ -286,7 +286,6 @@ class Hints:
         for pattern in ("a|b", "a\\|b", "^a", "a.*", "[ab]", "\\bb"):
             self.assertIn("literal", self.ok(self.door.read("f", grep=pattern)).text, pattern)
 
-    @posix_only
     def test_after_an_outside_change_an_edit_names_the_call_that_shows_just_that(self):
         for name, old, new, shown in (
             ("changed", "line 15\n", "fifteen\n", ":fifteen"),
@@ -334,7 +333,6 @@ class CommandLineReceipts(InProcessProject):
         self.assertIn("unchanged", self.door.read("f", since=changed.receipt).text)
         self.assertEqual(len(self.door.read("f", since=changed.receipt, mode="full").lines), 100)
 
-    @posix_only
     def test_following_the_pages_ends_with_a_receipt_for_them_all(self):
         reply = self.door.read(self.put("f", numbered(1000)))
         got = list(reply.lines)
@@ -388,7 +386,7 @@ def with_reply(lines, reply):
     return lines
 
 
-class Receipts(Project):
+class Receipts(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.mcp()

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 
-from tests.support import ROOT, Project, posix_only
+from tests.support import ROOT, Project, needs_sh
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -40,11 +40,11 @@ class Docs(Project):
         for command, output in steps:
             self.assertEqual(self.shell(command.replace("\n> ", "\n")), output, command)
 
-    @posix_only
+    @needs_sh
     def test_the_command_line_session_replays(self):
         self.replay("docs/commands.md", 15)
 
-    @posix_only
+    @needs_sh
     def test_the_readmes_exchange_replays(self):
         self.put("cart.py", "RATE = 0.2\n\n\ndef tax(amount):\n    return amount * RATE\n")
         self.replay("README.md", 4)

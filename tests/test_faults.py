@@ -7,7 +7,15 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support import POSIX, InProcessProject, Project, numbered, posix_only
+from tests.support import (
+    POSIX,
+    InProcessProject,
+    Project,
+    needs_flock,
+    needs_limits,
+    needs_modes,
+    numbered,
+)
 
 if POSIX:
     import fcntl
@@ -74,19 +82,19 @@ class Writers(Project):
             list(pool.map(write, doors))
         self.assertEqual([self.get("f"), self.get("g")], [b"x\n" * 80 + b"end\n"] * 2)
 
-    @posix_only
+    @needs_flock
     def test_a_foreign_lock_does_not_stop_a_read(self):
         with open(self.work / self.put("f", "a\n")) as held:
             fcntl.flock(held, fcntl.LOCK_EX)
             self.assertEqual(self.mcp().read("f").lines, {1: "a"})
 
 
-@posix_only
 class FailedSaves(Project):
     def setUp(self):
         super().setUp()
         self.env.update(NO_BYTECODE)
 
+    @needs_limits
     def test_a_failed_write_leaves_every_file_whole(self):
         small = limit("RLIMIT_FSIZE", 2000)
         big = "x" * 3000
@@ -106,6 +114,7 @@ class FailedSaves(Project):
             {name: self.get(name) for name in os.listdir(self.work)}, dict.fromkeys("abc", b"old\n")
         )
 
+    @needs_limits
     def test_a_failed_patch_leaves_every_file_as_it_was(self):
         door = self.mcp(popen=limit("RLIMIT_FSIZE", 2000))
         for name in "abcz":
@@ -128,7 +137,7 @@ class FailedSaves(Project):
         self.assertEqual((done.returncode, done.stderr[:6]), (2, b"ERROR:"))
         self.assertEqual(len(door.read("f").lines), 9)
 
-    @posix_only
+    @needs_limits
     def test_oversized_input_is_refused_within_512_megabytes(self):
         cap = limit("RLIMIT_AS", 512 << 20)
         door = self.mcp(popen=cap)
@@ -218,7 +227,7 @@ class DamagedCache(InProcessProject):
                 self.assertFile("f", numbered(20))
         self.ok(self.cli().run("hot"))
 
-    @posix_only
+    @needs_modes
     def test_it_is_private_and_touches_only_its_own_folder(self):
         door = self.cli()
         precious = self.scratch / "precious"
@@ -265,7 +274,7 @@ class DamagedCache(InProcessProject):
         self.assertIn("--start 401", reply.advice)
         self.assertIn("hash only", self.ok(door.edit("f", "x", anchor=reply.anchors[1])).text)
 
-    @posix_only
+    @needs_limits
     def test_a_full_disk_leaves_no_outdated_view(self):
         door = self.cli(**NO_BYTECODE)
         door.read(self.put("f", numbered(30)))

@@ -6,7 +6,13 @@ import os
 import shutil
 import unittest
 
-from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
+from tests.support import (
+    InProcessProject,
+    needs_posix_names,
+    needs_symlinks,
+    numbered,
+    through_both_doors,
+)
 
 TWINS = "def a():\n    return None\ndef b():\n    return None\n"
 
@@ -17,7 +23,7 @@ def point(link, target):
     link.symlink_to(target)
 
 
-@posix_only
+@needs_symlinks
 class RetargetedReads(InProcessProject):
     def test_a_name_is_never_unchanged_after_it_gave_another_files_text(self):
         door = self.cli()
@@ -48,7 +54,7 @@ class FileNames:
         point(self.work / "app.conf", self.put("prod", "[prod]\non=1\n"))
         return anchors
 
-    @posix_only
+    @needs_symlinks
     def test_a_write_after_a_retarget_meets_the_outside_change_guard(self):
         self.read_then_retarget()
         self.refused(self.door.write("app.conf", "[dev]\non=0\n"), "force")
@@ -61,13 +67,13 @@ class FileNames:
         self.ok(self.door.write("app.conf", "[prod]\non=2\n", force=True))
         self.assertFile("dev", "[prod]\non=2\n")
 
-    @posix_only
+    @needs_symlinks
     def test_an_anchor_does_not_follow_a_link_to_another_file(self):
         anchors = self.read_then_retarget()
         self.refused(self.door.edit("app.conf", "on=0", anchor=anchors[2]), "stale")
         self.assertFile("prod", "[prod]\non=1\n")
 
-    @posix_only
+    @needs_symlinks
     def test_nor_to_a_twin_that_was_shown_there_under_the_same_letters(self):
         hashed = {"anchors": True} if self.door.name == "cli" else {}
         self.door.read(self.put("prod", "[prod]\non=1\n"), **hashed)
@@ -121,8 +127,8 @@ class FileNames:
                 self.assertFile(real, "a\n")
 
 
-@posix_only
-class ForeignPaths(Project):
+@needs_posix_names
+class ForeignPaths(InProcessProject):
     def test_a_write_goes_to_the_path_meant_or_is_refused(self):
         door = self.mcp(HOME=str(self.work / "home"))
         for folder in ("src", "home"):

@@ -4,7 +4,6 @@ import os
 import random
 import re
 import subprocess
-import sys
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +17,8 @@ from tests.support import (
     ROOT,
     InProcessProject,
     Project,
+    needs_proc,
     numbered,
-    posix_only,
     through_both_doors,
 )
 
@@ -99,7 +98,6 @@ class Grep:
         self.assertEqual(self.numbers("5", context=1, after="0"), [4, 5])
         self.assertEqual(self.numbers("5", context=1, before="0"), [5, 6])
 
-    @posix_only
     def test_the_next_call_asks_for_the_same_lines(self):
         self.put("f", "a\nb\nc\n" * 150)
         pages = self.pages(self.door.grep("[ac]", invert=True, context=1, after="0"))
@@ -183,7 +181,6 @@ class Grep:
         self.assertIn("of 10006", reply.text)
         self.assertEqual(reply.lines[2], "needle")
 
-    @posix_only
     def test_the_rest_is_counted_by_file_and_one_call_gets_it(self):
         for name in "abc":
             self.put(name, numbered(70))
@@ -198,7 +195,6 @@ class Grep:
         self.put("f", numbered(95))
         self.assertEqual(len(self.numbers("line")), 95)
 
-    @posix_only
     def test_many_file_names_are_paged(self):
         names = [self.put(f"f{number:03}", "x\nx\n") for number in range(230)]
         first, rest = self.pages(self.door.grep("x", count=True))
@@ -208,8 +204,7 @@ class Grep:
         self.assertIn("380 more (f040 2, ", self.door.grep("x").text)
 
 
-@posix_only
-class SmallBudgets(Project):
+class SmallBudgets(InProcessProject):
     def test_paging_sends_every_match_once_within_the_budget(self):
         rng = random.Random(0)
         expected = []
@@ -256,7 +251,6 @@ class CommandLine(Project):
         self.refused(self.cli().run("grep"), "pattern is missing")
         self.refused(self.mcp().tool("grep", paths=["f"]), "pattern")
 
-    @posix_only
     def test_the_next_call_keeps_several_patterns_and_quotes_them(self):
         self.put("it's", "-a $b\n" * 120)
         door = self.cli()
@@ -264,7 +258,7 @@ class CommandLine(Project):
             rest = door.follow(door.run("grep", *words))
             self.assertEqual(list(rest.lines), list(range(81, 121)), words)
 
-    @unittest.skipUnless(sys.platform == "linux", "looks in /proc")
+    @needs_proc
     def test_rows_are_those_of_the_file_as_it_is_when_locked(self):
         self.put("f", "old needle\n")
         door = self.cli()
@@ -291,7 +285,7 @@ def matching_lines(pattern, body):
 class Runaway(InProcessProject):
     def test_it_is_stopped_and_the_server_goes_on(self):
         self.put("f", "a" * 60 + "!\n")
-        door = self.mcp()
+        door = Project.mcp(self)
         self.refused(door.grep("^(a+)+$"), "ran away in f", "(a+)+")
         self.assertEqual(list(door.grep("^a+!").lines), [1])
 

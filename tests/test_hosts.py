@@ -6,15 +6,37 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
 import unittest
 from contextlib import suppress
 
-from tests.support import POSIX, PYTHON, Cli, InProcessCli, Project, Reply, numbered, posix_only
+from tests.support import (
+    POSIX,
+    PRODUCT,
+    PYTHON,
+    Cli,
+    InProcessCli,
+    Project,
+    Reply,
+    needs_git,
+    needs_sh,
+    numbered,
+)
 
 META = "io.modelcontextprotocol/"
 PATCH = "*** f\n@@\n-old\n+new\n"
 WIDE = "".join(f'row {number} 行 😀\t"of a file too long to send"\n' for number in range(1, 3001))
-needs_git = unittest.skipUnless(shutil.which("git"), "needs git")
+
+
+# The command line with its clock stopped, so that a busy machine makes no pause between commands.
+# PAUSE moves that clock on.
+TIMELESS = (
+    *PYTHON,
+    "-c",
+    f"import os, sys, time; time.time = lambda: {time.time()} + int(os.environ.get('PAUSE', 0)); "
+    f"sys.path[0] = {str(PRODUCT)!r}; sys.argv[0] = 'fstate'; "
+    "import fstate; sys.exit(fstate.main())",
+)
 
 
 def listing(folders):
@@ -329,9 +351,9 @@ class Worktrees(HostProject):
         self.assertEqual((tree / "f").read_bytes(), b"old\n")
 
 
-@posix_only
+@needs_sh
 class ShellCalls(HostProject):
-    FSTATE = " ".join(map(shlex.quote, Cli.program))
+    FSTATE = " ".join(map(shlex.quote, TIMELESS))
 
     def setUp(self):
         super().setUp()
@@ -363,6 +385,10 @@ class ShellCalls(HostProject):
                 self.assertTrue(limit * 0.7 < len(output.encode()) <= limit)
                 self.assertIn("next: ", output.rpartition("\nd ")[2])
                 self.assertIn(100, self.cli(**env).read("d").lines)
+
+    def test_after_a_pause_no_reply_is_held_back(self):
+        output = self.shell("fstate read a; export PAUSE=60; fstate read b", CODEX_THREAD_ID="s")
+        self.assertIn("100:b 行", output)
 
     def test_a_lowered_limit_is_honoured(self):
         self.put(
@@ -409,8 +435,8 @@ class ShellCalls(HostProject):
 class WindowsShellCalls(HostProject):
     def test_commands_that_a_launcher_starts_share_the_limit_of_their_call_only(self):
         self.put("a", numbered(390, "a line of a file that fills half a shell call"))
-        self.put("launcher.py", "import subprocess, sys\nsubprocess.run(sys.argv[1:])\n")
-        command = subprocess.list2cmdline([*PYTHON, "launcher.py", *Cli.program, "show", "a"])
+        self.put("launcher.py", f"import subprocess\nsubprocess.run({[*TIMELESS, 'show', 'a']})\n")
+        command = subprocess.list2cmdline([*PYTHON, "launcher.py"])
         self.put("call.bat", f"@{command}\r\n" * 3)
         env = self.cli(CODEX_THREAD_ID="s").env
         for _ in range(2):

@@ -12,7 +12,15 @@ import subprocess
 import threading
 from unittest import mock
 
-from tests.support import PRODUCT, PYTHON, Cli, InProcessMcp, InProcessProject, numbered, posix_only
+from tests.support import (
+    PRODUCT,
+    PYTHON,
+    Cli,
+    InProcessMcp,
+    InProcessProject,
+    needs_signals,
+    numbered,
+)
 
 # For each order on its input, forks a door that gets a signal just before or just after its Nth
 # call that could change a file. A large write is cut short, as a real one may be.
@@ -116,14 +124,11 @@ REQUEST = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params
 BY_DOOR = {"cli": (["patch", "--force"], PATCH), "mcp": (["--tools", "split"], REQUEST)}
 
 
-@posix_only
+@needs_signals
 class Kills(InProcessProject):
     def setUp(self):
         super().setUp()
         self.door = self.cli()
-        no_sync = mock.patch("os.fsync", lambda _: None)
-        no_sync.start()
-        self.addCleanup(no_sync.stop)
         self.killer = subprocess.Popen(
             [*PYTHON, "-c", KILLER, str(PRODUCT)],
             cwd=self.work,

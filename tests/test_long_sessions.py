@@ -1,9 +1,8 @@
 """A server that runs for long keeps its memory level, and its oldest anchors never go wrong."""
 
 import os
-import unittest
 
-from tests.support import Project
+from tests.support import Project, needs_proc
 
 ROUNDS = 300
 
@@ -14,7 +13,7 @@ def resident_megabytes(process):
 
 
 class LongSession(Project):
-    @unittest.skipUnless(os.path.exists("/proc/self/statm"), "needs /proc")
+    @needs_proc
     def test_memory_levels_off_and_old_anchors_are_never_wrong(self):
         door = self.mcp()
         # A queue: each round takes a block from the top and adds one at the end, so that every

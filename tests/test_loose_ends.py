@@ -3,7 +3,6 @@
 import ast
 import random
 import re
-import shutil
 import subprocess
 import sysconfig
 import unittest
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from fstate_files import Text
 from fstate_outline import Revision
-from tests.support import ROOT, InProcessProject
+from tests.support import ROOT, InProcessProject, needs_git
 
 SHOP = """\
 import json
@@ -286,7 +285,7 @@ class Patches(InProcessProject):
         patch = "*** rename dump=save\n*** notes.md\n@@ end\n+Call dump.\n+Or save.\n"
         self.assertWarns(patch, "dump was not renamed", "notes.md:1")
 
-    @unittest.skipUnless(shutil.which("git"), "needs git")
+    @needs_git
     def test_an_old_word_in_a_tracked_but_ignored_file(self):
         self.put(".gitignore", "built/\n")
         self.put("built/tracked.txt", "a\ndump\n")

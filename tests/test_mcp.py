@@ -8,7 +8,15 @@ import subprocess
 import time
 from functools import partial
 
-from tests.support import ROOT, Project, numbered, posix_only
+from tests.support import (
+    ROOT,
+    InProcessProject,
+    Project,
+    needs_flock,
+    needs_signals,
+    needs_symlinks,
+    numbered,
+)
 
 META = "io.modelcontextprotocol/"
 MODERN = {META + "protocolVersion": "2026-07-28", META + "clientCapabilities": {}}
@@ -148,7 +156,7 @@ class Cancellation(Project):
         self.assertIn(b"theirs", self.get("a.py"))
         self.ok(self.server.patch(self.OURS))
 
-    @posix_only
+    @needs_flock
     def test_a_patch_that_waits_for_a_lock_gives_up_with_those_queued_behind_it(self):
         import fcntl
 
@@ -187,7 +195,7 @@ class Cancellation(Project):
         self.assertFalse(answer["result"]["isError"], json.dumps(answer))
 
 
-@posix_only
+@needs_signals
 class Signals(Project):
     def test_the_server_ends_cleanly(self):
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -200,7 +208,7 @@ class Signals(Project):
             self.assertEqual(server.process.communicate(), (b"", b""))
 
 
-class Tool(Project):
+class Tool(InProcessProject):
     def test_reply_formats(self):
         door = self.mcp()
         a = door.read(self.put("f", "count = 1\nb\nc\n")).anchors
@@ -293,8 +301,8 @@ class Tool(Project):
         self.assertIn("diff omitted", block(MAX_CELLS="1"))
 
 
-class Workspace(Project):
-    @posix_only
+class Workspace(InProcessProject):
+    @needs_symlinks
     def test_no_path_leaves_it(self):
         secret = "def hidden(): pass\n"
         self.put("../app-old/x.py", secret)

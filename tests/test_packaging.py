@@ -14,7 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.support import ROOT, as_printed, posix_only
+from tests.support import ROOT, as_printed, needs_sh
 
 VERSION = re.search(r'^VERSION = "(.+)"', (ROOT / "fstate_commands.py").read_text("utf-8"), re.M)[1]
 MODULES = sorted(path.stem for path in ROOT.glob("*.py") if path.name != "test_all.py")
@@ -214,7 +214,7 @@ class Manifests(Scratch):
         self.assertNotIn("delivered 1", after)
 
 
-@posix_only
+@needs_sh
 class Wrappers(Scratch):
     def setUp(self):
         super().setUp()

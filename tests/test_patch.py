@@ -3,7 +3,7 @@
 import os
 import re
 
-from tests.support import Project, numbered, posix_only, through_both_doors
+from tests.support import InProcessProject, needs_symlinks, numbered, through_both_doors
 
 IMPORTS = "import os\n\n\n"
 ADD = "    def add(self, item):\n        self.items.append(item)\n        return self\n"
@@ -47,7 +47,7 @@ class Patching:
         return reply
 
 
-class OneServer(Patching, Project):
+class OneServer(Patching, InProcessProject):
     """For tests of many calls, which would be slow with a process for each."""
 
     def setUp(self):
@@ -274,7 +274,7 @@ class WholeFiles(Patching):
         )
         self.assertEqual(self.tree(), {"b.py": f"{LAST}\n\n{TIDY}".encode()})
 
-    @posix_only
+    @needs_symlinks
     def test_a_symlink_is_edited_through_but_never_deleted_or_moved(self):
         self.shown("a.txt", "a\n")
         os.symlink("a.txt", self.work / "link")

@@ -4,7 +4,7 @@ import difflib
 import os
 import random
 
-from tests.support import Project, posix_only, through_both_doors
+from tests.support import InProcessProject, needs_modes, through_both_doors
 from tests.test_patch import OneServer, Patching
 
 NO_NEWLINE = "\\ No newline at end of file\n"
@@ -61,7 +61,7 @@ class Unified(Patching):
         self.rejected(head + "index 1..2 160000\n", "submodule")
         self.rejected(head + "new file mode 120000\n", "symlink")
 
-    @posix_only
+    @needs_modes
     def test_modes(self):
         path = self.work / self.put("a", "x\n")
         path.chmod(0o640)
@@ -71,7 +71,7 @@ class Unified(Patching):
         self.assertEqual(os.stat(path).st_mode & 0o777, 0o640)
 
 
-class RawBytes(Patching, Project):
+class RawBytes(Patching, InProcessProject):
     def test_a_diff_may_quote_a_file_in_its_own_encoding(self):
         self.door = self.cli()
         self.put("a", "价格 = 1\n".encode("gbk"))

@@ -6,7 +6,7 @@ import os
 import random
 import re
 
-from tests.support import InProcessProject, numbered, posix_only
+from tests.support import InProcessProject, needs_modes, numbered
 from tests.test_patch import Patching
 
 HEAD = "--- a/a.py\n+++ b/a.py\n"
@@ -158,7 +158,7 @@ class WhatProgramsPrint(Cases):
         epoch = "1970-01-01 00:00:00 +0000"
         self.gives({"x": "a\n"}, f"--- a/x\t{epoch}\n+++ b/x\t{epoch}\n{HUNK}", {"x": "b\n"})
 
-    @posix_only
+    @needs_modes
     def test_any_mode_that_its_owner_may_run_is_executable(self):
         path = self.work / self.put("a", "x\n")
         for mode, runs in (("100775", True), ("100664", False), ("100700", True)):

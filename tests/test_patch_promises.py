@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import InProcessProject, Project, numbered, posix_only, through_both_doors
+from tests.support import InProcessProject, Project, needs_limits, numbered, through_both_doors
 from tests.test_patch import CART, LAST, TIDY, OneServer, Patching, tag_of
 
 BODY = "".join(f"    step_{number}()\n" for number in range(6))
@@ -306,7 +306,7 @@ class ShortOfMeans(Project):
         self.ok(door.patch("*** Delete File: a.py\n", force=True))
         self.assertNotIn("a.py", self.tree())
 
-    @posix_only
+    @needs_limits
     def test_too_few_descriptors_are_refused_with_the_number_that_fits(self):
         import resource
 

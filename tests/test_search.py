@@ -8,7 +8,7 @@ from unittest import mock
 import fstate_search
 from fstate_files import MAX_BYTES
 from fstate_outline import MAX_CHARS
-from tests.support import InProcessProject, Project, posix_only, through_both_doors
+from tests.support import InProcessProject, through_both_doors
 
 HEADERS = '''\
 MAX_HEADER_BYTES = 8192
@@ -384,8 +384,7 @@ class Explore:
         self.assertEqual(list(self.door.read(".", symbol="Writer::close").lines), [26, 27])
 
 
-@posix_only
-class ExploreOverBudget(Project):
+class ExploreOverBudget(InProcessProject):
     def test_the_suggested_call_is_not_cut_at_the_same_place(self):
         self.put("a.py", "def settle():\n    pass\n")
         for number in range(60):
@@ -430,7 +429,6 @@ class Digest(InProcessProject):
         self.put("a.go", "package a\ntype T struct{}\nfunc f() {}\nfunc (t T) m() {}\n")
         self.assertEqual(self.digest("::T", brief=True).text, "a.go (4 lines)\n2 T\n4 m")
 
-    @posix_only
     def test_what_is_left_out_of_a_class_is_fetched_as_that_class(self):
         capped = self.digest("::Reader", max_sigs=2)
         self.assertEqual(self.door.follow(capped), self.digest("a.py::Reader"))
@@ -469,7 +467,6 @@ class Digest(InProcessProject):
             self.assertTrue("_drain" not in text or text.count("close") == 16, text)
             self.assertTrue(not listed or files == 8, text)
 
-    @posix_only
     def test_one_file_over_budget_is_paged_by_line(self):
         rng = random.Random(0)
         self.put("a.py", "".join(f"def f{rng.getrandbits(60)}(a): pass\n" for _ in range(60)))
@@ -480,7 +477,6 @@ class Digest(InProcessProject):
             rows += [row for row in reply.text.split("\n") if row[0].isdigit()]
         self.assertEqual(rows, self.digest("a.py").text.split("\n")[1:])
 
-    @posix_only
     def test_what_a_cap_leaves_out_is_counted_and_can_be_fetched(self):
         for name in ("b.py", "sub/c.py", "sub/deep/d.py"):
             self.put(name, HEADERS)

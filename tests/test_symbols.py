@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import Reply, posix_only, through_both_doors
+from tests.support import Reply, through_both_doors
 
 SHAPES = '''\
 import math
@@ -89,12 +89,10 @@ class Symbols:
         self.assertIn("exact name", self.door.explore("parseHeaderValue").text)
         self.refused(self.door.explore("area", root="absent"), "absent")
 
-    @posix_only
     def test_explore_names_the_next_call(self):
         self.put("shapes.py", SHAPES)
         self.assertEqual(list(self.door.follow(self.door.explore("Circle")).lines), [4, 5, 6, 7, 8])
 
-    @posix_only
     def test_uses_left_out_are_counted_and_can_be_fetched(self):
         self.put("a.py", "def load():\n    pass\n")
         for number in range(40):

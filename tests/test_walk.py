@@ -2,15 +2,11 @@
 
 import os
 import random
-import shutil
 import subprocess
-import unittest
 from unittest import mock
 
 from fstate_files import MAX_BYTES, Globs, Skipped, texts_holding, tracked_but_ignored, walk
-from tests.support import Project, posix_only
-
-needs_git = unittest.skipUnless(shutil.which("git"), "needs git")
+from tests.support import Project, needs_git, needs_posix_names, needs_symlinks
 
 
 class Tree(Project):
@@ -239,7 +235,7 @@ class WhatIsSkipped(Tree):
         self.assertEqual(self.notice(), "")
 
 
-@posix_only
+@needs_symlinks
 class Links(Tree):
     def link(self, targets):
         for name, target in targets.items():
@@ -264,7 +260,7 @@ class Links(Tree):
 
 
 @needs_git
-@posix_only
+@needs_posix_names
 class AgainstGit(Tree):
     NAMES = [
         "a",
