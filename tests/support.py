@@ -23,6 +23,7 @@ import threading
 import unittest
 from collections import Counter, namedtuple
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -372,7 +373,7 @@ class InProcessCli(Cli):
 
 
 class InProcessMcp(Mcp):
-    """The server runs in a thread, and this is both its streams. The two never run at once."""
+    """The server runs in a thread, with queues for streams. It and the test never run at once."""
 
     def __init__(self, folder, env, arguments=ALL_TOOLS):
         self.folder = folder
@@ -385,19 +386,12 @@ class InProcessMcp(Mcp):
             self.settle()
 
     def serve(self, arguments):
+        stdin = SimpleNamespace(readline=lambda _limit: self.requests.get())
+        stdout = SimpleNamespace(write=self.answers.put, flush=lambda: None)
         try:
-            importlib.import_module("mcp_stdio").main(arguments, stdin=self, stdout=self)
+            importlib.import_module("mcp_stdio").main(arguments, stdin=stdin, stdout=stdout)
         finally:
             self.answers.put(b"")
-
-    def readline(self, _limit):
-        return self.requests.get()
-
-    def write(self, line):
-        self.answers.put(line)
-
-    def flush(self):
-        pass
 
     def settle(self):
         """The answers so far. Once a ping is answered, all that came before it is dealt with."""
@@ -551,15 +545,27 @@ class ModelCase(InProcessProject):
             print(type(self).__name__, dict(tally))
         return tally
 
-    def assertCaught(self, owner, name, stand_in, fault, seed=0):
-        """With a safeguard of the product's replaced, the oracle must notice.
+    def assertCaught(self, fault, seed=0):
+        """The oracle must notice a broken promise.
 
         ``seed`` is a world that shows it soon. Should that one cease to, later ones are tried.
         """
-        importlib.import_module("fstate_edit")  # loaded later, it would keep the stand-in for good
-        with mock.patch.object(owner, name, stand_in):
-            with self.assertRaisesRegex(AssertionError, f"^[^\\n]*({fault})"):
-                self.play(20_000, seed)
+        with self.assertRaisesRegex(AssertionError, f"^[^\\n]*({fault})"):
+            self.play(20_000, seed)
+
+
+@contextlib.contextmanager
+def forcing_every_patch():
+    """Both doors pass ``force``, asked or not."""
+
+    def forced(door_class):
+        patch = door_class.patch
+        return mock.patch.object(
+            door_class, "patch", lambda door, text, force=False: patch(door, text, force=True)
+        )
+
+    with forced(Cli), forced(Mcp):
+        yield
 
 
 def through_both_doors(mixin):

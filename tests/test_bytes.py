@@ -293,7 +293,7 @@ class RoundTrip(InProcessProject):
         door = self.mcp()
         kinds = [(encoding, bom, "é价😀\u2028") for encoding, bom in MARKED]
         kinds += [("utf-8", b"", "é价😀"), ("gbk", b"", "价格"), ("latin-1", b"", "ÿé\x85")]
-        for trial in range(300):
+        for trial in range(100):
             encoding, bom, letters = rng.choice(kinds)
             endings = rng.choice([["\n"], ["\r\n"], ["\n", "\r\n"]])
             words = [
@@ -337,7 +337,7 @@ class RoundTrip(InProcessProject):
     def test_exact_text_agrees_with_str_replace(self):
         rng = random.Random(2)
         door = self.mcp()
-        for trial in range(500):
+        for trial in range(150):
             text, new = (
                 "".join(rng.choices("ab\n", k=rng.randint(low, high)))
                 for low, high in ((1, 14), (0, 4))

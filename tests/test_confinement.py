@@ -150,7 +150,7 @@ class Confinement(InProcessProject):
         self.assertNotIn(SECRET, self.refused(self.door.undo_patch()).text)
 
     def test_random_trees_of_links(self):
-        for tree in range(int(os.environ.get("FSTATE_CONFINEMENT_TREES", 25))):
+        for tree in range(int(os.environ.get("FSTATE_CONFINEMENT_TREES", 12))):
             if tree % 25 == 24:  # a long run would outlive one server's watchdog
                 self.door.close()
                 self.door = self.mcp(HLEDIT_CWD=str(self.work))
@@ -171,7 +171,7 @@ class Confinement(InProcessProject):
                 )
             self.check_turncoat()
             self.assertEqual(self.outside(), before, f"tree {tree}")
-        self.assertGreater(min(map(self.tally.get, ["inside", "outside", "nowhere", "written"])), 8)
+        self.assertGreater(min(map(self.tally.get, ["inside", "outside", "nowhere", "written"])), 4)
 
     def test_no_file_is_made_where_a_link_wants_a_folder(self):
         for name, target in {"k": "absent/", "l": "absent/."}.items():

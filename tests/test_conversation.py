@@ -15,7 +15,17 @@ import json
 import os
 import re
 
-from tests.support import PRODUCT, PYTHON, ROOT, Cli, InProcessCli, Mcp, Project, numbered
+from tests.support import (
+    PRODUCT,
+    PYTHON,
+    ROOT,
+    Cli,
+    InProcessCli,
+    InProcessMcp,
+    Mcp,
+    Project,
+    numbered,
+)
 
 RECORDINGS = ROOT / "tests/data/conversation"
 # Runs as an installed `fstate`, so that no suggested command holds this machine's paths.
@@ -29,7 +39,7 @@ sys.exit(fstate.main())
 # What depends on the Python that runs us, on the scratch folder's name, or on the release.
 VARYING = {
     r"(no longer parses, line \d+).*": r"\1…",
-    r"\d+ KB": "N KB",
+    r"\b\d+ KB": "N KB",
     r"^fstate \d+\.\d+\.\d+$": "fstate VERSION",
 }
 CART = '''\
@@ -119,7 +129,7 @@ class RecordedCli(InProcessCli):
         return self.transcript.add(call, lambda: Cli.run(self, *words, stdin=stdin))
 
 
-class RecordedMcp(Mcp):
+class RecordedMcp(InProcessMcp):
     def __init__(self, transcript, env):
         super().__init__(transcript.folder, env, arguments=())
         self.transcript = transcript

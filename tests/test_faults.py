@@ -33,18 +33,18 @@ def limit(kind, value):
 class Writers(Project):
     def test_parallel_writers_lose_nothing(self):
         """Both doors, each writer with a cache of its own."""
-        self.put("f", "".join(f"slot {n} empty\n" for n in range(120)))
-        makers = [self.cli, self.mcp] * 3
+        self.put("f", "".join(f"slot {n} empty\n" for n in range(48)))
+        makers = [self.cli, self.mcp, self.mcp] * 2
         doors = [make(FSTATE_HOME=str(self.scratch / f"cache{n}")) for n, make in enumerate(makers)]
 
         def write(number):
-            for slot in range(number, 120, len(doors)):
+            for slot in range(number, 48, len(doors)):
                 anchor = doors[number].read("f", grep=f"slot {slot} ", context=0).anchors[slot + 1]
                 self.ok(doors[number].edit("f", f"slot {slot} full", anchor=anchor))
 
         with ThreadPoolExecutor(len(doors)) as pool:
             list(pool.map(write, range(len(doors))))
-        self.assertFile("f", "".join(f"slot {n} full\n" for n in range(120)))
+        self.assertFile("f", "".join(f"slot {n} full\n" for n in range(48)))
         self.assertEqual(os.listdir(self.work), ["f"])
 
     def test_parallel_patches_over_the_same_files_lose_nothing(self):

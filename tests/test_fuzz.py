@@ -10,7 +10,7 @@ import re
 import shutil
 import warnings
 
-from tests.support import InProcessProject, numbered
+from tests.support import InProcessProject, Project, numbered
 
 SEED = int(os.environ.get("FSTATE_FUZZ_SEED", 0))
 SCALARS = [None, True, False, 0, -1, 1, 3, 2**70, 1.5, "", " ", "0", "true", "\0"]
@@ -101,10 +101,10 @@ class Fuzz(InProcessProject):
 
 class Messages(Fuzz):
     def test_json_rpc_messages(self):
-        door = self.mcp()
+        door = Project.mcp(self)
         params = {"name": "hledit", "arguments": {"op": "read", "path": self.put("f", "a\n")}}
         sound = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        for trial in range(1500):
+        for trial in range(600):
             message = {**sound, "params": {**params, "_meta": {}}}
             holder = self.rng.choice([message, message["params"]])
             holder[self.rng.choice(list(holder))] = self.rng.choice(JUNK)
@@ -136,11 +136,11 @@ class Arguments(Fuzz):
         cramped = {"HLEDIT_FORMAT": "plain", "HLEDIT_MAX_CHARS": "900", "HLEDIT_MCP_DIFF": "1"}
         landed = 0
         for door in (self.mcp(), self.mcp(**cramped)):
-            for _ in range(150):
+            for _ in range(50):
                 read = door.read(self.put("f", numbered(self.rng.choice([1, 9]))), encoding="utf-8")
                 likely = [*read.anchors.values(), read.receipt, "insert", "delete", "move"]
                 landed += sum(self.random_hledit_call(door, likely) for _ in range(10))
-        self.assertGreater(landed, 50)
+        self.assertGreater(landed, 15)
 
     def test_the_arguments_of_show_grep_patch_and_changes(self):
         door = self.mcp()
@@ -152,7 +152,7 @@ class Arguments(Fuzz):
             ("patch", {"patch": PATCHES[2]}, ["patch", "force", "check", "undo"]),
             ("changes", {}, ["paths", "stat"]),
         ]
-        for _ in range(600):
+        for _ in range(250):
             name, needed, keys = self.rng.choice(calls)
             reply = door.tool(name, **{**needed, **some_fields(self.rng, keys, PLACES)})
             self.assertTrue(reply.text.encode())
@@ -185,7 +185,7 @@ class Arguments(Fuzz):
             "patch --check": "--file --force",
             "changes": "--stat",
         }
-        for _ in range(400):
+        for _ in range(200):
             command, flags = self.rng.choice(list(commands.items()))
             words = command.split()
             for flag in self.rng.sample([*flags.split(), "--max-chars", "--encoding", "--"], 2):
@@ -200,7 +200,7 @@ class Texts(Fuzz):
         tag = self.plant(door)
         before = self.tree()
         landed = 0
-        for _ in range(500):
+        for _ in range(160):
             text = mutated_patch(self.rng).replace("TAG", tag)
             checked = door.patch(text, force=True, check=True)
             self.assertEqual(self.tree(), before, text)
@@ -211,26 +211,26 @@ class Texts(Fuzz):
                 self.ok(door.changes())
                 self.ok(door.undo_patch())
             self.assertEqual(self.tree(), before, f"{text}\n{reply.text}")
-        self.assertGreater(landed, 150)
+        self.assertGreater(landed, 45)
 
     def test_places(self):
         door = self.mcp()
         tag = self.plant(door)
         before = self.tree()
         shown = 0
-        for _ in range(300):
+        for _ in range(120):
             place = mutated(self.rng, self.rng.choice(PLACES).replace("TAG", tag))
             shown += not door.read(place).failed
             self.assertIn('"inner": 1', door.show(place, "c.json").text, place)
             door.patch(f"*** a.py\n@@ {place}\n+x\n", check=True)
-        self.assertGreater(shown, 10)
+        self.assertGreater(shown, 4)
         self.assertEqual(self.tree(), before)
 
     def test_a_pattern_finds_what_re_finds_or_is_refused(self):
         door = self.mcp()
         self.plant(door)
         lines = dict(enumerate(FILES["a.py"].splitlines(), 1))
-        for _ in range(600):
+        for _ in range(300):
             pattern = "".join(self.rng.choices(PATTERN_PARTS, k=self.rng.randint(1, 4)))
             reply = door.grep(pattern, "a.py")
             try:

@@ -22,7 +22,7 @@ PURE = ["fstate_plan", "fstate_patch", "hledit_core", "fstate_outline", "fstate_
 HARMLESS = {
     "os": {"path.basename", "path.splitext"},
     "sys": {"version_info"},
-    "codecs": {"decode", "encode", "escape_decode", "lookup", "BOM_UTF8"},
+    "codecs": {"decode", "BOM_UTF8"},
     "fstate_files": {"Fault", "Refusal", "Text", "bare", "printable", "sha1", "split_lines"},
 }
 IMPURE = {*HARMLESS, "argparse", "ctypes", "fcntl", "importlib", "io", "resource", "signal", "time"}

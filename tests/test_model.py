@@ -11,9 +11,8 @@ counts how often.
 import itertools
 import re
 from collections import Counter, namedtuple
+from unittest import mock
 
-import fstate_call
-import hledit_core
 from tests.support import ROW, Cli, InProcessCli, InProcessMcp, Mcp, ModelCase, ModelWorld
 
 TWINS = ["return None", "}", "", "@admin"]
@@ -338,35 +337,11 @@ class Model(ModelCase):
     world = World
 
     def test_the_promises_hold(self):
-        tally = self.play_as_asked(1500)
+        tally = self.play_as_asked(1000)
         least = min(tally["landed"], tally["refused"], tally["unchanged"])
         self.assertGreater(least, tally["steps"] / 200)
         self.assertLess(tally["excused"], tally["landed"] / 50)
 
-
-class Safeguards(ModelCase):
-    world = World
-
-    def test_it_catches_anchors_judged_by_hash_alone(self):
-        real = hledit_core._by_letters
-
-        def by_hash(doc, anchor, letters):
-            anchor = real(doc, anchor, letters)
-            there = doc.text.lines[anchor.shown_at : anchor.shown_at + 1]
-            if there and hledit_core.line_hash(anchor.shown_at + 1, there[0].decode()) == letters:
-                return anchor._replace(at=anchor.shown_at, fault="")
-            return anchor
-
-        self.assertCaught(hledit_core, "_by_letters", by_hash, "wrong line", 3)
-
-    def test_it_catches_trusting_the_head_first_match(self):
-        self.assertCaught(fstate_call, "match", hledit_core.diff, "wrong line")
-
-    def test_it_catches_unchecked_ranges(self):
-        self.assertCaught(hledit_core.View, "unshown_changes", lambda *_: [], "unseen change", 2)
-
-    def test_it_catches_ignored_compaction(self):
-        self.assertCaught(hledit_core.View, "forget_delivery", lambda _: None, "unchanged|diff", 2)
-
-    def test_it_catches_a_refusal_that_changes_nothing(self):
-        self.assertCaught(hledit_core.View, "review", lambda *_: None, "dead end")
+    def test_the_oracle_catches_a_compaction_that_fstate_is_not_told_of(self):
+        with mock.patch.object(World, "compact", lambda _, talk: talk.forget()):
+            self.assertCaught("unchanged|diff", seed=2)

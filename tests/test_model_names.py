@@ -7,8 +7,14 @@ seam. FSTATE_MODEL_STEPS and FSTATE_MODEL_SEED make a longer run.
 import re
 from typing import NamedTuple
 
-import fstate_plan
-from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase, ModelWorld
+from tests.support import (
+    ROW,
+    InProcessCli,
+    InProcessMcp,
+    ModelCase,
+    ModelWorld,
+    forcing_every_patch,
+)
 
 MODULES = ["one.py", "two.py"]
 FOLD = re.compile(r"-- (\d+)-(\d+) docstring --")
@@ -162,5 +168,6 @@ class Names(ModelCase):
         for kind in ("folded", "whole", "refused", "landed", "moved"):
             self.assertGreater(tally[kind], tally["steps"] / 50, kind)
 
-    def test_it_catches_dropping_folded_lines(self):
-        self.assertCaught(fstate_plan, "require_known", lambda *_: None, "unseen")
+    def test_the_oracle_catches_forced_patches(self):
+        with forcing_every_patch():
+            self.assertCaught("unseen")

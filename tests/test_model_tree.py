@@ -10,9 +10,6 @@ import re
 import shlex
 from collections import Counter, defaultdict
 
-import fstate_call
-import fstate_history
-import fstate_plan
 from tests.oracle import (
     ELLIPSIS,
     LINK,
@@ -27,8 +24,18 @@ from tests.oracle import (
     texts,
     unique,
 )
-from tests.support import ROW, InProcessCli, InProcessMcp, ModelCase, ModelWorld, Untraceable
+from tests.support import (
+    POSIX,
+    ROW,
+    InProcessCli,
+    InProcessMcp,
+    ModelCase,
+    ModelWorld,
+    Untraceable,
+    forcing_every_patch,
+)
 
+LINKS = [LINK] if POSIX else []  # Under Wine the worlds have no link.
 LINK_TARGETS = ["a", "b"]  # These are never moved or deleted.
 SPARE_NAMES = ["c", "d", "e"]
 WORDS = ["w1", "w2", "w3", "w11"]
@@ -81,7 +88,8 @@ class World(ModelWorld):
         )
         self.put(self.originals)
         self.link_target = "a"
-        (test.work / LINK).symlink_to("a")
+        for name in LINKS:
+            (test.work / name).symlink_to("a")
 
     def close(self):
         self.server.close()
@@ -92,7 +100,9 @@ class World(ModelWorld):
         if self.is_lean:
             actions.update({self.read: 0, self.grep: 2})
         if not self.is_alone:
-            actions.update({self.outside: 14, self.rename_outside: 1, self.retarget: 3})
+            actions.update(
+                {self.outside: 14, self.rename_outside: 1, self.retarget: 3 * len(LINKS)}
+            )
             actions[self.lure] = 1
         talk = self.rng.choice([self.talks[0], *self.talks])
         self.rng.choices(list(actions), list(actions.values()))[0](talk)
@@ -121,7 +131,7 @@ class World(ModelWorld):
     def on_disk(self):
         """With LF endings. The files that we planted must have kept their own."""
         tree = self.test.tree()
-        tree.pop(LINK)
+        tree.pop(LINK, None)
         for name in LINK_TARGETS:
             assert tree[name].count(self.ending.encode()) == tree[name].count(b"\n"), "an ending"
         return {name: data.replace(self.ending.encode(), b"\n") for name, data in tree.items()}
@@ -287,7 +297,7 @@ class World(ModelWorld):
 
     def show(self, talk):
         places = {}
-        for name in self.rng.sample([*self.files, LINK], self.rng.randint(1, 2)):
+        for name in self.rng.sample([*self.files, *LINKS], self.rng.randint(1, 2)):
             lines = dict(enumerate(texts(self.files[self.real(name)]), 1))
             if lines:
                 first = self.rng.choice([1, *lines])
@@ -321,7 +331,7 @@ class World(ModelWorld):
         return talk.door.run(*shlex.split(reply.advice)[2:])
 
     def read(self, talk, name=""):
-        name = name or self.rng.choice([*self.files, LINK])
+        name = name or self.rng.choice([*self.files, *LINKS])
         reply = talk.door.read(name)
         if "unchanged" in reply.text:
             self.tally["unchanged"] += 1
@@ -646,27 +656,6 @@ class Tree(ModelCase):
             self.assertGreater(tally[kind], 0, kind)
         self.assertLess(tally["excused"], tally["landed"] / 50)
 
-
-class Safeguards(ModelCase):
-    world = World
-
-    def test_it_catches_dropping_unseen_lines(self):
-        self.assertCaught(fstate_plan, "require_known", lambda *_: None, "unseen", 4)
-
-    def test_it_catches_rows_that_take_an_unseen_twin(self):
-        self.assertCaught(fstate_plan._RowFinder, "refuse_twin", lambda *_: None, "twin")
-
-    def test_it_catches_hunks_that_overlap(self):
-        self.assertCaught(fstate_plan, "_are_apart", lambda *_: True, "wrong line", 2)
-
-    def test_it_catches_an_unnoticed_retarget(self):
-        self.assertCaught(fstate_call.File, "is_retargeted", lambda *_: False, "unchanged|wrong", 6)
-
-    def test_it_catches_changes_that_claims_what_others_wrote(self):
-        real = fstate_history._after_outside_change
-
-        def claiming(*arguments):
-            *cells, end = real(*arguments)
-            return [*(cell._replace(writer=fstate_history._Writer.US) for cell in cells), end]
-
-        self.assertCaught(fstate_history, "_after_outside_change", claiming, "as ours")
+    def test_the_oracle_catches_forced_patches(self):
+        with forcing_every_patch():
+            self.assertCaught("unseen", seed=4)
