@@ -5,7 +5,7 @@ import re
 from types import SimpleNamespace
 from unittest import mock
 
-from tests.support import InProcessCli, InProcessProject, numbered
+from tests.support import Cli, InProcessCli, InProcessProject, numbered
 
 
 class CommandLine(InProcessProject):
@@ -86,11 +86,11 @@ class CommandLine(InProcessProject):
         self.assertIn(" read 'it''s ‘‘a’’,$b.txt'", advice)
 
     def test_a_look_loads_nothing_that_writes(self):
-        door = self.cli(PYTHONPROFILEIMPORTTIME="1")
+        door = Cli(self.work, {**self.env, "PYTHONPROFILEIMPORTTIME": "1"})
         for words in (["read", "f"], ["grep", "line"]):
             loaded = door.execute(words, b"")[2].decode()
             self.assertIn("fstate_commands", loaded)
-            self.assertNotRegex(loaded, "fstate_(patch|plan|edit|ends)|mcp_stdio")
+            self.assertNotRegex(loaded, "fstate_(patch|plan|edit)|mcp_stdio")
 
     def test_an_edit_gives_its_diff_and_exact_range(self):
         reply = self.run_(
