@@ -38,6 +38,7 @@ from fstate_files import (
     printable,
     read_bytes,
     sha1,
+    texts_holding,
     tracked_but_ignored,
     walk,
 )
@@ -52,6 +53,7 @@ from fstate_outline import (
     NameUse,
     Revision,
     family_of,
+    has_places,
 )
 from fstate_patch import (
     MAX_FILES,
@@ -189,6 +191,10 @@ def _planner(call: Call, files: Iterable[File], force: bool, is_patch: bool = Fa
     return Planner(Settings(call.door.strict, force, remembers, is_patch))
 
 
+class _CutOff(Refusal):
+    """A hunk that seems cut off. Its message has its own advice about ``*** again``."""
+
+
 class _Kept:
     """The last patch that didn't land, so that ``*** again`` can save retyping it."""
 
@@ -236,7 +242,8 @@ class _Kept:
     def advice(self, failures: Sequence[Failure]) -> str:
         """The row to send next, if that is worth a sentence."""
         wrong = [each.number or 0 for each in failures if not isinstance(each.refusal, NeedsLook)]
-        if len(self._stored) < _WORTH_KEEPING or 0 in wrong:
+        is_advised = any(isinstance(each.refusal, _CutOff) for each in failures)
+        if len(self._stored) < _WORTH_KEEPING or 0 in wrong or is_advised:
             return ""
         row = f"*** again {_name_of(self._stored)}"
         if not wrong:
@@ -391,13 +398,7 @@ class _Survey:
             self._skipped.add(Skip.BINARY_MATCH if has_word else Skip.BINARY, path)
             return False
         if sweep.pattern:
-            substituter = self._substituters[sweep.row]
-            if not substituter.may_match(body):
-                return False
-            texts = body.decode().replace("\r\n", "\n").split("\n")
-            return bool(
-                substituter.apply(texts if texts[-1] else texts[:-1], self._call.name_of(path))[1]
-            )
+            return self._substituters[sweep.row].matches_in(body, self._call.name_of(path))
         for new in set(sweep.pairs.values()):
             if _has_word(path, body, [new]):
                 self._users.setdefault(new, {})[path] = None
@@ -584,7 +585,7 @@ class _Router:
 
     def _add(self, section: Section, hunk: Hunk) -> None:
         if hunk.fault:
-            raise Refusal(Fault.INVALID, hunk.fault)
+            raise (_CutOff if hunk.shortfall else Refusal)(Fault.INVALID, hunk.fault)
         file = self._files[hunk.path]
         if section.action is FileAction.CREATE:
             route = self._new_route(file)
@@ -593,11 +594,9 @@ class _Router:
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
         # A count that is too high is no slip if git made it, or if it fits the file.
-        counts_are_right = route.sheet.trusts_numbers or 0 < hunk.counted_stop <= len(
-            file.text.lines
-        )
-        if hunk.shortfall and counts_are_right:
-            raise Refusal(Fault.INVALID, hunk.shortfall)
+        fits = 0 < hunk.counted_stop <= len(file.text.lines)
+        if hunk.shortfall and (route.sheet.trusts_numbers or fits):
+            raise _CutOff(Fault.INVALID, hunk.shortfall)
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path
             self._appended_to_nothing[file.source.name] = None
         if not route.target and section.action is not FileAction.DELETE:
@@ -1073,14 +1072,25 @@ def _report_loose_ends(
     for sweep in sweeps:
         found += _old_words(call, sweep, results, revisions)
     found += itertools.islice(_users_left_behind(call, checked, revisions), _MOST_WARNINGS + 1)
-    call.fill(
-        found[:_MOST_WARNINGS],
-        lambda number: f"at least {count(number, 'more warning')}",
-        send=lambda warning: _send_warning(call, warning, is_check),
-        least=_WARNING_ROOM,
-        total=len(found),
-        force_first=False,
+    unchecked = [
+        each
+        for each in edited[_MOST_EDITED:] + swept[_MOST_SWEPT:]
+        if has_places(each.change.file.path)
+    ]
+    closing = (
+        [notice(f"{count(len(unchecked), 'file')} not checked for loose ends")] if unchecked else []
     )
+    with call.reserving(sum(map(call.door.cost, closing))):
+        call.fill(
+            found[:_MOST_WARNINGS],
+            lambda number: f"at least {count(number, 'more warning')}",
+            send=lambda warning: _send_warning(call, warning, is_check),
+            least=_WARNING_ROOM,
+            total=len(found),
+            force_first=False,
+        )
+    for row in closing:
+        call.say(row)
 
 
 def _is_only_swept(saved: Saved) -> bool:
@@ -1132,10 +1142,11 @@ def _files_using(
     names: Sequence[str], paths: Sequence[str], revisions: dict[str, Revision]
 ) -> Iterator[Code]:
     """Those among the paths that hold any of the names, as they are after the patch."""
-    from fstate_search import uses_of  # most patches search nothing
-
-    for uses in uses_of(names, [path for path in paths if path not in revisions], Skipped()):
-        yield Code(uses.path, uses.text)
+    needles = [name.encode() for name in names]
+    untouched = [path for path in paths if path not in revisions]
+    for path, body in texts_holding(untouched, os.path.commonprefix(needles) or b"", Skipped()):
+        if _has_word(path, body, names):
+            yield Code(path, body.decode())
     for path in paths:
         if path in revisions and any(name in revisions[path].after.text for name in names):
             yield revisions[path].after

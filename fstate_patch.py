@@ -727,8 +727,9 @@ class _Parser:
             while not self._at_hunks_end(dialect, body):
                 body.add(reader, dialect)
             hunk = hunk._replace(at_end=self._takes_end_of_file(), loose_blanks=body.loose_blanks)
+            hunk = self._counted(hunk, body, headers)
             with reader.blaming(row):
-                return _with_rows(self._counted(hunk, body, headers), body)
+                return hunk if hunk.fault else _with_rows(hunk, body)
         except Refusal as refusal:
             while reader.number == row or not self._at_hunks_end(dialect, _Body()):
                 reader.take()
@@ -800,7 +801,7 @@ class _Parser:
         return is_one_file and (not reader.ahead(2).strip() or reader.ahead(2).startswith("@@"))
 
     def _counted(self, hunk: Hunk, body: _Body, headers: dict[str, str]) -> Hunk:
-        """Refuse a hunk that seems cut off, and note a doubt about one that may be."""
+        """The hunk, with a fault if it seems cut off, and with a doubt if it may be."""
         if not body.counts or not body.missing or not body.rows:
             return hunk
         reader = self._reader
@@ -821,7 +822,7 @@ class _Parser:
         # At line 1 a diff program has no room for its usual context, so other signs must tell.
         is_suspect = stops_short and body.counts.old_start == 1 and _lacks_more_than_context(body)
         if _is_cut_off(body, stops_short, is_torn) or (is_suspect and "index" in headers):
-            raise _invalid(problem)
+            return hunk._replace(fault=problem, shortfall=problem)
         if not stops_short:
             return hunk
         return hunk._replace(shortfall=problem, counted_stop=body.counts.old if is_suspect else 0)

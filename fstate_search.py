@@ -47,6 +47,7 @@ from fstate_files import (
 from hledit_core import Place, count, listed_names, notice, parse_place, some, spell
 
 if TYPE_CHECKING:
+    from fstate_languages import Kind
     from fstate_outline import Definition, Scan
 
 __all__: list[str] = []
@@ -64,6 +65,11 @@ _BY_RULE = (Skip.IGNORED, Skip.INSTALLED, Skip.WORKTREE)  # what no_ignore takes
 # Finding a name
 _SPELLING_SCAN = 3_000  # files in which to look for a name's right spelling
 _NEAREST = 6  # definitions suggested for a name that names none
+_WHOLE_WORD = r"NAME(?<![^\W_]NAME)(?![^\W_])"
+# Wherever Python's grammar lets a name be defined: as a head, before an annotation, or as a target.
+_PYTHON_BINDING = (
+    r"NAME(?<![\w.]NAME)\b" r"(?:(?<=def NAME)|(?<=class NAME)|[\s\\]*[(\[:]|[\s\\)\]]*[=,#])"
+)
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
 _TEST_PATH = r"[/_.-](?:tests?|specs?|testdata|fixtures|mocks|conftest)[/_.]|[a-z]Tests?[/.]"
 _GENERATED_PATH = r"/(?:dist|generated)/|[._](?:min|pb|pb2|gen|generated)\.|\.(?:map|lock)$|-lock\."
@@ -85,6 +91,7 @@ _ALL_WORDS = 0.99  # shares of a query's weight, short of 1 for the sake of roun
 _MOST_WORDS = 0.6
 _SOME_WORDS = 0.3
 _HITS = 3
+_NAMESAKES = 10  # files with a best hit, beyond which explore looks for no more definitions
 _SNIPPET_LINES = 3  # of the first hit; the others get one
 _USES_AS_TEXT = 15  # a rename's worth; more are given by line number
 _USE_FILES = 6
@@ -103,6 +110,7 @@ _FILLER = frozenset(
     " with".split()
 )
 _PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_LOWER_CASE = bytes(range(256)).lower()
 _FIRST_CJK = "\u2e80"  # scripts from here up put no space between words
 
 # Patterns
@@ -468,7 +476,7 @@ def _labels(path: str, body: bytes, indexes: list[int]) -> Iterator[str]:
         last = around
 
 
-def _spanned(definition: Definition | _Summary) -> str:
+def _spanned(definition: Definition | Summary) -> str:
     return f"{printable(definition.qualified)} {definition.start}-{definition.end}"
 
 
@@ -482,99 +490,81 @@ def definitions_under(
     skipped: Skipped,
     best_only: bool = False,
     with_prototypes: bool = False,
-) -> list[tuple[str, Definition]]:
-    """What ``folder::name`` names, with each file's real path. Refuses if that is nothing."""
+) -> list[tuple[str, Summary]]:
+    """What ``folder::name`` names, best first, with each file's real path. Refuses if nothing."""
     (root,) = call.roots([folder])
-    found = definers(name, root, call.workspace.allows, skipped, best_only, with_prototypes)
-    if not found:
+    paths = walk([root], call.workspace.allows, skipped, follow_links=True)
+    found = _each_definer(name, root, paths, skipped, with_prototypes)
+    ranked = [(each.rank, each.path, Summary.of(each.definition)) for each in found]
+    ranked.sort(key=lambda entry: entry[0])
+    if not ranked:
         raise _undefined(call, root, name, skipped)
-    return found
+    best = ranked[0][0]
+    return [
+        (path, summary)
+        for rank, path, summary in ranked
+        if (rank == best or not best_only)
+        and (with_prototypes or best.is_prototype or not rank.is_prototype)
+    ]
 
 
 def definers(
-    name: str,
-    root: str,
-    allows: Callable[[str], bool],
-    skipped: Skipped,
-    best_only: bool = False,
-    with_prototypes: bool = False,
-) -> list[tuple[str, Definition]]:
-    """As ``definitions_under``, for a real path and with no refusal. The best come first."""
-    paths = walk([root], allows, skipped, follow_links=True)
-    found = _each_definer(name, root, paths, skipped, with_prototypes)
-    ranked = sorted(found, key=lambda each: each.rank)
-    if ranked and best_only:
-        ranked = [each for each in ranked if each.rank == ranked[0].rank]
-    if ranked and not ranked[0].is_prototype and not with_prototypes:
-        ranked = [each for each in ranked if not each.is_prototype]
-    return [(each.path, each.definition) for each in ranked]
+    name: str, root: str, allows: Callable[[str], bool], skipped: Skipped
+) -> list[tuple[str, Summary]]:
+    """As ``definitions_under``, for a real path, in no order and with no refusal."""
+    found = _each_definer(name, root, walk([root], allows, skipped, follow_links=True), skipped)
+    return [(each.path, Summary.of(each.definition)) for each in found]
 
 
-class Uses(NamedTuple):
-    """A file in which some names occur as whole words, in code or not."""
+class _Rank(NamedTuple):
+    """The least is the best."""
 
-    path: str
-    text: str  # with LF endings
-    lines: dict[str, list[int]]  # by name
-
-
-def uses_of(names: Sequence[str], paths: Iterable[str], skipped: Skipped) -> Iterator[Uses]:
-    from fstate_languages import find_words
-
-    needles = [name.encode("utf-8", "replace") for name in names]
-    for path, body in texts_holding(paths, os.path.commonprefix(needles) or b"", skipped):
-        if not any(needle in body for needle in needles):
-            continue
-        text = _text_of(body)
-        offsets: dict[str, list[int]] = {}
-        for start, stop in find_words(path, text, names):
-            offsets.setdefault(text[start:stop], []).append(start)
-        if offsets:
-            yield Uses(path, text, {name: _numbers(text, at) for name, at in offsets.items()})
+    is_prose: bool  # a heading or a key
+    is_prototype: bool
+    loss: float  # 1 less its file's worth
+    depth: int
 
 
 class _Definer(NamedTuple):
     path: str
     scan: Scan
     definition: Definition
-    worth: float
-    is_code: bool  # and no heading or key
-    is_prototype: bool
-
-    @property
-    def rank(self) -> tuple[bool, bool, float, int]:
-        return not self.is_code, self.is_prototype, -self.worth, self.definition.depth
+    rank: _Rank
 
 
-class _Summary(NamedTuple):
+class Summary(NamedTuple):
     """What is kept of each of many definitions, as a ``Definition`` keeps its file's whole scan."""
 
     name: str
     qualified: str
     signature: str
+    kind: Kind
     top: int
     start: int
+    line: int
     end: int
     depth: int
     is_private: bool
 
     @classmethod
-    def of(cls, each: Definition) -> _Summary:
+    def of(cls, each: Definition) -> Summary:
         from fstate_languages import Kind
 
         signature = each.signature
         if each.kind is Kind.KEY:  # with the dots of a TOML table, and without the value
             signature = each.path[len(each.parent.path) + 1 :] if each.parent else each.path
-        lines = (each.top, each.start, each.end)
-        return cls(each.name, each.qualified, signature, *lines, each.depth, each.private)
+        lines = (each.top, each.start, each.line, each.end)
+        return cls(
+            each.name, each.qualified, signature, each.kind, *lines, each.depth, each.private
+        )
 
 
 def _each_definer(
     name: str, root: str, paths: Iterable[str], skipped: Skipped, with_prototypes: bool = False
 ) -> Iterator[_Definer]:
-    """The finder. It scans every file that holds the name's words."""
+    """The finder. It scans each file that holds the name's words, where they could define it."""
     from fstate_languages import Kind
-    from fstate_outline import has_places, name_parts, scan, split_overload
+    from fstate_outline import family_of, has_places, name_parts, scan, split_overload
 
     parts = name_parts(split_overload(name)[0])
     if not parts:
@@ -582,11 +572,14 @@ def _each_definer(
     # A heading has several words, and a list's index is not in the text.
     words = [word for word in re.findall(r"\w+", " ".join(parts)) if not word.isdigit()]
     needle = max((word for word in words if word in parts[-1]), key=len, default="")
-    whole_word = re.compile(rf"{needle}(?<![^\W_]{needle})(?![^\W_])" if needle else "")
     for path, body in texts_holding(filter(has_places, paths), needle.encode(), skipped):
         text = _text_of(body)
         short_path = _path_under(root, path)
-        if not whole_word.search(text) or any(w not in text and w not in short_path for w in words):
+        is_python = needle == parts[-1] and family_of(path) == ".py"
+        standing = _PYTHON_BINDING if is_python else _WHOLE_WORD
+        if needle and not re.search(standing.replace("NAME", needle), text):
+            continue
+        if any(word not in text and word not in short_path for word in words):
             continue
         scanned = scan(path, text)
         if scanned.too_large:
@@ -595,8 +588,9 @@ def _each_definer(
         spellings = _spellings_within(short_path, name, parts)
         found = (scanned.find(spelling, with_prototypes) for spelling in spellings)
         for each in next(filter(None, found), ()):
-            is_code = each.kind not in (Kind.HEADING, Kind.KEY)
-            yield _Definer(path, scanned, each, worth, is_code, each.kind is Kind.PROTOTYPE)
+            is_prose = each.kind in (Kind.HEADING, Kind.KEY)
+            rank = _Rank(is_prose, each.kind is Kind.PROTOTYPE, 1 - worth, each.depth)
+            yield _Definer(path, scanned, each, rank)
 
 
 def _spellings_within(short_path: str, name: str, parts: list[str]) -> Iterator[str]:
@@ -616,7 +610,7 @@ def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
         clauses.append(f"the size limit for names is {MAX_CHARS:,} characters")
     near = [
         f"{call.name_of(path)}::{scanned.unique_name(each) or each.qualified}"
-        for path, scanned, each, *_ in _nearest(name, root, call.workspace.allows)
+        for path, scanned, each, _ in _nearest(name, root, call.workspace.allows)
     ]
     clauses.append(f"nearest: {some(near, _NEAREST)}" if near else "try grep")
     return Refusal(Fault.INVALID, "; ".join(filter(None, clauses)))
@@ -625,6 +619,7 @@ def _undefined(call: Call, root: str, name: str, skipped: Skipped) -> Refusal:
 def _nearest(name: str, root: str, allows: Callable[[str], bool]) -> list[_Definer]:
     """Definitions of a name's last part, with any owner or parameters; or of words much like it."""
     import difflib
+    import heapq
 
     from fstate_outline import has_places, name_parts, split_overload
 
@@ -632,7 +627,7 @@ def _nearest(name: str, root: str, allows: Callable[[str], bool]) -> list[_Defin
 
     def defining(spelling: str) -> list[_Definer]:
         found = _each_definer(spelling, root, paths, Skipped())
-        return sorted(found, key=lambda each: each.rank)[:_NEAREST]
+        return heapq.nsmallest(_NEAREST, found, key=lambda each: each.rank)
 
     bare_name, overload = split_overload(name[:80])
     if overload and (overloads := defining(bare_name)):
@@ -719,7 +714,7 @@ class _Hit(NamedTuple):
     path: str
     line: int
     score: float
-    definition: _Summary | None = None
+    definition: Summary | None = None
     name: str = ""  # the name that it was found by, if any
     is_loose: bool = False  # it holds the query's words, but not as a phrase
 
@@ -744,6 +739,7 @@ class _Ranking:
         self.skipped = Skipped()
         self.paths = list(self._walk(max_scan))
         self.unkept = 0  # literal hits beyond the ``most`` of a file
+        self.has_unscanned = False  # files that could only add more namesakes
         self.unranked = 0  # files that hold the words, beyond ``_RANKED_BYTES``
         self.absent: list[str] = []  # words that no file holds
         self.is_partial = False  # no hit holds most of the words
@@ -789,29 +785,46 @@ class _Ranking:
         self, parts: list[str], paths: list[str], share: float
     ) -> tuple[list[_Hit], bool]:
         """What the finder finds, and whether any is code. If not, lines that seem to declare it."""
-        from fstate_languages import Kind
+        from fstate_languages import Kind, find_words
 
+        # 1. List the uses, and order the files: the worthiest first, then those likely to have an
+        #    outer definition.
         name = parts[-1]
+        holders = []
+        for path, text, worth in self._texts(paths):
+            offsets = [start for start, _ in find_words(path, text, [name])]
+            is_outer = any(not text[text.rfind("\n", 0, at) + 1].isspace() for at in offsets)
+            holders.append((path, worth, is_outer, _numbers(text, offsets)))
+        holders.sort(key=lambda each: -each[1])
+        uses = self.uses[name] = {path: numbers for path, _, _, numbers in holders if numbers}
+        holders.sort(key=lambda each: (-each[1], not each[2]))
+
+        # 2. Scan them, until many have a hit that no other could outscore.
         hits = []
-        is_in_code = False
-        for found in _each_definer(".".join(parts), self.root, paths, Skipped()):
-            each = found.definition
-            score = found.worth * (_NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED)
-            hits.append(_Hit(found.path, each.line, score * share, _Summary.of(each), name))
-            is_in_code |= found.is_code
+        in_code: dict[str, float] = {}  # each file's best score
+        for path, worth, _, _ in holders:
+            if sum(score >= worth * _NAME for score in in_code.values()) > max(
+                self._most, _NAMESAKES
+            ):
+                self.has_unscanned = True
+                break
+            for _, _, each, rank in _each_definer(".".join(parts), self.root, [path], Skipped()):
+                score = worth * (_NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED)
+                hits.append(_Hit(path, each.line, score * share, Summary.of(each), name))
+                if not rank.is_prose:
+                    in_code[path] = max(score, in_code.get(path, 0))
+        if in_code:
+            return hits, True
+
+        # 3. Look for a declaration that no outline has.
         declares = re.compile(_DECLARATION.replace("NAME", re.escape(name))).match
         declared = []
-        uses = []
-        for path, text, lines in uses_of([name], paths, Skipped()):
-            worth = _worth(_path_under(self.root, path), text)
-            uses.append((worth, path, lines[name]))
-            if not is_in_code and all(part in text for part in parts):
+        for path, text, worth in self._texts(uses):
+            if all(part in text for part in parts):
                 rows = text.split("\n")
-                numbers = [n for n in lines[name] if declares(rows[n - 1][:_LONG_LINE])]
+                numbers = [n for n in uses[path] if declares(rows[n - 1][:_LONG_LINE])]
                 declared += [_Hit(path, n, worth * _DECLARED * share, None, name) for n in numbers]
-        uses.sort(key=lambda use: -use[0])
-        self.uses[name] = {path: numbers for _, path, numbers in uses}
-        return hits + declared, is_in_code or bool(declared)
+        return hits + declared, bool(declared)
 
     def _literal_hits(self, paths: list[str], taken: set[tuple[str, int]]) -> Iterator[_Hit]:
         """Beyond a file's first few they are only counted, unless ``taken`` by another hit."""
@@ -885,7 +898,7 @@ class _Words:
         self.phrase_holders = []
         self._held = {}  # the words in each file that has any
         for path, body in texts_holding(paths if words else [], b"", Skipped()):
-            squashed = _squash(body.decode())
+            squashed = self._squashed(body)
             if held := [word for word, stem in self._stems.items() if stem in squashed]:
                 self._held[path] = held
             if held and self._phrase in squashed:
@@ -904,6 +917,12 @@ class _Words:
             if word not in self.absent
         }
         self._weights = {word: rarity / sum(rarities.values()) for word, rarity in rarities.items()}
+
+    def _squashed(self, body: bytes) -> bytes:
+        """As ``_squash``. For a query in ASCII, the case of other letters doesn't matter."""
+        if self._phrase.isascii():
+            return body.translate(_LOWER_CASE, _PUNCTUATION)
+        return _squash(body.decode())
 
     def _weight_in(self, squashed: bytes) -> float:
         return sum(
@@ -925,7 +944,7 @@ class _Words:
         enough = [path for path, held in self._held.items() if sum(map(weigh, held)) >= least]
         files = []
         for path, body in texts_holding(enough, b"", Skipped()):
-            squashed = _squash(body.decode())
+            squashed = self._squashed(body)
             rarest = re.escape(self._stems[max(self._held[path], key=weigh)])
             places = [found.start() for found in re.finditer(rarest, squashed)]
             near = (squashed[max(at - 100, 0) : at + 100] for at in places)
@@ -944,7 +963,7 @@ class _Words:
             if score := self._score(each, short_path, least):
                 whole = each.whole or each  # overloads make one hit
                 line = each.line if each.doc else whole.line  # where the words were found
-                yield _Hit(path, line, score, _Summary.of(whole), is_loose=score <= _WORDS)
+                yield _Hit(path, line, score, Summary.of(whole), is_loose=score <= _WORDS)
         in_a_line = _ALL_WORDS if least >= _MOST_WORDS else _MOST_WORDS
         rarest = self._stems[max(self._weights, key=self._weights.__getitem__)]
         for number, row in enumerate(text.split("\n"), 1):
@@ -1029,7 +1048,8 @@ class _Report:
         }
         if counts := [count(number, noun) for noun, number in left.items() if number]:
             remedy = self._way_past_the_budget() if self._is_full else f"more: {wider}"
-            notes.append(notice(f"{' and '.join(counts)}; {remedy}"))
+            bound = "at least " if self._ranking.has_unscanned and not is_clear else ""
+            notes.append(notice(f"{bound}{' and '.join(counts)}; {remedy}"))
         call.say("\n".join([*notes, follow]))
 
     def _read_call(self) -> str:
@@ -1216,7 +1236,7 @@ class _Wanted(NamedTuple):
 class _Outlined(NamedTuple):
     wanted: _Wanted
     title: str
-    definitions: list[_Summary]
+    definitions: list[Summary]
 
 
 def _named(call: Call, place: Place, skipped: Skipped) -> list[_Wanted]:
@@ -1254,7 +1274,7 @@ def _outlined(call: Call, wanted: _Wanted, start: int, with_keys: bool) -> _Outl
     if scanned.too_large:
         return _Outlined(wanted, f"{title}, too large to outline)", [])
     listed = [
-        _Summary.of(each)
+        Summary.of(each)
         for each in (scanned.definitions if wanted.name else scanned.outline)
         if each.start >= start
         # A method in Go or Rust stands outside its type's lines.
@@ -1263,12 +1283,12 @@ def _outlined(call: Call, wanted: _Wanted, start: int, with_keys: bool) -> _Outl
     return _Outlined(wanted, f"{title})", listed)
 
 
-def _row(each: _Summary, with_signature: bool) -> str:
+def _row(each: Summary, with_signature: bool) -> str:
     span = f"{each.start}-{each.end}" if each.end > each.start else each.start
     return f"{span} {' ' * each.depth}{each.signature if with_signature else each.name}"
 
 
-def _by_importance(outlines: Iterable[list[_Summary]]) -> list[_Summary]:
+def _by_importance(outlines: Iterable[list[Summary]]) -> list[Summary]:
     """Public before private, outer before inner, and the files in turn. Parents precede members."""
     ranked = []
     for definitions in outlines:
@@ -1406,7 +1426,6 @@ class Substituter:
     def __init__(self, pattern: str, template: str) -> None:
         self._pattern = Pattern(pattern, fixed_option="", whole_match=True)
         self._timer = Timer(str)
-        self.may_match = self._pattern.may_match
         tokens = re.findall(r"(?s)\\(?:g<\w*>|\d\d?|.|$)|\$\d|\$\{\w+}|.", template)
         self._parts = [self._part(token) for token in tokens]
         if not any(isinstance(part, int) for part in self._parts):
@@ -1432,11 +1451,15 @@ class Substituter:
         problem = f"bad escape {token} in the replacement"
         raise Refusal(Fault.INVALID, rf"{problem}; write \\ for a backslash")
 
+    def matches_in(self, body: bytes, name: str) -> bool:
+        """Whether ``apply`` would replace anything in this UTF-8."""
+        return bool(self._pattern.matching_lines(body.replace(b"\r\n", b"\n"), self._timer, name))
+
     def apply(self, lines: Sequence[str], name: str) -> tuple[list[str], int]:
         """The new lines, and how many matches were replaced. ``name`` is their file's."""
         new_lines = list(lines)
         replaced = 0
-        body = "".join(line + "\n" for line in lines).encode("utf-8", "replace")
+        body = "\n".join([*lines, ""]).encode("utf-8", "replace")
         indexes = self._pattern.matching_lines(body, self._timer, name)
         with self._timer.running(name, len(body)):
             for index in indexes:
@@ -1524,28 +1547,24 @@ class Pattern:
 
     def may_match(self, body: bytes) -> bool:
         """False if this UTF-8 lacks text that every match holds."""
-        return self._sought_in(body) is not None
+        return bool(self._candidates(body)[0])
 
-    def _sought_in(self, body: bytes) -> Choice | None:
-        """The best texts by which to pick a body's lines, if any. None if no line can match."""
+    def _candidates(self, body: bytes) -> tuple[Sequence[int], list[str]]:
+        """The indexes and text of the lines that hold the strongest choice; or of all lines."""
         choices = self._choices
         if self._folds_case and not body.isascii():
-            if any(odd.encode() in body for odd in _FOLDS_TO_ASCII):
-                return ()
             choices = [choice for choice in choices if _ANY_UNICODE not in choice]
+            if any(odd.encode() in body for odd in _FOLDS_TO_ASCII):
+                choices = []
         haystack = body.lower() if self._folds_case else body
-        held = []
-        for choice in choices:
-            held.append(tuple(filter(haystack.__contains__, choice)))
-            if not held[-1]:
-                return None
-        return held[0] if held else ()
+        if not all(any(map(haystack.__contains__, choice)) for choice in choices):
+            return [], []
+        return _lines_holding(choices[0] if choices else (), body, haystack)
 
     def matching_lines(self, body: bytes, timer: Timer, path: str) -> list[int]:
-        sought = self._sought_in(body)
-        if sought is None:
+        indexes, lines = self._candidates(body)
+        if not lines:
             return []
-        indexes, lines = _lines_holding(sought, body, self._folds_case)
         found: list[object] = []
         with timer.running(path, len(body)):
             for low in range(0, len(lines), _BATCH):
@@ -1749,11 +1768,8 @@ def _strength(choice: Choice) -> int:
     return min(len(text.strip()) for text in choice)
 
 
-def _lines_holding(
-    choice: Choice, body: bytes, folds_case: bool
-) -> tuple[Sequence[int], list[str]]:
-    """The indexes and text of the lines that hold any of a choice; or of all, if that is faster."""
-    haystack = body.lower() if folds_case else body
+def _lines_holding(choice: Choice, body: bytes, haystack: bytes) -> tuple[Sequence[int], list[str]]:
+    """All lines, if that is faster. ``haystack`` is the body, in lower case if case is folded."""
     short = [text for text in choice if len(text.strip()) < _SURELY_RARE]
     if not choice or sum(map(haystack.count, short)) * _SPARSE > len(body):
         lines = body.decode("utf-8", "replace").split("\n")
