@@ -199,10 +199,11 @@ SHOW = Operation(
         _QUIET_ENCODING,
     ),
     tool_help="""\
-Read places: ::name (anywhere), a.py::Class.method, a.py::f,g, a.py:10-40, a.py:-20 (the last 20), \
-a.py, src/. A name may be a constant, heading, key or test title. Make all the calls you can \
-foresee at once, but ask for little: names or short ranges, not whole files. \
-To add code you need only the file's imports and a neighbour's name.""",
+Read places: ::name (anywhere), a.py::Class.method, a.py::f,g, a.py:10-40, a.py:-20 (the last \
+20), a.py, src/. A name may be a constant, heading, key or test title. Each turn and each line \
+read is paid for again on every later turn. So make all the calls you can foresee at once, but \
+ask for little: a function or a short range, not a whole file or class. To add code you need \
+only the file's imports and a neighbour's name.""",
 )
 
 
@@ -300,8 +301,8 @@ PATCH = Operation(
     ),
     writes=True,
     tool_help="""\
-Edit any files, all or nothing. Hunks see the files as they were before it. Don't re-read before \
-or after: a refusal shows what you need.
+Edit any files, all or nothing. Hunks see the files as they were before it. Send the fewest rows \
+that are unique. Don't read or grep to check it: the reply warns of anything left broken.
 *** a.py
 @@
  context, only if the rows would not be unique
@@ -342,7 +343,7 @@ CHANGES = Operation(
         Option("start", int, "The first row to give, from 1", offer=Offer.UNLISTED),
         MAX_CHARS,
     ),
-    tool_help="One diff of all your edits.",
+    tool_help="Review all your edits: shorter than git diff.",
 )
 
 READ = Operation(

@@ -564,6 +564,8 @@ def _change_rows(sheet: Sheet, hunk: Hunk) -> None:
         rank = _Rank.OVER_CONTEXT if block[0] is steps[0] else _Rank.UNDER_CONTEXT
         claims.append(_Claim(_Spot(start, stop, rank), hunk.number, splices))
     sheet.claims += claims
+    if not claims and hunk.dialect is Dialect.OURS:
+        sheet.notes.append(f"hunk {hunk.number} has only context, and changed nothing")
     if hunk.stated_start is not None or hunk.landmarks:  # these choose between twins
         sheet.repeatable.append(hunk._replace(number=0))
 
@@ -2276,8 +2278,13 @@ def require_known(sheet: Sheet, lost: list[Range], changed: list[Range]) -> None
 
 def _lost(sheet: Sheet, start: int, stop: int, new: Iterable[bytes]) -> list[Range]:
     """The lines of a range that new rows don't repeat. A repeated line is spelled out."""
-    opcodes = diff(sheet.texts[start:stop], list(new))
-    return [(start + each.old_start, start + each.old_stop) for each in opcodes]
+    repeats = Counter(new)
+    lost = RangeSet()
+    for index in range(start, stop):
+        repeats[sheet.texts[index]] -= 1
+        if repeats[sheet.texts[index]] < 0:
+            lost.add(index, index + 1)
+    return lost.ranges()
 
 
 def _changed_outside(sheet: Sheet, start: int, stop: int) -> list[Range]:

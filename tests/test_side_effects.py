@@ -407,8 +407,8 @@ class Headings(Cases):
 
     def test_skipped_lines_that_the_rows_repeat_need_no_look(self):
         self.put("b.txt", "a\nb\nc\nd\n")
-        self.patch("*** b.txt\n-a\n-...\n-d\n+A\n+b\n+c\n")
-        self.assertFile("b.txt", "A\nb\nc\n")
+        self.patch("*** b.txt\n-a\n-...\n-d\n+A\n+c\n+b\n")
+        self.assertFile("b.txt", "A\nc\nb\n")
 
 
 @through_both_doors
