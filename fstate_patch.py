@@ -1186,8 +1186,7 @@ def _misfit(hunk: Hunk) -> str:
 
 
 def _text_misfit(hunk: Hunk, marks: str) -> str:
-    # In the other dialects, context alone moves the search on.
-    if not marks or (hunk.dialect is Dialect.OURS and not marks.strip()):
+    if not marks:  # context alone passes, in a patch that has other changes
         return "it changes nothing; add - or + rows. To delete a definition, write `@@ ::name`"
     if hunk.place and not hunk.old_rows:
         return "add a context row to say where, or use `@@ after PLACE`"
