@@ -19,6 +19,7 @@ if sys.version_info < _OLDEST:
 import argparse
 import re
 from contextlib import suppress
+from functools import partial
 from typing import (
     Any,
     BinaryIO,
@@ -63,6 +64,13 @@ __all__ = ["main"]
 _BUDGET = Budget(20_000, 45_000)
 _Stream = Union[BinaryIO, int]  # or a descriptor, which may be closed
 _GUARD = ":"  # goes in front of each value, as argparse mistakes those that begin with a dash
+_OVERVIEW = """\
+usage: fstate COMMAND [OPERAND...] [OPTIONS]
+
+{commands}
+
+fstate COMMAND --help lists a command's options. --version gives the version.
+Exit code 0: done. 2: failed, with ERROR: on standard error."""
 
 
 def main(
@@ -139,14 +147,13 @@ def _perform(
         budget = Budget(values["max_chars"])
     door = _ShellDoor(budget, hashed="anchors" in values)
     door.needs_receipt = caller.needs_receipt
-    door.losses = caller.losses
     call = perform(session, door, operation, values, [option.long_flag for option in unused])
     _emit(stdout, call.text)
     _emit(stderr, call.errors)
     is_whole = not shell or shell.fits([*call.text, *call.errors], failed=bool(call.errors))
     call.arrived(is_whole)
     if not is_whole:  # the cut may fall on what the shell call's earlier commands sent
-        memory.lose_replies(call.cache)
+        memory.lose_replies()
     return 2 if call.errors else 0
 
 
@@ -253,10 +260,6 @@ class _ArgumentParser(argparse.ArgumentParser):
         raise _usage(message[:200])
 
 
-def _formatter(prog: str) -> argparse.HelpFormatter:
-    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=32, width=100)
-
-
 def _flags_of(operation: Operation) -> List[Option]:
     """Its options that are flags, then those that stand for other sources of their text."""
     own = [each for each in operation.options if each.offer.in_shell and not each.operand]
@@ -267,10 +270,7 @@ def _flags_of(operation: Operation) -> List[Option]:
             flags.append(Option(option.file_flag.replace("-", "_"), str, about))
     if any(option.file_flag or option.piped for option in own):
         flags.append(Option("stdin", bool, "Take the text from standard input"))
-    return [
-        *flags,
-        *(option._replace(help="") for option in COMMON if not operation.option(option.name)),
-    ]
+    return flags + [each._replace(help="") for each in COMMON if not operation.option(each.name)]
 
 
 def _parser(operation: Operation) -> argparse.ArgumentParser:
@@ -280,11 +280,12 @@ def _parser(operation: Operation) -> argparse.ArgumentParser:
         for option in operation.options
         if option.operand or option.piped
     ]
+    formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=32, width=100)
     parser = _ArgumentParser(
         prog=f"fstate {operation.name}",
         usage=" ".join(["%(prog)s", *operands, "[OPTIONS]"]),
         description="\n".join([operation.summary, "", *inputs]),
-        formatter_class=_formatter,
+        formatter_class=formatter,
         argument_default=argparse.SUPPRESS,
         add_help=False,
         allow_abbrev=False,
@@ -308,16 +309,7 @@ def _parser(operation: Operation) -> argparse.ArgumentParser:
 
 def _overview() -> str:
     rows = [f"  {operation.name:<8} {operation.summary}" for operation in OPERATIONS.values()]
-    return "\n".join(
-        [
-            "usage: fstate COMMAND [OPERAND...] [OPTIONS]",
-            "",
-            *rows,
-            "",
-            "fstate COMMAND --help lists a command's options. --version gives the version.",
-            "Exit code 0: done. 2: failed, with ERROR: on standard error.",
-        ]
-    )
+    return _OVERVIEW.format(commands="\n".join(rows))
 
 
 def _find_command(words: List[str]) -> Optional[int]:

@@ -113,6 +113,7 @@ class Conversation(NamedTuple):
     generation: str = ""  # the host changes it when it compacts the context
     lapses: bool = False  # nothing tells of compaction, so a long pause stands for one
     relayed: bool = False  # a program reads the output, not the model
+    losses: str = ""  # changes each time the host is seen to have cut a reply
 
 
 class Cache:
@@ -364,8 +365,8 @@ class Memory:
         self._cache = self._cache or Cache(_project_folders(folder))
         return self._cache
 
-    def epoch(self, cache: Cache) -> tuple[str, str]:
-        """Values that change with the model's context, and with each loss of earlier replies."""
+    def epoch(self, cache: Cache) -> str:
+        """Changes whenever the model may have lost what it was sent. See ``View.enter``."""
         path = cache.path(self.conversation.key + ".talk")
         token = _read(path)
         now = time.time()
@@ -378,11 +379,14 @@ class Memory:
         if not token:
             token = os.urandom(8).hex().encode()
             cache.write(path, token)
-        return key_for(token.hex() + self.conversation.generation), cache.note(self._losses_note)
+        context = key_for(token.hex() + self.conversation.generation)
+        losses = cache.note(self._losses_note) + self.conversation.losses
+        return f"{context}/{key_for(losses)}" if losses else context
 
-    def lose_replies(self, cache: Cache) -> None:
-        """The host has cut a reply, and the cut may have fallen on earlier ones."""
-        cache.keep_note(self._losses_note, os.urandom(8).hex())
+    def lose_replies(self) -> None:
+        """The host has dropped or cut a reply, and we can't tell which earlier ones went too."""
+        if self._cache:
+            self._cache.keep_note(self._losses_note, os.urandom(8).hex())
 
     def load(self, entry: Entry) -> View | None:
         return _parse_view(entry.load(self._view_name))
@@ -440,12 +444,16 @@ class ServerMemory(Memory):
         self._views: dict[str, View] = {}
         self._links: dict[str, str] = {}
         self._recent = recent
+        self._losses = 0
 
     def open_cache(self, folder: str) -> Cache:
         return Cache([folder])
 
-    def epoch(self, cache: Cache) -> tuple[str, str]:
-        return "", ""  # a caller's receipts say what it has, and the door tells of losses
+    def epoch(self, cache: Cache) -> str:
+        return f"/{self._losses}"  # it has one context, as a caller's receipts say what it has
+
+    def lose_replies(self) -> None:
+        self._losses += 1
 
     def load(self, entry: Entry) -> View | None:
         return self._views.get(entry.record.path)
@@ -787,7 +795,8 @@ def _read(path: str) -> bytes:
     try:
         fd, size = _open(path, os.O_RDONLY)
         try:
-            os.lseek(fd, max(size - _MAX_READ, 0), os.SEEK_SET)  # a journal's end matters most
+            if size > _MAX_READ:  # a journal's end matters most
+                os.lseek(fd, -_MAX_READ, os.SEEK_END)
             return os.read(fd, min(size, _MAX_READ))
         finally:
             os.close(fd)

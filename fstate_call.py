@@ -31,7 +31,6 @@ from fstate_cache import (
     LoggedSplice,
     Memory,
     ServerMemory,
-    key_for,
 )
 from fstate_files import (
     DiskPath,
@@ -44,6 +43,7 @@ from fstate_files import (
     codec_name,
     decode,
     from_os,
+    is_inside,
     printable,
     sha1,
     split_lines,
@@ -142,9 +142,7 @@ class Call:
         self._sent: list[_Sent] = []
         self._replaced: list[int] = []  # descriptors; closing one is slow, so the reply goes first
         self._notes: list[str] = []
-        self._known_folders: dict[str, str] = {}
-        if not self.workspace.doubt:
-            self._known_folders[os.path.join(self.workspace.folder, "")] = "."
+        self._known_folders = {} if self.workspace.doubt else {self.workspace.folder: "."}
 
     def run(self, operation: Callable[[], None]) -> None:
         try:
@@ -187,10 +185,7 @@ class Call:
 
     @cached_property
     def epoch(self) -> str:
-        """Changes whenever the model may have lost what it was sent. See ``View.enter``."""
-        context, losses = self.memory.epoch(self.cache)
-        losses += self.door.losses
-        return f"{context}/{key_for(losses)}" if losses else context
+        return self.memory.epoch(self.cache)
 
     def known_versions(self) -> dict[str, str]:
         """The SHA-1 of each file that this call saved or sent whole, by real path."""
@@ -252,14 +247,14 @@ class Call:
         for real, name in roots.items():
             if not os.path.exists(real):
                 raise self.workspace.missing(name)
-            self._known_folders.setdefault(os.path.join(real, ""), name)
+            self._known_folders.setdefault(real, name)
         return list(roots)
 
     def name_of(self, path: str) -> str:
         """A name for a file that the caller didn't give: from the working folder, or a root."""
         for real, name in self._known_folders.items():
-            if os.path.join(path, "").startswith(real):
-                relative = from_os(path[len(real) :])
+            if is_inside(path, real):
+                relative = from_os(path[len(real) :].lstrip(os.sep))
                 return os.path.normpath(os.path.join(name, relative)).replace(os.sep, "/")
         return from_os(path)
 
@@ -445,7 +440,6 @@ class Door(ABC):
 
     needs_receipt = False  # the host may drop text unannounced, so the caller says what it has
     is_hledit_tool = False  # replies keep hledit's wording, and a call takes one path
-    losses = ""  # changes each time the host is seen to have dropped replies, by a cut or a rewind
     max_lines = 400
 
     def __init__(self, budget: Budget, hashed: bool = False) -> None:
@@ -522,14 +516,13 @@ class File(Document):
 
     def __init__(self, call: Call, name: str, source: Source) -> None:
         self._call = call
-        self._memory = call.memory
         self.source = source
         self.path = source.path
         self.entry = Entry(call.cache, source.path)
         self.sha = ABSENT if source.data is None else sha1(source.data)
         self.sha_on_record = self.entry.record.sha
         text = self._decode()
-        view = self._memory.load(self.entry)
+        view = call.memory.load(self.entry)
         super().__init__(name, text, view or View.first(self.sha, text.encoding, len(text.lines)))
         self.entry.observe(source.data, self.sha, text.encoding)
         self.view.enter(call.epoch)
@@ -548,7 +541,7 @@ class File(Document):
     @property
     def is_remembered(self) -> bool:
         """Whether the view will outlast this call."""
-        return isinstance(self._memory, ServerMemory) or bool(self.entry.folder)
+        return isinstance(self._call.memory, ServerMemory) or bool(self.entry.folder)
 
     def _decode(self) -> Text:
         if self.source.data is None:
@@ -561,28 +554,28 @@ class File(Document):
 
     def is_retargeted(self, name: str) -> bool:
         """Whether this name led to another file when the conversation last read it."""
-        cache = self._call.cache
+        memory, cache = self._call.memory, self._call.cache
         spelled = os.path.normpath(self._call.workspace.spelled(name))
-        last = self._memory.link(cache, spelled)
+        last = memory.link(cache, spelled)
         if last or spelled == self.path:
             return last not in ("", self.path)
-        if self._memory.has_view(cache, spelled):  # a link has taken a file's place
+        if memory.has_view(cache, spelled):  # a link has taken a file's place
             return True
-        self._memory.store_link(cache, spelled, self.path)
+        memory.store_link(cache, spelled, self.path)
         return False
 
     def accept_target(self) -> None:
         """The conversation now knows which file this name leads to."""
         if self.news is News.RETARGETED:
             spelled = os.path.normpath(self._call.workspace.spelled(self.name))
-            self._memory.store_link(self._call.cache, spelled, self.path)
+            self._call.memory.store_link(self._call.cache, spelled, self.path)
 
     def knows_from_another_file(self, number: int, code: int) -> bool:
-        views = self._memory.views(self._call.cache)
+        views = self._call.memory.views(self._call.cache)
         return any(view.anchors.was_issued(number, code) for view in views)
 
     def version(self, sha: str, encoding: str) -> Text | None:
-        data = self._memory.recent(sha) or self.entry.shadow(sha)
+        data = self._call.memory.recent(sha) or self.entry.shadow(sha)
         try:
             return None if data is None else decode(data, encoding)
         except Refusal:
@@ -635,9 +628,9 @@ class File(Document):
 
     def store(self) -> None:
         self.log_outside_change()
-        self._memory.store(self.entry, self.view, self.source.data)
+        self._call.memory.store(self.entry, self.view, self.source.data)
         needs = [self.view.now.sha, *self.view.history.needed_versions()]
-        self.entry.save(self._memory.conversation, needs)
+        self.entry.save(self._call.memory.conversation, needs)
 
 
 # A page
@@ -677,6 +670,8 @@ class Passage(NamedTuple):
 
 
 class Page:
+    """The rows of one file in a reply, and which of its lines they tell of."""
+
     def __init__(
         self,
         door: Door,
@@ -685,8 +680,8 @@ class Page:
         purpose: Purpose,
         style: Style,
         suggest: Callable[..., str],
-        label: str = "",
-        named: bool = False,
+        label: str,
+        named: bool,
     ) -> None:
         self.door = door
         self.doc = doc
@@ -877,9 +872,8 @@ class Page:
             run = 1
             while done + run < len(rows) and rows[done + run] == (mark, line + run, b"", focus):
                 run += 1
-            done += (
-                self.show(line, line + run, mark, focus if excerpts or not mark else None) - line
-            )
+            reached = self.show(line, line + run, mark, focus if excerpts or not mark else None)
+            done += reached - line
         return done
 
     def _removed_text(self, line: bytes, focus: int, excerpts: bool) -> str:

@@ -112,11 +112,9 @@ class FileChange(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        if self.file.exists and self.text:
-            return (
-                not (self.splices or self.renamed_from) and self.new_mode == self.file.source.mode
-            )
-        return not self.file.exists and not self.text
+        if not (self.file.exists and self.text):
+            return not (self.file.exists or self.text)
+        return not (self.splices or self.renamed_from) and self.new_mode == self.file.source.mode
 
 
 class Saved(NamedTuple):
@@ -205,7 +203,6 @@ def _save(
     call: Call, changes: Sequence[FileChange], saves: Sequence[Save], batch: str, author: Author
 ) -> None:
     unshown = [_unshown_after_move(change) for change in changes]
-    splices = [_splices_of_file(change) for change in changes]
     signals = []
     by_rename = all(each.file.exists and not each.file.source.is_hard_linked for each in changes)
     if len(changes) > 1 or not by_rename:
@@ -218,16 +215,11 @@ def _save(
             raise Refusal(Fault.IO, "a signal stopped the save; nothing was written")
 
     save_all(saves, batch, go_on)
-    for change, steps, ranges in zip(changes, splices, unshown):
-        change.file.saved(change.text, steps, author)
+    for change, ranges in zip(changes, unshown):
+        whole = [Splice(0, change.file.view.now.size, change.lines)]
+        change.file.saved(change.text, whole if change.renamed_from else change.steps, author)
         for start, stop in ranges:
             change.file.view.mark_carried(start, stop)
-
-
-def _splices_of_file(change: FileChange) -> Sequence[Splice]:
-    if change.renamed_from:
-        return [Splice(0, len(change.file.text.lines), change.lines)]
-    return change.steps
 
 
 def _unshown_after_move(change: FileChange) -> list[Range]:
@@ -682,14 +674,11 @@ class _Pager:
 
     def add_row(self, row: str) -> None:
         is_next = self.total == self.sent
-        if is_next and (self._call.door.cost(row) < self._call.room - 200 or self._is_at_first):
-            self._call.say(row[: max(self._call.room - 200, 100)])
+        room = self._call.room - 200
+        if is_next and (self._call.door.cost(row) < room or self.sent == self._first):
+            self._call.say(row[: max(room, 100)])
             self.sent += 1
         self.total += 1
-
-    @property
-    def _is_at_first(self) -> bool:
-        return self.sent == self._first
 
     def add_file(self, file: File, summary: str, rows: list[Row]) -> None:
         header = f"{file.source.name} {summary}"
@@ -705,7 +694,7 @@ class _Pager:
             if added:
                 page.set_header([header])
                 self._call.send(page, file)
-            elif self._is_at_first:
+            elif self.sent == self._first:
                 self._call.say(f"{header}\n{notice('a row is too long for this budget')}")
                 added = 1
             self.sent += added

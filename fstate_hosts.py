@@ -147,7 +147,6 @@ class ShellCaller(NamedTuple):
     conversation: Conversation
     is_known: bool = True  # else it may be any of several agents, and nothing is remembered for it
     needs_receipt: bool = False  # as ``Door`` has it
-    losses: str = ""  # as ``Door`` has it
 
 
 def shell_caller(clues: Sequence[str] = (), hooked_session: str = "") -> ShellCaller:
@@ -176,7 +175,7 @@ def shell_caller(clues: Sequence[str] = (), hooked_session: str = "") -> ShellCa
         generation += _text(note, "start") + _text(note, "generations", agent)
     relayed = os.environ.get("DSH_FSTATE_RELAYED") == "1"
     key = key_for(named or "\0".join(["", *parts]))
-    return ShellCaller(Conversation(key, generation, lapses, relayed), True, needs_receipt, losses)
+    return ShellCaller(Conversation(key, generation, lapses, relayed, losses), True, needs_receipt)
 
 
 def _hooks_note(session: str) -> object:
@@ -330,10 +329,8 @@ class Client:
     def _limit(self, meta: object) -> Budget | None:
         if _text(meta, "x-codex-turn-metadata", "model").startswith(_CODEX_MODELS):
             return _CODEX_MODEL_LIMIT.now()
-        limits = (
-            limit.now() for name, limit in _CLIENT_LIMITS.items() if self._name.startswith(name)
-        )
-        return next(limits, None)
+        name = next(filter(self._name.startswith, _CLIENT_LIMITS), "")
+        return _CLIENT_LIMITS[name].now() if name else None
 
     def budget(self, meta: object, chosen: int) -> Budget:
         """``chosen`` is the user's own limit in characters, or 0."""
@@ -396,9 +393,8 @@ class Client:
         project = _project(self._roots)
         if hooked and hooked.folder:
             standing = _local_folder(hooked.folder)
-            if standing:
-                return _workspace(project, standing, self._roots)
-            return _workspace(project, "", self._roots, f"your folder {hooked.folder} is gone")
+            doubt = "" if standing else f"your folder {hooked.folder} is gone"
+            return _workspace(project, standing, self._roots, doubt)
         # The first root is the session's folder, and follows it into a worktree.
         standing = self._roots[0] if self._roots and any(checkouts(self._roots[0])) else ""
         doubt = ""
@@ -445,16 +441,12 @@ class _Hooks:
                 keep_recent(self._cuts, agent, os.urandom(4).hex())
         elif kind == "PostCompact":
             keep_recent(self._generations, agent, os.urandom(4).hex())
-        elif not self._end_turn(agent):
-            return
+        else:  # the turn has ended, and with it the agent's commands that were denied
+            others = {use: each for use, each in self._running.items() if each["agent"] != agent}
+            if others == self._running:
+                return
+            self._running = others
         self._publish(session)
-
-    def _end_turn(self, agent: str) -> bool:
-        """Drop the agent's commands that were denied, and so never ended. Says if it had any."""
-        denied = [use for use, command in self._running.items() if command["agent"] == agent]
-        for use in denied:
-            del self._running[use]
-        return bool(denied)
 
     def _publish(self, session: str) -> None:
         commands = list(self._running.values())
@@ -558,10 +550,8 @@ def _workspace(project: str, standing: str, added: list[str], doubt: str = "") -
 
 def _is_at_home(standing: str, folder: str) -> bool:
     """Whether a caller stands in the workspace, above it, or elsewhere in its checkout."""
-    if is_inside(standing, folder) or is_inside(folder, standing):
-        return True
-    checkout = next(checkouts(folder), None)
-    return checkout is not None and is_inside(standing, checkout.top)
+    top = next((checkout.top for checkout in checkouts(folder)), folder)
+    return is_inside(standing, top) or is_inside(folder, standing)
 
 
 def _in_checkout_of(standing: str, folder: str) -> str:

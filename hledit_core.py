@@ -181,10 +181,8 @@ def _anchors(numbers: re.Match[str], first: int, last: int) -> tuple[str, str]:
     last_label = (numbers["last_label"] or numbers["first_label"]).strip()
     shares_label = numbers["dash"] and not (numbers["first_label"] and numbers["last_label"])
     if not last or (shares_label and first_label.startswith("#")):
-        raise Refusal(
-            Fault.INVALID,
-            f"{numbers[0]!r} needs an anchor at each end; write 12-15@TAG or 12#K7Q-15#M9A",
-        )
+        problem = f"{numbers[0]!r} needs an anchor at each end"
+        raise Refusal(Fault.INVALID, f"{problem}; write 12-15@TAG or 12#K7Q-15#M9A")
     return f"{first}{first_label}", f"{last}{last_label}"
 
 
@@ -661,25 +659,19 @@ class View:
         """``_revive`` for an undo, after which each line is shown or not, as it was before."""
         spans = [run.ids for run in kept.runs(0, kept.size) if run.size]
         shown = [part for span in spans for part in self.shown.parts(*span)]
-        foreign = [
-            part for span in spans for part in self.carried.parts(*span) + self.outside.parts(*span)
-        ]
+        either = RangeSet.of(self.carried.ranges() + self.outside.ranges())
+        foreign = [part for span in spans for part in either.parts(*span)]
         self._revive(kept, 0)
         self.shown.update(shown)
         self.carried.update(foreign)
 
-    def _select(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
-        """The parts of ``now.runs`` whose ids are in a set."""
-        for run in self.now.runs(start, stop):
-            yield from (run.part(low, high) for low, high in ids.parts(*run.ids))
-
-    def _reject(self, ids: RangeSet, start: int, stop: int) -> Iterator[Run]:
-        """The parts of ``now.runs`` whose ids are not."""
-        for run in self.now.runs(start, stop):
-            yield from (run.part(low, high) for low, high in ids.gaps(*run.ids))
+    def _runs_by(self, pick: Callable[[int, int], list[Range]], lines: Range) -> Iterator[Run]:
+        """The runs of these lines, cut down to the ids that a set's ``parts`` or ``gaps`` pick."""
+        return (run.part(*ids) for run in self.now.runs(*lines) for ids in pick(*run.ids))
 
     def delivered_lines(self) -> RangeSet:
-        return RangeSet.of(run.lines for run in self._select(self.delivered, 0, self.now.size))
+        runs = self._runs_by(self.delivered.parts, (0, self.now.size))
+        return RangeSet.of(run.lines for run in runs)
 
     def undelivered(self) -> list[Range]:
         return self.delivered_lines().gaps(0, self.now.size)
@@ -687,11 +679,11 @@ class View:
     def unshown(self, start: int, stop: int) -> list[Range]:
         """Lines in a range that the conversation was never shown, and did not write itself."""
         lines = RangeSet()
-        for run in self._reject(self.shown, start, stop):
+        for run in self._runs_by(self.shown.gaps, (start, stop)):
             low, high = run.ids
             original = [(low, min(high, self.began))] if low < self.began else []
-            for ids in [*original, *self.outside.parts(low, high), *self.carried.parts(low, high)]:
-                lines.add(*run.part(*ids).lines)
+            foreign = self.outside.parts(low, high) + self.carried.parts(low, high)
+            lines.update(run.part(*ids).lines for ids in original + foreign)
         return lines.ranges()
 
     def mark_carried(self, start: int, stop: int) -> None:
@@ -702,7 +694,7 @@ class View:
         found: list[Change] = []
         if not self.pending:
             return found
-        for run in self._select(self.pending, 0, self.now.size + 1):
+        for run in self._runs_by(self.pending.parts, (0, self.now.size + 1)):
             if not found or found[-1].stop != run.start:
                 found.append(Change(run.start, run.start, b"", True))
             start, stop, old, old_delivered = found[-1]
@@ -715,22 +707,18 @@ class View:
     def missed_outside_change(self) -> bool:
         if self.has_read and not self.pending and not self.undelivered():
             return False
-        unshown = self._reject(self.shown, 0, self.now.size + 1)
+        unshown = self._runs_by(self.shown.gaps, (0, self.now.size + 1))
         return any(self.outside.parts(*run.ids) for run in unshown)
 
     def unshown_changes(self, start: int, stop: int, since: int) -> list[Range]:
         """Changes in a range that its editor may not know of: others', and ours ``since`` then."""
         found = []
-        for run in self._reject(self.shown, start, stop):
+        for run in self._runs_by(self.shown.gaps, (start, stop)):
             if not run.size and run.start == start:
                 continue  # a deletion just above the range
             first, end = run.ids
-            for low, high in [
-                *self.outside.parts(first, min(end, since)),
-                (max(first, since), end),
-            ]:
-                if low < high:
-                    found.append(run.part(low, high).lines)
+            news = [*self.outside.parts(first, min(end, since)), (max(first, since), end)]
+            found += [run.part(low, high).lines for low, high in news if low < high]
         return found
 
     def _told(self, delivery: Delivery) -> Iterator[Run]:

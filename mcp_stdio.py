@@ -102,9 +102,7 @@ def main(
     tools = _tools(options.tools, options.read_only, _DSH_PREFIX if options.dsh else "")
     # Closing our own stream drops what a client that has gone could not take.
     with suppress(OSError, KeyboardInterrupt), ExitStack() as stack:
-        if not stdout:
-            stdout = open(sys.stdout.fileno(), "wb", closefd=False)
-            stack.callback(stdout.close)
+        stdout = stdout or stack.enter_context(open(sys.stdout.fileno(), "wb", closefd=False))
         # Not sys.stdin: at exit Python would stop on its lock, if the thread is still reading.
         wire = _Wire(stdin or open(sys.stdin.fileno(), "rb", closefd=False), stdout)
         server = _Server(wire, tools, options.read_only, options.dsh)
@@ -180,14 +178,6 @@ class _Cancelled(BaseException):
     """Ends a call. It is no ``Exception``, so that nothing on the way takes it for a failure."""
 
 
-class _Caller:
-    """One conversation among those that share the connection."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.lost_replies = 0
-
-
 class _Server:
     def __init__(
         self, wire: "_Wire", tools: Dict[str, "_Tool"], read_only: bool, in_dsh: bool
@@ -198,8 +188,8 @@ class _Server:
         self._in_dsh = in_dsh
         self._client = Client()
         self._roots = _Roots(wire, self._client)
-        self._callers: Dict[str, _Caller] = {}  # by name
-        self._answered: Dict[object, _Caller] = {}  # by the id of a call
+        self._sessions: Dict[str, Session] = {}  # by the name of a caller that shares the server
+        self._answered: Dict[object, Memory] = {}  # by the id of a call
         self._recent: Dict[str, bytes] = {}
         self._unconfirmed: List[Tuple[Call, bool]] = []  # not yet written out; whether each fits
 
@@ -226,9 +216,9 @@ class _Server:
             call.arrived(is_whole)
 
     def close(self) -> None:
-        for caller in self._callers.values():
-            if isinstance(caller.session.memory, ServerMemory):
-                caller.session.memory.close(caller.session.workspace.folder)
+        for session in self._sessions.values():
+            if isinstance(session.memory, ServerMemory):
+                session.memory.close(session.workspace.folder)
 
     def _answer(self, message: object) -> Optional[Json]:
         fields = message if isinstance(message, dict) else {}
@@ -241,10 +231,8 @@ class _Server:
             return None
         request_id = _readable_id(fields.get("id"))
         if not is_sound or request_id is None:
-            needs = "jsonrpc 2.0, a method, and a string or integer id"
-            return _RpcError(_INVALID_REQUEST, f"Invalid request: it needs {needs}").answer(
-                request_id
-            )
+            problem = "Invalid request: it needs jsonrpc 2.0, a method, and a string or integer id"
+            return _RpcError(_INVALID_REQUEST, problem).answer(request_id)
         if not isinstance(params, (dict, type(None))):
             return _RpcError(_INVALID_PARAMS, "params must be an object").answer(request_id)
         return self._guarded(str(method), params or {}, request_id)
@@ -256,8 +244,8 @@ class _Server:
             self._roots.ask()
         elif method is None:
             self._roots.hear(message)
-        elif caller := self._answered.pop(_cancelled_id(message), None):
-            caller.lost_replies += 1  # the cancellation crossed our reply, which will be dropped
+        elif _cancelled_id(message) in self._answered:  # it crossed our reply, which is dropped
+            self._answered.pop(_cancelled_id(message)).lose_replies()
 
     def _guarded(self, method: str, params: Json, request_id: object) -> Optional[Json]:
         """Whatever goes wrong in one request, the next is served."""
@@ -340,21 +328,21 @@ class _Server:
             operation = tool.operation(arguments)
             op = operation.name
             values, ignored = tool.arguments(operation, arguments)
-            caller = self._caller(meta, operation.writes)
+            _check_required(operation, values)
+            session = self._session(meta, operation.writes)
         except Refusal as refusal:
             return _tool_result("\n".join(door.failure(op, refusal, refusal.message)), failed=True)
         door.stop_if_cancelled()
-        door.losses = str(caller.lost_replies or "")
-        call = perform(caller.session, door, operation, values, ignored)
+        call = perform(session, door, operation, values, ignored)
         if self._wire.is_cancelled(request_id):
             call.arrived(whole=False)
             raise _Cancelled
         reply = "\n".join(call.text + call.errors)
         is_whole = self._client.fits(reply, meta)
         self._unconfirmed.append((call, is_whole))
-        keep_recent(self._answered, request_id, caller)
+        keep_recent(self._answered, request_id, session.memory)
         if not is_whole and self._client.is_cut_with_others(meta):
-            caller.lost_replies += 1
+            session.memory.lose_replies()
         if not is_whole and door.needs_receipt:  # it would survive a cut, but won't be honoured
             reply = re.sub(r"\n-- receipt \S+ --$", _NO_RECEIPT, reply, flags=re.MULTILINE)
         result = _tool_result(reply, failed=bool(call.errors))
@@ -366,19 +354,18 @@ class _Server:
         if self._wire.is_cancelled(request_id):
             raise _Cancelled
 
-    def _caller(self, meta: object, writing: bool) -> _Caller:
+    def _session(self, meta: object, writing: bool) -> Session:
         if self._in_dsh:
             # The plugin starts us for each call, as a shell command. So the conversation is that
             # of the model's own commands, and DSH's sandbox does the confining.
-            memory = Memory(shell_caller().conversation)
-            return _Caller(Session(Workspace(os.getcwd()), memory))
+            return Session(Workspace(os.getcwd()), Memory(shell_caller().conversation))
         self._roots.settle()
         workspace = self._client.workspace(meta, writing)
         name = self._client.caller(meta)
-        caller = self._callers.get(name) or _Caller(Session(workspace, ServerMemory(self._recent)))
-        caller.session.workspace = workspace
-        keep_recent(self._callers, name, caller)
-        return caller
+        session = self._sessions.get(name) or Session(workspace, ServerMemory(self._recent))
+        session.workspace = workspace
+        keep_recent(self._sessions, name, session)
+        return session
 
 
 def _tool_result(reply: str, failed: bool) -> Json:
@@ -447,10 +434,8 @@ class _Wire:
         """Look ahead for the answer to a request of ours. Each line is still served in turn."""
 
         def answers() -> List[Json]:
-            messages = [each for line in self._waiting for each in _messages(line, b"roots")]
-            return [
-                each for each in messages if each.get("id") == request_id and "method" not in each
-            ]
+            found = [each for line in self._waiting for each in _messages(line, b"roots")]
+            return [each for each in found if each.get("id") == request_id and "method" not in each]
 
         with self._changed:
             self._changed.wait_for(lambda: answers() or b"" in self._waiting, seconds)
@@ -485,9 +470,8 @@ def _messages(line: bytes, word: bytes) -> List[Json]:
         found = loads(line.decode("utf-8-sig"), strict=True) if word in line else []
     except ValueError:
         return []
-    return [
-        each for each in (found if isinstance(found, list) else [found]) if isinstance(each, dict)
-    ]
+    batch = found if isinstance(found, list) else [found]
+    return [each for each in batch if isinstance(each, dict)]
 
 
 def _cancelled_by(line: bytes) -> Set[object]:
@@ -587,7 +571,7 @@ class _SplitTool:
         return self._operation
 
     def arguments(self, operation: Operation, arguments: Json) -> Arguments:
-        return _complete(operation, read_arguments(operation, arguments, lists=True))
+        return read_arguments(operation, arguments, lists=True)
 
     def door(self, budget: Budget) -> Door:
         return _SplitDoor(budget, self._prefix)
@@ -638,7 +622,7 @@ class _HleditTool:
 
     def arguments(self, operation: Operation, arguments: Json) -> Arguments:
         rest = {key: value for key, value in arguments.items() if key != "op"}
-        return _complete(operation, read_arguments(operation, rest, lists=False))
+        return read_arguments(operation, rest, lists=False)
 
     def door(self, budget: Budget) -> Door:
         return _HleditDoor(budget, self._hashed)
@@ -651,14 +635,13 @@ def _required(operation: Operation) -> List[Option]:
     return [each for each in operation.options if each.is_needed_operand or each.mcp_required]
 
 
-def _complete(operation: Operation, found: Arguments) -> Arguments:
+def _check_required(operation: Operation, values: Json) -> None:
     for option in _required(operation):
-        if option.name not in found.values:
+        if option.name not in values:
             remedy = f"give {option.help[:1].lower()}{option.help[1:]}"
             if option.key == "path":
                 remedy = "name a file in the workspace"
             raise Refusal(Fault.INVALID, f"{option.key} is missing; {remedy}")
-    return found
 
 
 def _annotations(writes: bool) -> Json:
