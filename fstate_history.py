@@ -202,6 +202,8 @@ def _journal(call: Call) -> list[Event]:
 def _save(
     call: Call, changes: Sequence[FileChange], saves: Sequence[Save], batch: str, author: Author
 ) -> None:
+    # Both depend on the files as they are before the save.
+    splices = [_splices_of_file(change) for change in changes]
     unshown = [_unshown_after_move(change) for change in changes]
     signals = []
     by_rename = all(each.file.exists and not each.file.source.is_hard_linked for each in changes)
@@ -215,11 +217,16 @@ def _save(
             raise Refusal(Fault.IO, "a signal stopped the save; nothing was written")
 
     save_all(saves, batch, go_on)
-    for change, ranges in zip(changes, unshown):
-        whole = [Splice(0, change.file.view.now.size, change.lines)]
-        change.file.saved(change.text, whole if change.renamed_from else change.steps, author)
+    for change, steps, ranges in zip(changes, splices, unshown):
+        change.file.saved(change.text, steps, author)
         for start, stop in ranges:
             change.file.view.mark_carried(start, stop)
+
+
+def _splices_of_file(change: FileChange) -> Sequence[Splice]:
+    if change.renamed_from:
+        return [Splice(0, len(change.file.text.lines), change.lines)]
+    return change.steps
 
 
 def _unshown_after_move(change: FileChange) -> list[Range]:
