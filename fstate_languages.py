@@ -1,15 +1,16 @@
 r"""How each language is scanned. Pure.
 
-The module has four parts, and each builds on those before it.
+The module has five parts, and each builds on those before it.
 
 1. The table: one `Language` of patterns for each. `language_of` picks it by a file's name.
 2. Masks: `masked_source` hides a text's comments and literals, so that they fool no scanner.
 3. Scanners: `find_spans` gives the definitions, headings or keys of a masked text, in offsets.
-4. Words: `find_words` gives a word's whole occurrences, but not the `n` of `\n` or the `s` of `%s`.
+4. Syntax: `syntax_checks` gives the checks of JSON, YAML or TOML. They pass what they don't know.
+5. Words: `find_words` gives a word's whole occurrences, but not the `n` of `\n` or the `s` of `%s`.
 
 In every pattern here a space stands for any run of whitespace and comments, and a real space is
 `\x20`. A dot matches a line break too. Work is linear: a pattern that can run far either cannot
-fail or has a bound, and nothing recurses.
+fail or has a bound, and no scanner recurses.
 """
 
 from __future__ import annotations
@@ -23,15 +24,15 @@ import json
 import os
 import re
 import unicodedata
-from typing import Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 __all__: list[str] = []
 
 REMARK = "\x1f"  # whitespace to patterns and to `str.strip`, yet still recognisable as a comment
-MAX_DEPTH = 40  # deeper definitions are dropped, since each level costs another pass over the text
 MAX_LABEL = 200  # characters of a title, or of the line that stands for a value
 _MAX_WRAPPERS = 4  # calls around a function, as in `memo(forwardRef(() => {}))`
 _PASSAGE_CHARS = 200  # searched for notation after a word, so that close words share a search
+_SHORT_WORD = 4  # characters; notation touches a longer word only after `_LONG_NOTATION`
 _FILE = -1  # the offset of an imagined bracket that opens the whole file
 _NEVER = "(?!)"
 _STRAY_QUOTE = r"""(?<!")"(?!")|(?<!\w)'"""  # in a mask; but not the quote in 1'000
@@ -264,6 +265,7 @@ _LITERAL = (*_ESCAPING, Setting.RAW_STRING)
 _TEXT = (*_LITERAL, Setting.PROSE)
 _NUMBERED_ESCAPE = r"x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|[upPN]\{[^}\n]{1,80}\}|[0-7]{1,3}"
 _PERCENT = r"%(?:\(\w*\)|<\w+>|\[\d+\]|\d+\$)?[-+#^:,']{0,3}(?:\d+|\*)?(?:\.(?:\d*|\*))?"
+_LONG_NOTATION = r"[\\%/\[][\w{}]*\Z"  # the start of an escape, a specifier, regex flags or a set
 _COMMON_NOTATIONS = (
     # Escapes. A doubled backslash is matched too, so that its second half starts none.
     Notation(_ESCAPING, r"\\(?:\\|(?P<letters>[abefnrtv]))"),
@@ -809,6 +811,8 @@ _RESTRUCTURED = _MARKDOWN._replace(scanner=Scanner.RESTRUCTURED, noise=_NEVER, i
 
 # JSON, YAML and TOML. Their scanners read the text itself, not its mask.
 
+_END_OF_ROW = r"[\t\x20]*(?:#[^\n]*)?(?=\n|\Z)"
+_BLANK_ROWS = r"(?:\n[\t\x20]*(?=\n))*"
 _DATA_TEMPLATE = r"\{[{%]|<%"
 OPEN_ENTRY = r"""(?:[:-]|\s[&!]\S*|\A \[.*)\Z"""  # a key, item or table whose value is to follow
 
@@ -831,6 +835,8 @@ _JSON_TOKEN = _flow_token(
     comment=_SLASH_COMMENT,
     scalar=either(_DOUBLE, _SINGLE, r"[\w.+-]+"),
 )
+_JSON_LAST_COMMA = r"(?<=[^\s,\[{]) ,(?= [\]}])"
+_JSON_WITH_COMMENTS = r"(?:[jt]sconfig[^/]*|\.vscode/\w+|devcontainer|\.eslintrc)\.json$|\.jsonc$"
 _JSON = Language(
     Scanner.JSON,
     noise=either(_SLASH_COMMENT, _DOUBLE, _SINGLE),
@@ -839,22 +845,25 @@ _JSON = Language(
 )
 
 _YAML_COMMENT = r"#(?<!\S#)[^\n]*"
-YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
+_YAML_STRING = either(_quoted('"', stop=""), "'[^']*(?:''[^']*)*'")
+_YAML_PLAIN_ITEM = r"(?:[^][{},\s:]|:(?!\s)|\x20+(?=[^][{},\s#:]))+"
 _YAML_TOKEN = _flow_token(
-    key=either(YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
+    key=either(_YAML_STRING, r"[\w./-]{1,300}(?=:\s)"),
     separator=":",
     comment=_YAML_COMMENT,
-    scalar=either(YAML_STRING, r"[^][{},\s]+(?:\x20+[^][{},\s#]+)*"),
+    scalar=either(_YAML_STRING, r"[?:](?=\s)|[&!][^][{},\s]*", _YAML_PLAIN_ITEM),
 )
-_YAML_PROPERTIES = r"(?:[&!]\S*[\t\x20]*){0,2}"  # an anchor and a tag
-_YAML_PLAIN_KEY = r"""[^][{}\s#"'|>](?:[^\n#]|(?<=\S)#){0,999}?"""
-_YAML_KEY = rf"(?P<key>{_DOUBLE}|'[^'\n]*'|{_YAML_PLAIN_KEY}){INDENT}:(?=\s)"
-YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
-YAML_VALUE_START = _YAML_PROPERTIES
-YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
+_YAML_PROPERTIES = r"(?:[&!]\S*(?!\S)[\t\x20]*){0,2}"  # an anchor and a tag
+_YAML_PLAIN_KEY = r"""[^][{}\s#"'|>&!](?:[^\n#]|(?<=\S)#){0,999}?"""
+_YAML_KEY = rf"(?P<key>{_DOUBLE}|(?:'[^'\n]*')+|{_YAML_PLAIN_KEY}){INDENT}:(?=\s)"
+_YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
+_YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
+_YAML_PLAIN_ROW = r"(?:[^\n:#]|:(?!\s)|(?<=\S)#)*"
+_YAML_ALIAS = either(_YAML_STRING, _YAML_COMMENT, r"(?:\A|[\[{,]|:\s) \*([\w-]+)(?![^\s,\]}])")
+_YAML_UNCHECKED = r"(?:[&!]\S*\s+)*(?:\?\s|\{[{%#]|[%<](?!<))"  # a complex key, or a template
 _YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
 _YAML_TEMPLATE = either(until(r"\{\{", r"\}\}"), until(r"\{%", r"%\}"), until("<%", "%>"))
-YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
+_YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
 _BEFORE_A_YAML_VALUE = r"(?:(?<=[-:,\[{\s]\s.)|(?<=[,\[{\n].))"  # tried after its first sign
 _YAML_SCALAR_HEADER = rf"[|>](?<=\s.)[-+\d]{{0,2}}(?={INDENT}(?:\x20#[^\n]*)?\n)(?P<scalar>)"
 _YAML = Language(
@@ -874,13 +883,22 @@ _YAML = Language(
 )
 
 _TOML_STRING = either(_triple_quoted('"') + '"{0,2}', until("'''", "'{3,5}"), _DOUBLE, r"'[^'\n]*'")
-TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
-_TOML_KEY = rf"(?:{TOML_KEY_PART})(?:{INDENT}\.{INDENT}(?:{TOML_KEY_PART})){{0,40}}"
-TOML_ENTRY = either(
+_TOML_KEY_PART = either(_DOUBLE, r"'[^'\n]*'", r"[\w-]{1,300}(?![\w-])")
+_TOML_KEY = rf"(?:{_TOML_KEY_PART})(?:{INDENT}\.{INDENT}(?:{_TOML_KEY_PART})){{0,40}}"
+_TOML_ENTRY = either(
     rf"\[(?P<array>\[)?{INDENT}(?P<table>{_TOML_KEY}){INDENT}\]\]?",
     rf"(?P<key>{_TOML_KEY}){INDENT}={INDENT}",
 )
 _TOML_SCALAR = either(_TOML_STRING, r"[^\n#]*")
+_TOML_ESCAPE = r'\\(?:[befnrt"\\]|[xuU][\da-fA-F]{2})'
+_TOML_PLAIN_VALUE = either(
+    rf'"""(?:[^"\\]|{_TOML_ESCAPE}|\\\s|"(?!""))*"{{3,5}}',
+    "'''.*?'{3,5}",
+    rf'"(?!"")(?:[^"\\\n]|{_TOML_ESCAPE})*"',
+    r"'(?!'')[^'\n]*'",
+    r"\d{4}-\d\d-\d\d(?:[Tt\x20]\d\d:[\d:.Zz+-]+)?|\d\d:[\d:.]+",
+    r"true|false|0[xob][\da-fA-F_]+|[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?)",
+)
 _TOML_TOKEN = _flow_token(
     key=_TOML_KEY,
     separator="=",
@@ -889,7 +907,7 @@ _TOML_TOKEN = _flow_token(
 )
 # Comments directly below a table's last key, and then a blank line.
 _TOML_CLOSING_COMMENTS = rf"[^\n]*(?:\n{INDENT}{_HASH_COMMENT})+(?=\n{INDENT}(?:\n|\Z))"
-TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
+_TOML_GAP = rf"(?:\s+|{_HASH_COMMENT})*"
 _TOML = Language(
     Scanner.TOML,
     noise=either(_HASH_COMMENT, _TOML_STRING),
@@ -916,6 +934,22 @@ _OTHER_CODE_SUFFIXES = frozenset(
 )
 _INTERPRETER = r"#![^\n]{0,200}?\b(python|node|ruby|(?:ba|z|da|k)?sh)[\d.]*(?!\S)"
 _INTERPRETED = {"python": _PYTHON, "node": _JAVASCRIPT, "ruby": _RUBY}
+
+# Where `$el` is one name. In PHP, shell or a Kotlin string it is a sigil before the name `el`.
+_DOLLAR_SUFFIXES = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .html .htm .java .sol"
+
+# The parts of Unicode that hold marks. Looking through all of it would take 25 times as long.
+_BLOCKS_WITH_MARKS = (
+    range(0x300, 0x3100),
+    range(0xA600, 0xAC00),
+    range(0xFB00, 0xFF00),
+    range(0x10100, 0x12000),
+    range(0x13400, 0x13500),
+    range(0x16100, 0x17000),
+    range(0x1BC00, 0x1F000),
+    range(0xE0100, 0xE0200),
+)
+_JOINERS = "\u200c\u200d"  # invisible, inside Persian and Indic words
 
 _SUFFIXES = {
     ".py .pyi .pyw": _PYTHON,
@@ -950,7 +984,7 @@ def lexicon_of(path: str, text: str) -> Language:
     """The language by which to tell a file's literals, even if it has no names."""
     if language := language_of(path):
         return language
-    if _suffix(path) in _OTHER_CODE_SUFFIXES:
+    if os.path.splitext(path)[1].lower() in _OTHER_CODE_SUFFIXES:
         return _OTHER_CODE
     script = regex(_INTERPRETER).match(text)
     return _INTERPRETED.get(script[1], _SHELL) if script else _PLAIN_TEXT
@@ -989,14 +1023,6 @@ class Masked(NamedTuple):
     # The offsets of literals that an indent leaves alone: always, or if all their lines shift.
     shiftable: list[tuple[int, int]]
     text_blocks: list[tuple[int, int]]
-
-    def unclosed(self) -> int | None:
-        """The offset of a literal or a comment that the text ends in."""
-        filler = self.code[-1]
-        ends_in_markup = self.shiftable and self.shiftable[-1][1] == len(self.code)
-        if filler not in ('"', REMARK) or (ends_in_markup and not self.language.is_prose):
-            return None
-        return len(self.code.rstrip(filler))
 
 
 def masked_source(text: str, language: Language) -> Masked:
@@ -1051,42 +1077,42 @@ class _Masker:
             at = end
             if not found.lastindex:
                 continue
-            if _took_part(found, "tag") or _took_part(found, "scalar"):
+            groups = _groups(found)
+            if "tag" in groups or "scalar" in groups:
                 self._at = at
                 return found
-            if _took_part(found, "margin"):
+            if "margin" in groups:
                 self._text_blocks.append(found.span())
-            elif _took_part(found, "markup"):
+            elif "markup" in groups:
                 self._shiftable.append(found.span())
         self._at = at
         self._keep(stop)
         return None
 
     def _fill_body(self, opening: re.Match[str]) -> None:
-        start = self._at
-        if _took_part(opening, "scalar"):
+        start, groups = self._at, _groups(opening)
+        if "scalar" in groups:
             end = _block_scalar_end(self._text, opening.start(), start)
         else:
-            indent = INDENT if _took_part(opening, "indented") else ""
-            terminator = re.compile(
-                rf"\n{indent}{re.escape(opening['tag'])}{self._language.after_tag}"
-            )
-            found = terminator.search(self._text, start)
+            indent = INDENT if "indented" in groups else ""
+            terminator = rf"\n{indent}{re.escape(groups['tag'])}{self._language.after_tag}"
+            found = re.compile(terminator).search(self._text, start)
             end = found.end() if found else len(self._text)
-        if _took_part(opening, "scalar") or _took_part(opening, "margin"):
+        if "scalar" in groups or "margin" in groups:
             self._text_blocks.append((start, end))
         self._fill(end)
 
 
-def _took_part(found: re.Match[str], group: str) -> bool:
-    return group in found.re.groupindex and found[group] is not None
+def _groups(found: re.Match[str]) -> dict[str, str]:
+    """The named groups that took part in a match."""
+    return {name: text for name, text in found.groupdict().items() if text is not None}
 
 
 def _block_scalar_end(text: str, header: int, line_end: int) -> int:
     """A YAML block scalar has the lines that are deeper than its key or dash."""
     at = line_start = text.rfind("\n", 0, header) + 1
     column = -1
-    while found := regex(YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
+    while found := regex(_YAML_ENTRY).match(text, skip(INDENT, text, at), line_end + 1):
         column, at = found.start() - line_start, found.end()
         if found["key"]:
             break
@@ -1095,19 +1121,13 @@ def _block_scalar_end(text: str, header: int, line_end: int) -> int:
     if column < 0:  # its key is on an earlier line
         column = max(skip(INDENT, text, line_start) - line_start - 1, 0)
     # The first line sets the margin. A comment that is less deep is no part of the text.
-    first = regex(r"(?:\n[\t\x20]*(?=\n))*\n(\x20*)").match(text, line_end)
+    first = regex(rf"{_BLANK_ROWS}\n(\x20*)").match(text, line_end)
     margin = len(first[1]) if first else 0
     if margin <= column:
         return line_end
     if any(sign.isdigit() for sign in text[header : header + 3]):  # unless the header does
         margin = column + 1
-    return skip(rf"(?:(?:\n[\t\x20]*(?=\n))*\n\x20{{{margin}}}[\t\x20]*\S[^\n]*)*", text, line_end)
-
-
-def _as_one_statement(markup: re.Match[str]) -> str:
-    """A stand-in that separates two scripts, and defines nothing."""
-    size = len(markup[0])
-    return (";" + "0" * (size - 2) + ";")[:size]
+    return skip(rf"(?:{_BLANK_ROWS}\n\x20{{{margin}}}{INDENT}\S[^\n]*)*", text, line_end)
 
 
 class _Inside(enum.Enum):
@@ -1124,8 +1144,8 @@ class _JavaScriptMasker(_Masker):
 
     def __init__(self, text: str, language: Language) -> None:
         self._written = text
-        if language.has_markup:
-            text = regex(_MARKUP).sub(_as_one_statement, text)
+        if language.has_markup:  # `;000;` stands for it, to part two scripts and define nothing
+            text = regex(_MARKUP).sub(lambda m: f";{'0' * (len(m[0]) - 2)};"[: len(m[0])], text)
         super().__init__(text, language)
         self._nesting: list[_Inside] = []
         self._noise = language.noise
@@ -1231,20 +1251,15 @@ class _JavaScriptMasker(_Masker):
             self._fill_markup(after_closing_tag)
 
 
-class _Branch(NamedTuple):
-    """The text from one conditional directive to the next of its `#if`."""
-
-    start: int
-    end: int
-    test: str  # in its positive form; "" for `#else`
-    wanted: bool  # the value of the test that chooses this branch
-    opened: int  # its `_net_brackets`
-
-
-def _branch(directive: re.Match[str], end: int, opened: int) -> _Branch:
-    test = regex(r"\bdefined\b|[\s()]").sub("", directive["test"])
-    is_negated = directive["word"].endswith("ndef") or test.startswith("!")
-    return _Branch(directive.end(), end, test.lstrip("!"), not is_negated, opened)
+def _without_rival_branches(text: str, code: str) -> str:
+    """Blank the branches of `#if` that repeat a brace which another branch opens or closes."""
+    for neighbours_are_rivals in (False, True):
+        chosen = code
+        for directive, end, _ in _rival_branches(text, code, neighbours_are_rivals):
+            chosen = chosen[: directive.end()].ljust(end) + chosen[end:]
+        if not _net_brackets(chosen):
+            return chosen
+    return chosen if _net_brackets(code) else code
 
 
 def _net_brackets(code: str) -> int:
@@ -1252,95 +1267,56 @@ def _net_brackets(code: str) -> int:
     return 1000 * (code.count("{") - code.count("}")) + code.count("(") - code.count(")")
 
 
-def _without_rival_branches(text: str, code: str) -> str:
-    """Blank the branches of `#if` that repeat a brace which another branch opens or closes."""
-    for neighbours_are_rivals in (False, True):
-        pieces = []
-        done = 0
-        for rival in sorted(_rival_branches(text, code, _Build(code, neighbours_are_rivals))):
-            if rival.start >= done:
-                pieces += [code[done : rival.start], " " * (rival.end - rival.start)]
-                done = rival.end
-        chosen = "".join(pieces) + code[done:]
-        if not _net_brackets(chosen):
-            return chosen
-    return chosen if _net_brackets(code) else code
+class _Branch(NamedTuple):
+    """The text from one conditional directive to the next of its `#if`."""
+
+    directive: re.Match[str]
+    end: int
+    opened: int  # its `_net_brackets`
+
+    def is_taken(self, settings: dict[str, bool]) -> bool:
+        """A test that is not yet among the settings is set so that this branch is taken."""
+        test = regex(r"\bdefined\b|[\s()]").sub("", self.directive["test"])
+        wanted = not (self.directive["word"].endswith("ndef") or test.startswith("!"))
+        return not test or settings.setdefault(test.lstrip("!"), wanted) == wanted
 
 
-class _Build:
-    """One consistent setting of the tests, made up as they are met.
+def _rival_branches(text: str, code: str, neighbours_are_rivals: bool) -> Iterator[_Branch]:
+    """The unbalanced branches that one consistent setting of the tests leaves out.
 
     Two `#if`s in one block may also exclude each other by tests that look unrelated, as with
     `#ifdef WINDOWS` and `#ifdef UNIX`. `neighbours_are_rivals` takes them so.
     """
-
-    def __init__(self, code: str, neighbours_are_rivals: bool) -> None:
-        self._code = code
-        self._neighbours_are_rivals = neighbours_are_rivals
-        self._settings = {"0": False}
-        self._previous: _Branch | None = None
-
-    def choose(self, branches: list[_Branch]) -> _Branch | None:
-        """The branch of one `#if` that this build compiles."""
-        chosen = next(filter(self._allows, branches), None)
-        if chosen is None:
-            return None
-        is_rival = self._neighbours_are_rivals and self._repeats_the_previous(chosen)
-        self._previous = chosen
-        return None if is_rival else chosen
-
-    def _allows(self, branch: _Branch) -> bool:
-        if not branch.test:
-            return True
-        return self._settings.setdefault(branch.test, branch.wanted) == branch.wanted
-
-    def _repeats_the_previous(self, branch: _Branch) -> bool:
-        if self._previous is None or self._previous.opened != branch.opened:
-            return False
-        between = self._code[self._previous.end : branch.start]
-        return "{" not in between and "}" not in between
-
-
-class _OpenIf(NamedTuple):
-    """An `#if` whose `#endif` is still to come."""
-
-    depth: int  # of braces, where each of its branches starts
-    finished: list[_Branch]
-    directive: re.Match[str]  # that starts the present branch
-
-
-def conditionals(text: str, code: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    """Each `#if`, `#elif`, `#else` and `#endif` that is in no comment or string."""
-    for found in regex(_C_CONDITIONAL).finditer(text, start, end):
-        if code[found.start("word")] == " ":
-            yield found
-
-
-def _rival_branches(text: str, code: str, build: _Build) -> Iterator[_Branch]:
-    """The unbalanced branches that this build leaves out."""
-    open_ifs: list[_OpenIf] = []
-    depth = 0
-    counted = 0
+    settings = {"0": False}
+    # For each open `#if`: its depth, its finished branches, and the directive of the present one.
+    open_ifs: list[tuple[int, list[_Branch], re.Match[str]]] = []
+    previous: _Branch | None = None
+    depth = counted = 0
     for directive in conditionals(text, code, 0, len(text)):
         depth += _net_brackets(code[counted : directive.start()])
         counted = directive.start()
         if directive["word"].startswith("if"):
-            open_ifs.append(_OpenIf(depth, [], directive))
-            continue
-        if not open_ifs:
-            continue
+            open_ifs.append((depth, [], directive))
+        elif open_ifs:
+            outer_depth, branches, opening = open_ifs.pop()
+            branches.append(_Branch(opening, counted, depth - outer_depth))
+            depth = outer_depth
+            if directive["word"] != "endif":
+                open_ifs.append((depth, branches, directive))
+            elif unbalanced := [branch for branch in branches if branch.opened]:
+                taken = kept = next((each for each in branches if each.is_taken(settings)), None)
+                if neighbours_are_rivals and taken and previous and previous.opened == taken.opened:
+                    is_apart = regex("[{}]").search(code, previous.end, taken.directive.end())
+                    kept = taken if is_apart else None
+                previous = taken or previous
+                yield from (branch for branch in unbalanced if branch is not kept)
+                depth += kept.opened if kept else 0
 
-        current = open_ifs.pop()
-        branches = current.finished
-        branches.append(_branch(current.directive, counted, depth - current.depth))
-        depth = current.depth
-        if directive["word"] != "endif":
-            open_ifs.append(current._replace(directive=directive))
-        elif unbalanced := [branch for branch in branches if branch.opened]:
-            chosen = build.choose(branches)
-            yield from (branch for branch in unbalanced if branch is not chosen)
-            if chosen:
-                depth += chosen.opened
+
+def conditionals(text: str, code: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Each `#if`, `#elif`, `#else` and `#endif` that is in no comment or string."""
+    found = regex(_C_CONDITIONAL).finditer(text, start, end)
+    return (each for each in found if code[each.start("word")] == " ")
 
 
 # 3. Scanners
@@ -1390,21 +1366,20 @@ def dotted(owner: str, name: str) -> str:
 def find_spans(source: Masked) -> list[Span]:
     """All that a text defines, in no particular order."""
     spans = list(_SCANNERS[source.language.scanner](source))
-    if source.language.has_directives:
-        spans += _macros(source)
-    if source.language.has_access_labels:
-        spans += _access_labels(source)
+    text, code = source.text, source.code
+    for found in regex(_C_DEFINE).finditer(text) if source.language.has_directives else ():
+        start = found.start("hash")
+        if code[start] == " ":  # not in a comment or a string
+            end = _trimmed_end(text, start, found.end())
+            spans.append(_value_span(text, start, end, found["name"], Kind.VARIABLE))
+    for found in regex(_ACCESS_LABEL).finditer(code) if source.language.has_access_labels else ():
+        start, end = found.span(1)
+        spans.append(Span(start, start, start, end, end, "", role=Role.ACCESS_LABEL))
     return spans
 
 
 def _damage(at: int, what: str) -> Span:
     return Span(at, at, at, at, at, "", what, role=Role.DAMAGE)
-
-
-def _access_labels(source: Masked) -> Iterator[Span]:
-    for found in regex(_ACCESS_LABEL).finditer(source.code):
-        start, end = found.span(1)
-        yield Span(start, start, start, end, end, "", role=Role.ACCESS_LABEL)
 
 
 def _value_span(text: str, start: int, end: int, name: str, kind: Kind, owner: str = "") -> Span:
@@ -1488,12 +1463,6 @@ class _Statement(NamedTuple):
         return text[self.offset_of(group) : self.block.end_offset(self.found.end(group))]
 
 
-class _CompiledRule(NamedTuple):
-    pattern: re.Pattern[str]
-    opens: Scope
-    is_variable: bool
-
-
 class _BraceScanner:
     """Finds the statements that match a language's rules, from the outer blocks inward."""
 
@@ -1506,31 +1475,21 @@ class _BraceScanner:
             self._code = source.code[:-1] + "}"
         self._openings = [*sorted(self._pairs), len(source.code)]
         self._scopes = {_FILE: Scope.TOP}  # by opening bracket; any other brace opens CODE
-        self._rules: dict[Scope, list[_CompiledRule]] = {}
         self._lead = regex(rf" (?:{_LABEL} )*((?:{source.language.decorator} )*)")
         self._statement_end = regex(source.language.statement_end)
 
     def spans(self) -> Iterator[Span]:
+        every_rule = self._language.rules + self._language.variables
+        rules = {scope: [each for each in every_rule if scope in each.scopes] for scope in Scope}
         for opening in self._openings[:-1]:
             if self._code[opening] == "{" or opening in self._scopes:
-                rules = self._rules_for(self._scopes.get(opening, Scope.CODE))
-                if rules:
-                    yield from self._block_spans(self._block(opening), rules)
+                scope = self._scopes.get(opening, Scope.CODE)
+                yield from self._block_spans(self._block(opening), rules[scope])
 
     def _block(self, opening: int) -> _Block:
         return _Block(self._code, opening, self._pairs, self._openings)
 
-    def _rules_for(self, scope: Scope) -> list[_CompiledRule]:
-        if scope not in self._rules:
-            variables = self._language.variables
-            self._rules[scope] = [
-                _CompiledRule(regex(rule.pattern), rule.opens, rule in variables)
-                for rule in self._language.rules + variables
-                if scope in rule.scopes
-            ]
-        return self._rules[scope]
-
-    def _block_spans(self, block: _Block, rules: list[_CompiledRule]) -> Iterator[Span]:
+    def _block_spans(self, block: _Block, rules: list[Rule]) -> Iterator[Span]:
         code = block.code
         end = 0
         while (lead := self._lead.match(code, end)) and lead.end() < len(code):
@@ -1538,17 +1497,16 @@ class _BraceScanner:
             ending = self._statement_end.search(code, head if code[head] == ";" else head + 1)
             end = ending.end() if ending else len(code.rstrip())
             for rule in rules:
-                found = rule.pattern.match(code, head, end)
+                found = regex(rule.pattern).match(code, head, end)
                 if not found:
                     continue
-                groups = {key: text for key, text in found.groupdict().items() if text is not None}
-                statement = _Statement(block, lead.start(1), found, groups)
-                if rule.is_variable:
-                    end = self._value_end(statement)
+                statement = _Statement(block, lead.start(1), found, _groups(found))
+                if rule in self._language.variables:
+                    if self._language.needs_semicolon:
+                        end = skip("[^;]*;?", code, end - 1)
                     yield from self._variables(statement, end)
                     break
-                span = self._span(statement)
-                if span:
+                if span := self._span(statement):
                     if rule.opens is not Scope.CODE and span.body in self._pairs:
                         self._scopes[span.body] = rule.opens
                     yield span
@@ -1557,11 +1515,15 @@ class _BraceScanner:
     def _span(self, statement: _Statement) -> Span | None:
         block, start, found, groups = statement
         start = block.offset(start)
+        signature = block.code[found.start() : found.endpos].rstrip(";,").rstrip()
+        if "{" in signature[-2:]:
+            signature = signature.rstrip("{}")
+        body = found.start("body") if "body" in groups else found.start() + len(signature)
         span = Span(
             start=start,
             head=block.offset(found.start()),
             name_at=statement.offset_of("name") if "name" in groups else start,
-            body=block.offset(self._signature_end(statement)),
+            body=block.offset(body),
             end=block.end_offset(found.endpos),
             name=self._name(statement),
             owner=self._owner(statement),
@@ -1574,23 +1536,15 @@ class _BraceScanner:
             return span._replace(role=Role.GROUP)
         if "impl" in groups:
             return _impl_span(span, statement.written(self._text, "impl"))
-        if "test" in groups:
-            return span._replace(aliases=(_test_name(statement.written(self._text, "test")),))
+        if "test" in groups:  # `(Suite, Case)` is `Suite.Case`; `("title", "[tag]")` the title
+            words, *titles = statement.written(self._text, "test").split('"')
+            name = _title(titles[0]) if titles else ".".join(regex(WORD).findall(words))
+            return span._replace(aliases=(name,))
         if "tag" in groups:
             return span._replace(aliases=tuple(groups["tag"].split()[1:]))
         if "interface" in groups:
             return span._replace(aliases=(dotted(groups["interface"], span.name),))
         return span
-
-    @staticmethod
-    def _signature_end(statement: _Statement) -> int:
-        found = statement.found
-        if "body" in statement.groups:
-            return found.start("body")
-        code = statement.block.code[found.start() : found.endpos].rstrip(";,").rstrip()
-        if "{" in code[-2:]:
-            code = code.rstrip("{}")
-        return found.start() + len(code)
 
     def _name(self, statement: _Statement) -> str:
         name = statement.groups.get("name", "")
@@ -1601,9 +1555,7 @@ class _BraceScanner:
         return " ".join(name.replace("::", ".").split())
 
     def _owner(self, statement: _Statement) -> str:
-        owner = statement.groups.get("owner")
-        if not owner:
-            return ""
+        owner = statement.groups.get("owner", "")
         if owner == "()":  # a Go receiver: its type is the last word before any type parameters
             receiver = statement.written(self._code, "owner").partition("[")[0]
             return "".join(regex(WORD).findall(receiver)[-1:])
@@ -1631,13 +1583,6 @@ class _BraceScanner:
             opening = block.offset(wrapper.end() - 1)
             before = _LABEL_ARGUMENT
         return None
-
-    def _value_end(self, statement: _Statement) -> int:
-        """The offset in its block at which a variable's statement ends."""
-        end = statement.found.endpos
-        if self._language.needs_semicolon:
-            return skip("[^;]*;?", statement.block.code, end - 1)
-        return end
 
     def _variables(self, statement: _Statement, end: int) -> Iterator[Span]:
         block, start, found, groups = statement
@@ -1673,13 +1618,6 @@ class _BraceScanner:
         return [self._name(statement), *others]
 
 
-def _test_name(arguments: str) -> str:
-    """`(Suite, Case)` gives `Suite.Case`, and `("a title", "[tag]")` gives the title."""
-    if '"' in arguments:
-        return _title(arguments.split('"')[1])
-    return ".".join(regex(WORD).findall(arguments))
-
-
 def _impl_span(span: Span, header: str) -> Span:
     """A Rust `impl`. Its methods can be named by their type, by their trait, or by its header."""
     header = " ".join(header[:MAX_LABEL].split())
@@ -1695,14 +1633,6 @@ def _impl_span(span: Span, header: str) -> Span:
     return span._replace(
         name=f"impl {header}", role=Role.IMPL, aliases=tuple(dict.fromkeys(aliases))
     )
-
-
-def _macros(source: Masked) -> Iterator[Span]:
-    for found in regex(_C_DEFINE).finditer(source.text):
-        start = found.start("hash")
-        if source.code[start] == " ":  # not in a comment or a string
-            end = start + len(source.text[start : found.end()].rstrip())
-            yield _value_span(source.text, start, end, found["name"], Kind.VARIABLE)
 
 
 # Python and Ruby
@@ -1736,24 +1666,9 @@ def _trimmed_end(code: str, start: int, end: int) -> int:
     return start + len(code[start:end].rstrip())
 
 
-class _Nesting:
-    """The definitions that are still open, so that a scanner can pass over those too deep."""
-
-    def __init__(self) -> None:
-        self._ends: list[int] = []
-
-    def has_room_at(self, offset: int) -> bool:
-        while self._ends and self._ends[-1] < offset:
-            self._ends.pop()
-        return len(self._ends) < MAX_DEPTH
-
-    def open_until(self, end: int) -> None:
-        self._ends.append(end)
-
-
 def _with_deeper_comments(code: str, start: int, end: int) -> int:
     """The end of a span, with the comment lines below it that are deeper than its start."""
-    next_comment = regex(rf"[^\S\n]*(?:\n{INDENT}(?=\n))*\n({INDENT}){REMARK}+").match
+    next_comment = regex(rf"[^\S\n]*{_BLANK_ROWS}\n({INDENT}){REMARK}+").match
     while found := next_comment(code, end):
         if len(found[1]) < start - code.rfind("\n", max(start - MAX_LABEL, 0), start):
             break
@@ -1767,24 +1682,20 @@ def _python_spans(source: Masked) -> list[Span]:
 
 
 def _python_definitions(code: str) -> Iterator[Span]:
-    nesting = _Nesting()
     first_decorator = 0
     after_decorators = 0
     for found in regex(_PYTHON_HEAD).finditer(code):
         head = found.end("indent")
-        if head < after_decorators or not nesting.has_room_at(head):
+        if head < after_decorators:
             continue
         start = first_decorator if head == after_decorators else head
         if not found["name"]:
             first_decorator = start
             after_decorators = skip(" ", code, _unbracketed(r"\n", code, head))
             continue
-        indent = len(found["indent"])
-        body = (
-            found.end() if found["signature"] else _unbracketed(_PYTHON_SIGNATURE_END, code, head)
-        )
-        stop = _unbracketed(_dedent(indent), code, body)
-        nesting.open_until(stop)
+        is_plain = found["signature"]
+        body = found.end() if is_plain else _unbracketed(_PYTHON_SIGNATURE_END, code, head)
+        stop = _unbracketed(_dedent(len(found["indent"])), code, body)
         end = _trimmed_end(code, head, stop)
         if REMARK in code[end:stop]:
             end = _with_deeper_comments(code, head, end)
@@ -1817,17 +1728,12 @@ def _python_variables(source: Masked, definitions: list[Span]) -> Iterator[Span]
 
 def _ruby_spans(source: Masked) -> Iterator[Span]:
     code = source.code
-    nesting = _Nesting()
     starts = dict(_sorbet_signatures(code))
     for found in regex(_RUBY_HEAD).finditer(code):
         head = found.end("indent")
-        if not nesting.has_room_at(head):
-            continue
         indent = len(found["indent"])
         body = _unbracketed(r"[;\n]", code, head)
-        end = _ruby_end(code, body, indent, _RUBY_CLAUSE)
-        nesting.open_until(end)
-        end = _trimmed_end(code, head, end)
+        end = _trimmed_end(code, head, _ruby_end(code, body, indent, _RUBY_CLAUSE))
         if not _ruby_is_closed(code, head, end, indent):
             yield _damage(head, "the block with no `end` at its own indentation")
         if found["title"]:
@@ -1883,26 +1789,25 @@ def _ruby_variables(source: Masked) -> Iterator[Span]:
 
 class _Heading(NamedTuple):
     level: int
-    start: int  # with the link targets that name it
     head: int  # with any line over the title
     title_at: int
     title: str
 
 
-def _sections(text: str, headings: list[_Heading]) -> Iterator[Span]:
-    """Each heading, with the text up to the next one of its level or a higher one."""
-    later: list[_Heading] = []
+def _sections(source: Masked, headings: list[_Heading]) -> Iterator[Span]:
+    """Each heading, with its link targets and the text up to the next of its level or higher."""
+    text = source.text
+    later = [(-1, len(text))]  # the level and start of those that could end an earlier section
     links = _above(_LINK_DEFINITION, text, len(text))
-    for heading in reversed(headings):
-        while later and later[-1].level > heading.level:
+    for level, head, at, title in reversed(headings):
+        while later[-1][0] > level:
             later.pop()
-        end = _trimmed_end(text, heading.start, later[-1].start if later else len(text))
-        if heading.title_at < links < end and _are_used_above(text, links, heading.start):
-            end = _trimmed_end(text, heading.start, links)
-        at = heading.title_at
-        body = text.index("\n", at)
-        yield Span(heading.start, heading.head, at, body, end, heading.title, kind=Kind.HEADING)
-        later.append(heading)
+        start = _above(_HEADING_LABEL, source.code, head)
+        end = _trimmed_end(text, start, later[-1][1])
+        if at < links < end and _are_used_above(text, links, start):
+            end = _trimmed_end(text, start, links)
+        yield Span(start, head, at, text.index("\n", at), end, title, kind=Kind.HEADING)
+        later.append((level, start))
 
 
 def _above(pattern: str, code: str, line_start: int) -> int:
@@ -1927,17 +1832,11 @@ def _are_used_above(text: str, links: int, section: int) -> bool:
 def _markdown_spans(source: Masked) -> Iterator[Span]:
     headings = []
     for found in regex(_MARKDOWN_HEADING).finditer(source.code):
-        if found["hashes"]:
-            level = len(found["hashes"])
-        else:
-            level = 1 if "=" in found["rule"] else 2
+        level = len(found["hashes"] or "") or (1 if "=" in found["rule"] else 2)
         start = found.start() + 1
         row = source.text[start : source.text.index("\n", start)][:MAX_LABEL].strip()
-        title = regex(r"\A#+\s|\s#+\Z").sub("", row).strip()
-        headings.append(
-            _Heading(level, _above(_HEADING_LABEL, source.code, start), start, start, title)
-        )
-    return _sections(source.text, headings)
+        headings.append(_Heading(level, start, start, regex(r"\A#+\s|\s#+\Z").sub("", row).strip()))
+    return _sections(source, headings)
 
 
 def _restructured_spans(source: Masked) -> Iterator[Span]:
@@ -1945,14 +1844,10 @@ def _restructured_spans(source: Masked) -> Iterator[Span]:
     levels: dict[tuple[str, bool], int] = {}  # a style's level is the order of its first use
     for found in regex(_RESTRUCTURED_HEADING).finditer(source.text):
         title = found["title"].strip()
-        if len(found["rule"]) < min(len(title), 4):
-            continue
-        level = levels.setdefault((found["sign"], bool(found["overline"])), len(levels))
-        start = _above(_HEADING_LABEL, source.code, found.start())
-        headings.append(
-            _Heading(level, start, found.start(), found.start("title"), title[:MAX_LABEL])
-        )
-    return _sections(source.text, headings)
+        if len(found["rule"]) >= min(len(title), 4):
+            level = levels.setdefault((found["sign"], bool(found["overline"])), len(levels))
+            headings.append(_Heading(level, found.start(), found.start("title"), title[:MAX_LABEL]))
+    return _sections(source, headings)
 
 
 # Keys
@@ -1964,49 +1859,23 @@ def _unquoted(key: str) -> str:
             return str(json.loads(key))
         except ValueError:
             pass  # an escape that JSON lacks: the key goes by its spelling
-    return key[1:-1] if key.startswith(('"', "'")) else key
+    if key.startswith("'"):
+        return key[1:-1].replace("''", "'")
+    return key[1:-1] if key.startswith('"') else key
 
 
-class _OpenKey(NamedTuple):
-    """A key or an item whose end is still to be found."""
-
-    start: int
-    name: str
-    owner: str = ""
-
-    def ending_at(self, text: str, end: int) -> Span:
-        return _value_span(text, self.start, end, self.name, Kind.KEY, self.owner)
+def _key_span(text: str, start: int, path: list[str], end: int) -> Span:
+    return _value_span(text, start, end, path[-1], Kind.KEY, ".".join(path[:-1]))
 
 
 class _Collection:
     """An open `{` or `[`, and the entry in it that is being read."""
 
-    def __init__(self, bracket: str, owner: str) -> None:
-        self._is_list = bracket == "["
-        self._owner = owner  # its indexes, if it is a list in a list, which has no span
-        self._commas = 0
-        self._entry: _OpenKey | None = None
-
-    def open_key(self, start: int, key: str) -> list[Span]:
-        if self._entry:
-            return [_damage(start, "the key with no comma before it")]
-        self._entry = _OpenKey(start, _unquoted(key))
-        return []
-
-    def open_item(self, start: int) -> None:
-        if self._is_list and self._entry is None:
-            self._entry = _OpenKey(start, str(self._commas), self._owner)
-
-    def owner_of_inner_list(self) -> str:
-        if self._entry or not self._is_list:
-            return ""
-        return dotted(self._owner, str(self._commas))[:MAX_LABEL]
-
-    def close_entry(self, text: str, end: int) -> list[Span]:
-        spans = [self._entry.ending_at(text, end)] if self._entry else []
-        self._entry = None
-        self._commas += 1
-        return spans
+    def __init__(self, bracket: str, path: list[str]) -> None:
+        self.is_list = bracket == "["
+        self.path = path  # its indexes, if it is a list in a list, which has no span
+        self.index = 0
+        self.entry: tuple[int, list[str]] | None = None  # its start and its path
 
 
 def _bracketed_entries(text: str, at: int, token_pattern: str) -> tuple[list[Span], int]:
@@ -2016,131 +1885,177 @@ def _bracketed_entries(text: str, at: int, token_pattern: str) -> tuple[list[Spa
     match = regex(token_pattern).match
     value_end = at
     while token := match(text, at):
-        at = token.end()
+        start, at = token.span("token")
         sign = token["sign"]
+        inner = nesting[-1] if nesting else None
         if token["comment"]:
             continue
         if sign in ("{", "["):
-            if nesting and sign == "{":
-                nesting[-1].open_item(token.start("token"))
-            nesting.append(_Collection(sign, nesting[-1].owner_of_inner_list() if nesting else ""))
-        elif nesting and token["key"]:
-            spans += nesting[-1].open_key(token.start("token"), token["key"])
-        elif nesting and sign:
-            spans += nesting[-1].close_entry(text, value_end)
+            path = []
+            if inner and inner.is_list and not inner.entry:
+                path = [*inner.path[:MAX_LABEL], str(inner.index)]
+                inner.entry = (start, path) if sign == "{" else None
+            nesting.append(_Collection(sign, path))
+        elif inner and token["key"]:
+            if inner.entry:
+                spans.append(_damage(start, "the key with no comma before it"))
+            inner.entry = inner.entry or (start, [_unquoted(token["key"])])
+        elif inner and sign:
+            if inner.entry:
+                spans.append(_key_span(text, *inner.entry, value_end))
+            inner.entry = None
+            inner.index += 1
             if sign != ",":
                 nesting.pop()
             if not nesting:
                 break
         value_end = at
-    for unclosed in nesting:
-        for span in unclosed.close_entry(text, value_end):
-            spans += (span, _damage(span.start, "the entry that is never closed"))
-    return spans, at
-
-
-def _json_spans(source: Masked) -> list[Span]:
-    spans, _ = _bracketed_entries(source.text, 0, _JSON_TOKEN)
-    return spans
+    for start, path in filter(None, (each.entry for each in nesting)):
+        spans.append(_key_span(text, start, path, value_end))
+        spans.append(_damage(start, "the entry that is never closed"))
+    return spans, len(text) if nesting else at
 
 
 class _YamlEntry(NamedTuple):
-    entry: _OpenKey
+    """A key or an item whose end is still to be found."""
+
+    start: int
     column: int
-    number: int | None  # of an item; None for a key
+    key: str  # as it is spelled; an item's index
+    is_item: bool
+    siblings: set[str]  # their keys so far, with its own
 
 
 class _YamlScanner:
-    """Reads entries by their columns. A list's dashes may stand in the column of its key."""
+    """Reads entries by their columns. A list's dashes may stand in the column of its key.
 
-    def __init__(self, source: Masked) -> None:
+    A strict one raises a `SyntaxFault` at a plain break, until it meets what it can't judge.
+    """
+
+    def __init__(self, source: Masked, is_strict: bool = False) -> None:
         self._text = source.text
         self._code = source.code
-        self._at = 0
+        self._is_strict = is_strict
         self._open: list[_YamlEntry] = []
         self._spans: list[Span] = []
         self._end = 0  # of all that has been read, less any comment or template lines
+        self._needs_value = True
 
     def spans(self) -> list[Span]:
-        text = self._text
-        while (at := skip(YAML_GAP, text, self._at)) < len(text):
+        text, at = self._text, 0
+        while (at := skip(_YAML_GAP, text, at)) < len(text):
+            after_template = skip(_YAML_TEMPLATE, text, at)
             if regex(_YAML_NEW_DOCUMENT).match(text, at):
-                self._close(column=-1, is_item=False)
-                self._end = self._at = text.index("\n", at)
-            elif self._is_template(at):  # it ends no entry, and is no entry's last line
-                self._at = skip(r"[^\n]*", text, skip(_YAML_TEMPLATE, text, at))
+                self._close(-1)
+                self._needs_value = True
+                self._is_strict &= bool(regex(_END_OF_ROW).match(text, at + len("---")))
+                self._end = at = text.index("\n", at)
+            elif after_template > at and not text.startswith(":", after_template):  # not a key
+                self._is_strict = False
+                at = skip(r"[^\n]*", text, after_template)  # it is no entry's last line
             else:
-                self._read_line(at)
-        self._close(column=-1, is_item=False)
+                self._end = at = skip(r"[^\n]*", text, self._read_line(at))
+        self._close(-1)
         return self._spans
 
-    def _is_template(self, at: int) -> bool:
-        """Whether a line is a template's alone. In `{{ name }}: 1` the template is a key."""
-        if not self._text.startswith(("{{", "{%", "<%"), at):
-            return False
-        return not self._text.startswith(":", skip(_YAML_TEMPLATE, self._text, at))
+    def _require(self, holds: object, at: int, problem: str) -> None:
+        if self._is_strict and not holds:
+            raise SyntaxFault(self._text, at, problem)
 
-    def _read_line(self, at: int) -> None:
+    def _read_line(self, at: int) -> int:
         """A line may open several entries, as `- name: x` does, and then hold a value."""
         text = self._text
         line_start = text.rfind("\n", 0, at) + 1
-        if not regex(YAML_ENTRY).match(text, at):  # `? key`, say: it ends the entries as deep
-            self._close(at - line_start, is_item=False)
-        while found := regex(YAML_ENTRY).match(text, at):
-            column = at - line_start
-            index = self._close(column, is_item=bool(found["dash"]))
-            if found["dash"]:
-                self._open.append(_YamlEntry(_OpenKey(at, str(index)), column, index))
-            else:
-                self._open.append(_YamlEntry(_OpenKey(at, _unquoted(found["key"])), column, None))
+        if self._is_strict and regex(_YAML_UNCHECKED).match(text, at):
+            self._is_strict = False
+        found = regex(_YAML_ENTRY).match(text, at)
+        if found:
+            self._require("\t" not in text[line_start:at], at, "a tab in the indent")
+        else:  # a value on its own line, or `? key`, which ends the entries as deep
+            closed = self._close(at - line_start)
+            is_due = self._needs_value and not (closed and text[at].isalnum())
+            may_be_a_key = closed and text[at] in "[{&!"
+            self._require(is_due or may_be_a_key, at, "a bad indent, or a key with no colon")
+            self._is_strict &= bool(self._open) and not closed and text[at] not in "|>&!"
+        while found:
+            self._enter(found, at - line_start)
             at = found.end()
-            if found["key"]:
+            found = None if found["key"] else regex(_YAML_ENTRY).match(text, at)
+        if regex(_YAML_NO_VALUE).match(text, at):
+            return at
+        self._needs_value = False
+        return self._read_value(skip(_YAML_PROPERTIES, text, at))
+
+    def _enter(self, found: re.Match[str], column: int) -> None:
+        at, is_item = found.start(), bool(found["dash"])
+        if self._is_strict and regex(_YAML_UNCHECKED).match(self._text, at):
+            self._is_strict = False
+        before = self._close(column, is_item)
+        siblings: set[str] = set()
+        if before and (before.column, before.is_item) == (column, is_item):
+            siblings = before.siblings
+        self._require(siblings or (self._needs_value and not before), at, "a bad indent")
+        key = found["key"] or str(len(siblings))
+        self._require(key == "<<" or key not in siblings, at, f"the key {key} is there twice")
+        siblings.add(key)
+        self._open.append(_YamlEntry(at, column, key, is_item, siblings))
+        self._needs_value = True
+
+    def _close(self, column: int, is_item: bool = False) -> _YamlEntry | None:
+        """End the entries that a new one in this column ends. Gives the outermost of them."""
+        last = None
+        while self._open and self._open[-1].column >= column:
+            if is_item and self._open[-1].column == column and not self._open[-1].is_item:
                 break
-        if not regex(YAML_NO_VALUE).match(text, at):
-            at = self._read_value(skip(YAML_VALUE_START, text, at))
-        self._end = self._at = skip(r"[^\n]*", text, at)
+            last = self._open.pop()
+            if not self._is_strict:
+                end = _with_deeper_comments(self._code, last.start, self._end)
+                self._spans.append(_key_span(self._text, last.start, [_unquoted(last.key)], end))
+        return last
 
     def _read_value(self, at: int) -> int:
         """An offset in the last line of the scalar or bracketed value that starts at `at`."""
         text = self._text
-        if text.startswith(("{", "["), at) and not text.startswith("{{", at):  # not a template
-            spans, end = _bracketed_entries(text, at, _YAML_TOKEN)
-            self._spans += spans
-            return self._checked(at, end, "the unclosed bracket", closers=("]", "}"))
-        if text.startswith(('"', "'"), at):
-            return self._checked(at, skip(YAML_STRING, text, at), "the unclosed string", ('"', "'"))
-        line_end = text.index("\n", at)
-        if text.startswith(("|", ">"), at):  # a block of text, which the mask has measured
-            end = skip('"*', self._code, line_end)
+        if self._is_strict and regex(_YAML_UNCHECKED).match(text, at):
+            self._is_strict = False
+        if text[at] in "|>":  # a block of text, which the mask has measured
+            end = skip('"*', self._code, text.index("\n", at))
+            self._is_strict &= self._code[at] == '"'
             if "+" in text[at : at + 3] and regex(r"\n[\t\x20]*\n").match(text, end):
                 self._spans.append(_damage(at, "the `+`, which keeps the blank lines below,"))
             return end
-        if not self._open:
+        if text[at] in "\"'":
+            end = self._closed(at, skip(_YAML_STRING, text, at), "\"'", "string")
+        elif text[at] in "{[" and not text.startswith("{{", at):  # not a template
+            spans, end = _bracketed_entries(text, at, _YAML_TOKEN)
+            self._spans += spans
+            end = self._closed(at, end, "]}", "bracket")
+        elif self._open:
+            deeper = rf"{_BLANK_ROWS}\n\x20{{{self._open[-1].column + 1}}}{INDENT}(?=[^\s#])"
+            end = skip(rf"[^\n]*(?:{deeper}[^\n]*)*", text, at)
+            if self._is_strict:
+                stop = skip(rf"{_YAML_PLAIN_ROW}(?:{deeper}{_YAML_PLAIN_ROW})*", text, at)
+                is_whole = regex(_END_OF_ROW).match(text, stop) and "\n" not in text[stop:end]
+                self._require(is_whole, stop, "a bad indent, or a value that needs quotes")
+        else:
             return at
-        deeper = rf"\x20{{{self._open[-1].column + 1}}}[\t\x20]*[^\s#]"
-        return skip(rf"(?:(?:\n[\t\x20]*(?=\n))*\n{deeper}[^\n]*)*", text, line_end)
-
-    def _checked(self, start: int, end: int, problem: str, closers: tuple[str, ...]) -> int:
-        """Flag a value that never closes, or that ran on to a later line's bracket or quote."""
-        is_closed = end > start and self._text.endswith(closers, 0, end)
-        is_long = self._text.find("\n", start, end) >= 0
-        ends_its_line = regex(YAML_NO_VALUE).match(self._text, skip(INDENT, self._text, end))
-        if not is_closed or (is_long and not ends_its_line):
-            self._spans.append(_damage(start, problem))
+        if self._is_strict and text[at] in "*{[":
+            for alias in filter(None, regex(_YAML_ALIAS).findall(text[at:end])):
+                is_known = text.find(f"&{alias}", 0, end) >= 0
+                self._require(is_known, at, f"no anchor &{alias} comes before this")
         return end
 
-    def _close(self, column: int, is_item: bool) -> int:
-        """End the entries that a new one in this column ends. Gives the new one's index."""
-        index = 0
-        while self._open and self._open[-1].column >= column:
-            last = self._open[-1]
-            if is_item and last.column == column:
-                if last.number is None:
-                    break
-                index = last.number + 1
-            end = _with_deeper_comments(self._code, last.entry.start, self._end)
-            self._spans.append(self._open.pop().entry.ending_at(self._text, end))
-        return index
+    def _closed(self, start: int, end: int, closers: str, what: str) -> int:
+        """Flag a value that never closes, or that ran on to a later line's bracket or quote."""
+        text = self._text
+        is_closed = end > start and text[end - 1] in closers
+        ends_its_line = regex(_END_OF_ROW).match(text, end)
+        if not is_closed or (text.find("\n", start, end) >= 0 and not ends_its_line):
+            self._spans.append(_damage(start, f"the unclosed {what}"))
+        if is_closed and what == "bracket" and text.startswith(":", skip(INDENT, text, end)):
+            self._is_strict = False  # it is a key
+        self._require(is_closed and ends_its_line, start, f"an open {what}, or text after its end")
+        return end
 
 
 class _Table(NamedTuple):
@@ -2155,14 +2070,14 @@ def _toml_spans(source: Masked) -> Iterator[Span]:
     tables: list[_Table] = []
     counts: collections.Counter[tuple[int, str]] = collections.Counter()
     end = 0
-    while (at := skip(TOML_GAP, text, end)) < len(text):
-        found = regex(TOML_ENTRY).match(text, at)
+    while (at := skip(_TOML_GAP, text, end)) < len(text):
+        found = regex(_TOML_ENTRY).match(text, at)
         if not found:
             end = text.index("\n", at)
             continue
-        path = list(map(_unquoted, regex(TOML_KEY_PART).findall(found[0])))
+        path = list(map(_unquoted, regex(_TOML_KEY_PART).findall(found[0])))
         if found["table"]:
-            while tables and not _is_under(path, tables[-1].path):
+            while tables and path[:-1][: len(tables[-1].path)] != tables[-1].path:
                 yield _closed_table(text, tables, end)
             array = (tables[-1].start if tables else 0, ".".join(path))
             tables.append(_Table(at, path, counts[array] if found["array"] else None))
@@ -2174,21 +2089,16 @@ def _toml_spans(source: Masked) -> Iterator[Span]:
             yield from inner
         else:
             end = skip(_TOML_SCALAR, text, found.end())
-        yield _OpenKey(at, path[-1], ".".join(path[:-1])).ending_at(text, end)
+        yield _key_span(text, at, path, end)
     while tables:
         yield _closed_table(text, tables, end)
-
-
-def _is_under(path: list[str], parent: list[str]) -> bool:
-    return len(path) > len(parent) and path[: len(parent)] == parent
 
 
 def _closed_table(text: str, tables: list[_Table], end: int) -> Span:
     """Take the innermost table off the list. Its name is relative to the one around it."""
     table = tables.pop()
     path = table.path[len(tables[-1].path) :] if tables else table.path
-    end = skip(_TOML_CLOSING_COMMENTS, text, end)
-    span = _OpenKey(table.start, path[-1], ".".join(path[:-1])).ending_at(text, end)
+    span = _key_span(text, table.start, path, skip(_TOML_CLOSING_COMMENTS, text, end))
     if table.number is None:
         return span
     return span._replace(aliases=(".".join([*path, str(table.number)]),))
@@ -2200,31 +2110,112 @@ _SCANNERS: dict[Scanner, Callable[[Masked], Iterable[Span]]] = {
     Scanner.RUBY: _ruby_spans,
     Scanner.MARKDOWN: _markdown_spans,
     Scanner.RESTRUCTURED: _restructured_spans,
-    Scanner.JSON: _json_spans,
+    Scanner.JSON: lambda source: _bracketed_entries(source.text, 0, _JSON_TOKEN)[0],
     Scanner.YAML: lambda source: _YamlScanner(source).spans(),
     Scanner.TOML: _toml_spans,
 }
 
 
-# 4. Words
+# 4. Syntax
+
+
+class SyntaxFault(Exception):
+    def __init__(self, text: str, at: int, problem: str) -> None:
+        self.line = text.count("\n", 0, min(at, len(text) - 1))
+        self.problem = problem
+
+
+def syntax_checks(path: str, language: Language) -> list[Callable[[str], object]]:
+    """Functions that raise a `SyntaxFault`, the strictest first. Texts are as in `Masked`."""
+    if language.scanner is Scanner.YAML:
+        return [lambda text: _YamlScanner(masked_source(text, language), is_strict=True).spans()]
+    if language.scanner is Scanner.TOML:
+        return [_check_toml]
+    if language.scanner is not Scanner.JSON or path.endswith(".json5"):
+        return []
+    has_comments = regex(_JSON_WITH_COMMENTS).search(path.replace("\\", "/"))
+    return [_check_commented_json] if has_comments else [_check_json, _check_commented_json]
+
+
+def _check_json(text: str) -> None:
+    try:
+        json.loads(text, parse_int=float)  # `int` refuses very long numbers
+    except json.JSONDecodeError as error:
+        raise SyntaxFault(text, error.pos, error.msg) from None
+
+
+def _check_commented_json(text: str) -> None:
+    for extra in (_SLASH_COMMENT, _JSON_LAST_COMMA):
+        blank = regex(either(f"({_DOUBLE})", extra)).sub
+        text = blank(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    _check_json(text)
+
+
+def _check_toml(text: str) -> None:
+    """A table is a dict of its keys, with how it was defined under None. A value is None."""
+    root: dict[str | None, Any] = {}
+    table = root
+    at = 0
+    while (at := skip(_TOML_GAP, text, at)) < len(text):
+        entry = regex(_TOML_ENTRY).match(text, at)
+        if not entry or not entry["table"]:
+            at = _toml_pair(text, at, table)
+        elif entry[0].endswith("]]") != bool(entry["array"]):
+            raise SyntaxFault(text, at, "a table's brackets don't match")
+        else:
+            parent, last = _toml_parent(text, at, root, entry["table"])
+            how = "array" if entry["array"] else "table"
+            known = parent.setdefault(last, {})
+            if known is None or known.get(None) not in (None, entry["array"] and how):
+                raise SyntaxFault(text, at, f"{entry['table']} is defined twice")
+            table = parent[last] = {**({} if entry["array"] else known), None: how}
+            at = entry.end()
+        if not regex(_END_OF_ROW).match(text, at):
+            raise SyntaxFault(text, at, "expected the end of the line")
+
+
+def _toml_parent(text: str, at: int, table: Any, key: str) -> tuple[Any, str]:
+    """The table that holds a dotted key's last part, and that part."""
+    parts = list(map(_unquoted, regex(_TOML_KEY_PART).findall(key)))
+    for part in parts[:-1]:
+        table = table.setdefault(part, {})
+        if table is None:
+            raise SyntaxFault(text, at, f"{part} is defined twice")
+    return table, parts[-1]
+
+
+def _toml_pair(text: str, at: int, table: dict[str | None, Any]) -> int:
+    entry = regex(_TOML_ENTRY).match(text, at)
+    if not entry or not entry["key"]:
+        raise SyntaxFault(text, at, "expected `key = value`")
+    parent, last = _toml_parent(text, at, table, entry["key"])
+    if last in parent:
+        raise SyntaxFault(text, at, f"{entry['key']} is defined twice")
+    parent[last] = None
+    return _toml_value(text, entry.end())
+
+
+def _toml_value(text: str, at: int) -> int:
+    """Returns its end. An inline table may span lines, as it may since TOML 1.1."""
+    closing = {"[": "]", "{": "}"}.get(text[at : at + 1])
+    if not closing:
+        if found := regex(_TOML_PLAIN_VALUE).match(text, at):
+            return found.end()
+        raise SyntaxFault(text, at, "an invalid value")
+    keys: dict[str | None, Any] = {}
+    at += 1
+    while not text.startswith(closing, at := skip(_TOML_GAP, text, at)):
+        end = _toml_value(text, at) if closing == "]" else _toml_pair(text, at, keys)
+        at = skip(_TOML_GAP, text, end)
+        if not text.startswith((",", closing), at):
+            raise SyntaxFault(text, end, f"expected ',' or '{closing}'")
+        at += text[at] == ","
+    return at + 1
+
+
+# 5. Words
 #
 # A word is a run of letters, digits, marks and underscores, in any script.
-
-# Where `$el` is one name. In PHP, shell or a Kotlin string it is a sigil before the name `el`.
-_DOLLAR_SUFFIXES = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .html .htm .java .sol"
-
-# The parts of Unicode that hold marks. Looking through all of it would take 25 times as long.
-_BLOCKS_WITH_MARKS = (
-    range(0x300, 0x3100),
-    range(0xA600, 0xAC00),
-    range(0xFB00, 0xFF00),
-    range(0x10100, 0x12000),
-    range(0x13400, 0x13500),
-    range(0x16100, 0x17000),
-    range(0x1BC00, 0x1F000),
-    range(0xE0100, 0xE0200),
-)
-_JOINERS = "\u200c\u200d"  # invisible, inside Persian and Indic words
 
 
 def find_words(path: str, text: str, words: Iterable[str]) -> Iterator[tuple[int, int]]:
@@ -2233,129 +2224,99 @@ def find_words(path: str, text: str, words: Iterable[str]) -> Iterator[tuple[int
     A letter of an escape, a format specifier or a literal's prefix is no word, so a word may
     start straight after one.
     """
-    sought = sorted(set(filter(None, words)), key=lambda word: (-len(word), word))
-    if not any(word in text for word in sought):
-        return
-    letter = word_character(path)
-    pattern = re.compile(either(*(_whole_word(word, letter) for word in sought)))
-    for found in pattern.finditer(_NotationFinder(path, text, sought).blanked()):
-        yield found.span()
+    sought = sorted({word for word in words if word and word in text}, key=len, reverse=True)
+    if sought:
+        letter = word_character(path)
+        pattern = re.compile(either(*(_whole_word(word, letter) for word in sought)))
+        blanked = _without_notation(text, lexicon_of(path, text), sought)
+        yield from map(re.Match.span, pattern.finditer(blanked))
 
 
-class _NotationFinder:
-    """Finds the letters of notation that touch some words. Only those make it mask the text."""
+def _without_notation(text: str, language: Language, words: list[str]) -> str:
+    """The text, with a NUL for each letter of notation that touches a word (longest first)."""
+    any_word = re.compile(either(*map(re.escape, words)))
+    phrases = [word for word in words if not regex(r"\w+").fullmatch(word)]
+    passages = list(_passages(text, any_word))
+    setting_at = None  # most texts need no mask
+    characters: list[str] = []
+    for notation in (*_COMMON_NOTATIONS, *language.notations) if passages else ():
+        find = functools.partial(regex(notation.pattern).finditer, text)
+        for found in itertools.chain.from_iterable(itertools.starmap(find, passages)):
+            # 1. It must touch a word. A phrase that spells it out, as `"%s" % a` does, may match.
+            start, end = found.span("letters")
+            if start < 0 or (characters and characters[end - 1] == "\0"):
+                continue
+            near = any_word.search(text, start, end + len(words[0]))
+            if not near or near.start() > end:
+                continue
+            if phrases and any(
+                each in text[max(end - len(each), 0) : found.start() + len(each)]
+                for each in phrases
+            ):
+                continue
 
-    def __init__(self, path: str, text: str, words: list[str]) -> None:
-        self._text = text
-        self._language = lexicon_of(path, text)
-        self._words = set(words)
-        self._phrases = [word for word in words if not regex(r"\w+").fullmatch(word)]
-        self._any_word = re.compile(either(*map(re.escape, words)))
-        self._longest = len(words[0])
+            # 2. It must be notation where it stands.
+            setting_at = setting_at or _settings(text, language)
+            setting, opening = setting_at(start)
+            is_word = notation.may_start_a_word and text[start : skip(WORD, text, start)] in words
+            is_code = (
+                notation.is_code_in_a_hole
+                and regex(language.has_holes).match(text, opening)
+                and regex(language.hole).search(text, max(opening, start - MAX_LABEL), start)
+            )
+            if setting in notation.settings and not is_word and not is_code:
+                characters = characters or list(text)
+                characters[start:end] = "\0" * (end - start)
+    return "".join(characters) or text
 
-    def blanked(self) -> str:
-        """The text, with a NUL for each of those letters."""
-        ends: dict[int, int] = {}
-        passages = list(self._passages())
-        for notation in (*_COMMON_NOTATIONS, *self._language.notations):
-            find = functools.partial(regex(notation.pattern).finditer, self._text)
-            for found in itertools.chain.from_iterable(itertools.starmap(find, passages)):
-                start, end = found.span("letters")
-                is_new = start >= 0 and ends.get(start, 0) < end
-                if is_new and self._touches_a_word(found) and self._holds(notation, start):
-                    ends[start] = end
-        pieces: list[str] = []
-        at = 0
-        for start in sorted(ends):
-            if ends[start] > at:
-                pieces += (self._text[at:start], "\0" * (ends[start] - max(start, at)))
-                at = ends[start]
-        return "".join(pieces) + self._text[at:]
 
-    def _passages(self) -> Iterator[tuple[int, int]]:
-        """The runs of lines that hold a word's text. Notation never spans two lines."""
-        text = self._text
-        end = 0
-        while found := self._any_word.search(text, end):
-            start = max(text.rfind("\n", end, found.start()), end)
-            end = text.find("\n", found.end() + _PASSAGE_CHARS) + 1 or len(text)
+def _passages(text: str, any_word: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+    """The runs of lines in which notation, which never spans two lines, could touch a word."""
+    at = end = 0
+    while found := any_word.search(text, at):
+        start, at = found.span()
+        if at - start <= _SHORT_WORD or regex(_LONG_NOTATION).search(text, start - 20, start):
+            start = max(text.rfind("\n", end, start), end)
+            at = end = text.find("\n", at + _PASSAGE_CHARS) + 1 or len(text)
             yield start, end
 
-    def _touches_a_word(self, notation: re.Match[str]) -> bool:
-        """One that spells the notation out, as `"%s" % a` does, is matched as it stands."""
-        start, end = notation.span("letters")
-        near = self._any_word.search(self._text, start, end + self._longest)
-        if not near or near.start() > end:
-            return False
-        return not self._phrases or not any(
-            self._text.find(phrase, max(end - len(phrase), 0), notation.start() + len(phrase)) >= 0
-            for phrase in self._phrases
-        )
 
-    def _holds(self, notation: Notation, at: int) -> bool:
-        text, language = self._text, self._language
-        setting, opening = self._setting(at)
-        if setting not in notation.settings:
-            return False
-        if notation.may_start_a_word and text[at : skip(WORD, text, at)] in self._words:
-            return False
-        return not (
-            notation.is_code_in_a_hole
-            and regex(language.hole).search(text, max(opening, at - MAX_LABEL), at)
-            and regex(language.has_holes).match(text, opening)
-        )
+def _settings(text: str, language: Language) -> Callable[[int], tuple[Setting, int]]:
+    """A function that tells what surrounds an offset, and where its literal opens."""
+    rows = text.replace("\\\r\n", " \\\n").replace("\r", "\n")  # as long as the text
+    code = masked_source(f"\n{rows}\n", language).code[1:]
+    openings = list(map(re.Match.start, regex('"+').finditer(code)))
+    is_raw = regex(language.raw).match
 
-    def _setting(self, at: int) -> tuple[Setting, int]:
-        """What surrounds an offset, and where the literal opens, if it is in one."""
-        code = self._code
+    def setting_at(at: int) -> tuple[Setting, int]:
         if code[at] == '"':
-            opening = self._openings[bisect.bisect_right(self._openings, at) - 1]
+            opening = openings[bisect.bisect_right(openings, at) - 1]
             if opening == at:  # a prefix, as in `r"..."`
                 return Setting.CODE, at
-            if self._text.startswith(("/", "%r"), opening):
+            if text.startswith(("/", "%r"), opening):
                 return Setting.REGEX, opening
-            is_raw = regex(self._language.raw).match(self._text, opening)
-            return Setting.RAW_STRING if is_raw else Setting.STRING, opening
+            return Setting.RAW_STRING if is_raw(text, opening) else Setting.STRING, opening
         # A directive is masked as spaces, with any strings in it.
-        if code[at].isspace() or self._language.has_bare_text:
+        if code[at].isspace() or language.has_bare_text:
             return Setting.PROSE, 0
-        is_suffix = code[at - 1 : at] == '"'
-        return Setting.AFTER_A_LITERAL if is_suffix else Setting.CODE, at
+        return Setting.AFTER_A_LITERAL if code[at - 1 : at] == '"' else Setting.CODE, at
 
-    @functools.cached_property
-    def _code(self) -> str:
-        """The mask, at the text's own offsets. A CR counts as a line break."""
-        text = self._text.replace("\\\r\n", " \\\n").replace("\r", "\n")
-        return masked_source(f"\n{text}\n", self._language).code[1:]
-
-    @functools.cached_property
-    def _openings(self) -> list[int]:
-        return [found.start() for found in regex('"+').finditer(self._code)]
-
-
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+    return setting_at
 
 
 @functools.lru_cache(maxsize=None)
 def _marks() -> str:
     """Accents, vowel signs and the like, as ranges for a character class: `\\w` lacks them."""
-    runs: list[list[int]] = []
-    for block in _BLOCKS_WITH_MARKS:
-        for point in block:
-            if unicodedata.category(chr(point))[0] != "M":
-                continue
-            if runs and runs[-1][1] == point - 1:
-                runs[-1][1] = point
-            else:
-                runs.append([point, point])
-    return "".join(f"{chr(first)}-{chr(last)}" for first, last in runs)
+    characters = map(chr, itertools.chain(*_BLOCKS_WITH_MARKS))
+    runs = itertools.groupby(characters, lambda each: unicodedata.category(each)[0] == "M")
+    marks = ["".join(run) for is_mark, run in runs if is_mark]
+    return "".join(f"{run[0]}-{run[-1]}" for run in marks)
 
 
 def word_character(path: str) -> str:
     """Regex source, with no groups, for one character of a word in this file's language."""
     letter = rf"[\w{_JOINERS}{_marks()}]"
-    if _suffix(path) in _DOLLAR_SUFFIXES.split():
+    if os.path.splitext(path)[1].lower() in _DOLLAR_SUFFIXES.split():
         return rf"(?:{letter}|\$(?!\{{))"  # `${` opens a hole in a template string
     return letter
 

@@ -1,12 +1,20 @@
-r"""What a text defines, with the lines of each, and what an edit left broken in it. Pure.
+r"""What a text defines, and what an edit left broken in it. Pure.
 
-1. `scan` is the one way in. A version is scanned once, and each fact is worked out when asked for.
+`scan` gives the definitions of one version. Its line numbers count from 1.
+
+1. A version is scanned once, and each fact is worked out when asked for.
 2. A scanner in `fstate_languages` gives spans, in offsets. Only offsets become line numbers, so a
    line ends at "\n" whatever the language thinks.
 3. A span inside another is its member, and is named after it: `Class.method`.
 4. The comment directly above a span belongs to it, unless it speaks for the whole file.
 5. A text with conflict markers is scanned twice, once with each side.
 6. A damaged text still has definitions. `Scan.doubt` says whose bounds can't be trusted.
+
+`Revision.loose_ends` compares two versions. Its lines count from 0, until they are worded.
+
+7. Only what was sound before and is broken now is told of. Where we are unsure, nothing is.
+8. Cost follows the edit. The lines around each hunk are looked at first, and the whole text only
+   if they can't show that the hunk is harmless. Only the whole text gives a warning.
 """
 
 from __future__ import annotations
@@ -18,20 +26,17 @@ import difflib
 import enum
 import functools
 import itertools
-import json
 import operator
-import os
 import re
 import symtable
 import sys
 import warnings
 from functools import cached_property
-from typing import Any, Callable, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Callable, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import fstate_languages as languages
 from fstate_files import Text
 from fstate_languages import (
-    MAX_DEPTH,
     MAX_LABEL,
     REMARK,
     Kind,
@@ -51,8 +56,75 @@ from fstate_languages import (
 __all__: list[str] = []
 
 MAX_CHARS = 3_000_000  # dense generated code beyond this takes many seconds
+_MAX_DEPTH = 40  # deeper definitions are dropped, since each level lengthens every name
 _MAX_SUGGESTIONS = 5
+_MAX_PARSED_BYTES = 1024 * 1024  # parsing more takes seconds and hundreds of megabytes
+_MAX_PREAMBLE = 20_000  # bytes at the top of a file, in which an edit's imports are sought
+_MOST_EXCERPTS = 30  # from here on, to parse the whole file is the cheaper way
+_MOST_LOOKUPS = 2_000_000  # `symtable` goes through all of a scope's children for each name
+_MOST_ENDS = 20  # in one file
+_LEAD = 200  # characters before a name that a pattern can look at
+
+_PAIRS = ("()", "[]", "{}")
 _CONFLICT_MARKER = r"\n(?P<sign>[<|=>])(?P=sign){6,}(?P<label>\x20[^\n]*)?(?=\n)"
+
+_OUTERMOST_FUNCTION = rb"\n(?:async |export )*(?:def|class|func|function) "
+# By suffix, an import statement. In Go, `names` holds each package's path.
+_JS_NAMES = r"(?:[\w$]+ , )?(?:[\w$]+|\*(?: as\s [\w$]+)?|\{[^{}]*\})"
+_JS_IMPORT = (
+    rf"(?:import|export|const|let|var)\b (?:type\s )?(?P<names>{_JS_NAMES}) "
+    r"""(?:from|= require\() ['"](?P<source>[^'"\n]*)['"](?!\) [.(])\)?;?"""
+)
+_IMPORT_STATEMENTS = {
+    ".py": r"(?:from\s (?P<source>[\w.]+) import|import)\b"
+    r"(?P<names>\x20*\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\n;\\]|\\\n)*)",
+    ".go": r'import\b (?P<names>\((?:[^)/"]|"[^"\n]*"|//[^\n]*\n)*\)|[\w.]* "[^"\n]*")',
+    ".java": r"import\s (?:static\s )?(?P<names>[\w.*]+);",
+    ".rs": r"(?:pub(?:\(\w+\))?\s )?use\s (?P<names>[\w:{},*\s]+);",
+    ".php": r"(?<=\n)use\s (?:function\s )?(?P<names>[\w\\{},\s]+);",
+    ".js": _JS_IMPORT,
+}
+_IMPORTED_NAME = r"(?<![\w$.*])(?P<path>[\w$.*]+)(?:(?:\s as\s| :) (?P<alias>[\w$]+))? (?=[,})]|\Z)"
+_GO_PACKAGE = r'(?P<alias>[\w.]+)?[\t\x20]*"(?P<path>[^"\n]*?(?P<last>[\w-]+)(?:[./]v\d+)?)"'
+# No other file of a Go package is likely to have a variable of such a name, as it may have `log`.
+_GO_STANDARD = "bufio bytes context errors filepath fmt http io json os sort strconv strings time"
+TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
+# Patterns for `Code.find`.
+BARE_NAME = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
+_DECLARATIONS = (
+    r"\b(?:const|let|var|func|function|fn|class|struct|enum|interface|trait|type)[\s*]+NAME",
+    r"\b(?:const|let|var) [{\[][^=;]*NAME",
+    r"NAME(?:, \w+)* :=",
+)
+_PLAIN_USE = r"""\n(?! (?:import|from|def|class)\b)[^\n"'`#/*]*(?<!\.)NAME[.(]"""
+
+# Python
+_BUILTINS = {*dir(builtins), "WindowsError", "aiter", "anext", "reveal_type"} | {
+    *"BaseExceptionGroup EncodingWarning ExceptionGroup PythonFinalizationError".split()
+}
+_PYTHON_HEADS = (b"class ", b"def ", b"async def ")
+_FIRST_METHOD = rb"\n(class .*:\r?\n)(?:.*\n)*?([\t ]+)(?:class|def|async def) "
+_BINDS_UNSEEN = r"\bimport\s \*|\bglobals\(\)(?:\[|\.update)|\bexcept\s \(?NameError"
+# Symbol tables miss a name in `__all__`, in a quoted annotation and in a type comment.
+_QUOTED_USES = (
+    r"""["'](?:[\w.,|\[\]\x20]*[\[,|]\x20?)?NAME(?:["'\[\],.]|\x20\|)""",
+    r"# type:[^\n]*NAME",
+)
+_OUTERMOST_BINDINGS = (r"\n(?:(?:async )?def|class)\s NAME", r"\nNAME [:=]")
+# A comment, a number, or the text of a plain string.
+_NAMELESS = r"""(?<!\x20)\x20*#[^\n"']*(?=\n)|\b\d+\b|(?<=[\x20(\[]")[\w\x20.]+(?="[,)\]\n])"""
+_NEWER_SYNTAX = r" (?:match\b.*:|type\s \w|(?:async )?(?:def|class)\s \w+\[|except \*|with \()"
+
+# Group 1 is a bracket, or what can hide one. Strings and comments with no brackets are passed over.
+_SIGN = either(
+    r"""(?<!")"(?:[^][(){}"`\\\n]|\\\w)*"(?!")|(?<!')'[^][(){}"'`\\\n]*'(?!')""",
+    r"""(?://|#\x20)[^][(){}"`\\*?\n]*(?=\n)""",
+    r"""([][(){}"'`\\]|(?://|#)[^\n]*|/\*|\*/|<<|</?script|<\?|\?>|(?<![^\n])\s*[A-Z_]+;?\s*\n)""",
+)
+# Rows of YAML or TOML: one that opens an entry; the last word of a key; one that matters far off.
+_ENTRY_ROW = rb'\s*(?:-\s|\[+[\w"]|[^\s#].*?(?::\s|=))'
+_KEY_WORD = rb"""(?!\s*(?:-\s|\[\[))[^:=#]*?([^\s"'.\[:=]{1,200})["']? *[:=\]]"""
+_ANCHOR_OR_DIVIDER = r"(?m)(?<![\w&])&[\w-]|^---"
 
 
 def scan(path: str, text: str) -> Scan:
@@ -95,6 +167,11 @@ class Group(NamedTuple):
     is_ordered: bool  # its values depend on the order of its members, as with `iota`
 
 
+class Flaw(NamedTuple):
+    line: int
+    problem: str
+
+
 class Scan:
     """One version of a text. Line numbers count from 1, and line indexes from 0."""
 
@@ -130,7 +207,7 @@ class Scan:
         if self.why_no_names:
             return []
         if len(self._sides) == 1:
-            return self._sides[0].definitions
+            return _definitions(self._sides[0])
         return _merged(self._sides, self.conflicts)
 
     def enclosing(self, number: int) -> Definition | None:
@@ -254,18 +331,18 @@ class Scan:
         """Why a definition's bounds are unsure, with a line number; or "" if they are sure."""
         if definition.conflict:
             return f"the conflict marker on line {definition.conflict} leaves its bounds unsure"
-        damage = self._inspectors[definition.source].first_damage(definition)
+        damage = next(_damage_to(definition, self.stray_markers), None)
         return f"{damage.problem} on line {damage.line} leaves its bounds unsure" if damage else ""
 
-    @cached_property
-    def _inspectors(self) -> dict[_Source, _Inspector]:
-        return {side: _Inspector(side, self.stray_markers) for side in self._sides}
+    @property
+    def bracket_fault(self) -> Flaw | None:
+        """The first bracket of the text that has no partner."""
+        return next(filter(None, (side.bracket_fault for side in self._sides)), None)
 
-    @cached_property
-    def bracket_fault(self) -> str:
-        """The first bracket of the text that has no partner, as "line 3: ..."; or ""."""
-        faults = (inspector.bracket_fault for inspector in self._inspectors.values())
-        return next((f"line {fault.line}: {fault.problem}" for fault in faults if fault), "")
+    @property
+    def brace_fault(self) -> Flaw | None:
+        """The same, of braces alone. Macros can leave parentheses uneven in a sound file."""
+        return self._sides[0].unpaired("{}", 0, sys.maxsize)
 
     @property
     def conflicts(self) -> list[Conflict]:
@@ -283,11 +360,11 @@ class Scan:
         return _conflict_markers(self._whole)
 
     @cached_property
-    def _whole(self) -> _Source:
-        return _Source(self._text, self._lexicon)
+    def _whole(self) -> _Side:
+        return _Side(self._text, self._lexicon)
 
     @cached_property
-    def _sides(self) -> list[_Source]:
+    def _sides(self) -> list[_Side]:
         """The text itself; or, if it has conflict markers, the text with each side taken."""
         if not self.conflicts and not self.stray_markers:
             return [self._whole]
@@ -296,7 +373,7 @@ class Scan:
         for start, base, divider, end in self.conflicts:
             not_ours.update([start, *range(base, end + 1)])
             not_theirs.update([*range(start, divider + 1), end])
-        return [_Source(self._text, self._lexicon, lines) for lines in (not_ours, not_theirs)]
+        return [_Side(self._text, self._lexicon, lines) for lines in (not_ours, not_theirs)]
 
 
 class Definition:
@@ -313,7 +390,7 @@ class Definition:
     whole: Definition | None = None  # for an overloaded signature: all of them, and the body
     conflict = 0  # the line of a conflict marker that makes its bounds unsure
 
-    def __init__(self, source: _Source, span: Span, scope: _Scope) -> None:
+    def __init__(self, source: _Side, span: Span, scope: _Enclosure) -> None:
         self.source = source
         self.span = span
         self.last_span = span  # of overloaded signatures, the one with the body
@@ -361,18 +438,36 @@ class Definition:
 
     @cached_property
     def parameters(self) -> list[_Parameter] | None:
-        return _parameters_of(
-            self.source.code[self.span.name_at : self.span.body], self.source.language
-        )
+        """Those in its signature's first parentheses. None if it has none."""
+        signature = self.source.code[self.span.name_at : self.span.body]
+        opening = regex(r"(?<!operator)\(").search(signature)
+        if not opening:
+            return None
+        parameters = []
+        for written in _split_parameters(signature[opening.start() :]):
+            found = regex(self.source.language.parameter).fullmatch(written)
+            parts = found.groupdict("") if found else {"type": written, "name": written}
+            type_ = parts["type"].strip() + parts.get("size", "")
+            parameters.append(_Parameter(written, type_, parts["name"]))
+        return parameters
 
     @property
     def body(self) -> int:
-        return self.source.first_body_line(self.last_span)
+        source, span = self.source, self.last_span
+        if source.code.startswith(("{", ":"), span.body):
+            return source.line_of(span.body) + 1
+        return source.line_of(span.head + len(source.text[span.head : span.body].rstrip())) + 1
 
     @cached_property
     def doc(self) -> str:
         """Its docstring, or else the comment directly above."""
-        doc = self.source.docstring_text(self.span)
+        doc = ""
+        if found := self.source.docstring(self.span):
+            literal = self.source.text[found.start("literal") : found.end("literal")]
+            doc = literal[3:-3] if literal.startswith(('"""', "'''")) else literal[1:-1]
+            if not found["raw"]:
+                escapes = {"\n": "", "n": "\n", "t": "\t"}
+                doc = regex(r"""\\([\n\\'"nt])""").sub(lambda m: escapes.get(m[1], m[1]), doc)
         if not doc:
             comment = "".join("\n" + each.text for each in self._comments)
             doc = regex(languages.COMMENT_MARKER).sub("\n", comment)
@@ -395,13 +490,14 @@ class Definition:
     @property
     def shares_lines(self) -> bool:
         """Whether its lines or its statement hold something else too, as in `a, b = 1, 2`."""
+        source, end = self.source, self.last_span.end
         if self.kind is Kind.HEADING:
             return False
-        return (
-            self.span.role is Role.ONE_OF_SEVERAL
-            or self.source.own_line_start(self.span.start) is None
-            or not self.source.ends_its_line(self.last_span.end)
-        )
+        if self.span.role is Role.ONE_OF_SEVERAL or source.own_line_start(self.span.start) is None:
+            return True
+        line_break = source.line_starts[source.line_of(end - 1)] - 1
+        has_more = skip(r"[\s;,]{0,999}", source.code, end) < line_break
+        return has_more or source.code[line_break] == REMARK  # a comment that runs on
 
     @property
     def group(self) -> Group | None:
@@ -477,37 +573,28 @@ class _Parameter(NamedTuple):
     name: str
 
 
-def _parameters_of(signature: str, language: Language) -> list[_Parameter] | None:
-    """The parameters in a signature's first parentheses. None if it has none."""
-    opening = regex(r"(?<!operator)\(").search(signature)
-    if not opening:
-        return None
-    parameters = []
-    for written in _split_parameters(signature[opening.start() :]):
-        name = type_ = written
-        if found := regex(language.parameter).fullmatch(written):
-            name = found["name"]
-            type_ = found["type"].strip() + (found.groupdict().get("size") or "")
-        parameters.append(_Parameter(written, type_, name))
-    return parameters
+def list_items(code: str, at: int, openings: str) -> list[str] | None:
+    """The items of a bracketed list in masked code, from `at` to its closing bracket.
+
+    `openings` is "([{", or "([{<" where `<` is a bracket. None if the list is never closed.
+    """
+    closings = ")]}>"[: len(openings)]
+    items = []
+    depth = 0
+    for sign in regex(r"[-=]>|[][(){}<>,]").finditer(code, at):
+        depth += (sign[0] in openings) - (sign[0] in closings)
+        if depth < 0 or (not depth and sign[0] == ","):
+            items.append(code[at : sign.start()].strip())
+            at = sign.end()
+        if depth < 0:
+            return list(filter(None, items))
+    return None
 
 
 def _split_parameters(code: str) -> list[str]:
     """The entries of the parentheses that `code` starts with."""
-    entries = [""]
-    depth = 0
-    for token in regex(r"[-=]>|[][(){}<>,]|[^][(){}<>,=-]+|.").findall(code):
-        if token in (")", "]", "}", ">"):
-            depth -= 1
-        if depth == 1 and token == ",":
-            entries.append("")
-        elif depth > 0:
-            entries[-1] += token
-        elif token == ")":
-            break
-        if token in ("(", "[", "{", "<"):
-            depth += 1
-    return [entry for entry in map(_essentials, entries) if entry not in ("", "void")]
+    items = list_items(code, 1, "([{<") or list_items(code, 1, "([{") or []
+    return [entry for entry in map(_essentials, items) if entry not in ("", "void")]
 
 
 def _essentials(parameter: str) -> str:
@@ -556,7 +643,7 @@ def _is_short_for(given: str, parameter: _Parameter) -> bool:
 # The text and its mask
 
 
-class _Source:
+class _Side:
     """A text and its mask, with the questions that a definition asks of them.
 
     The lines in `left_out` are the other side of a conflict. They take up no offsets, so every
@@ -584,10 +671,6 @@ class _Source:
     def spans(self) -> list[Span]:
         return sorted(find_spans(self.masked), key=operator.attrgetter("start"))
 
-    @cached_property
-    def definitions(self) -> list[Definition]:
-        return _definitions(self, self.spans)
-
     def _rows(self, text: str) -> list[str]:
         starts = self.line_starts
         return [text[start : max(start, after - 1)] for start, after in zip(starts, starts[1:])]
@@ -610,7 +693,9 @@ class _Source:
         inside = {index for index, start in enumerate(starts) if code[start - 1] == '"'}
         shiftable = [*self.masked.text_blocks, *self.masked.shiftable]
         if inside and self.language.scanner is Scanner.PYTHON:
-            shiftable += self._docstrings()
+            of_module = regex(languages.PYTHON_DOCSTRING).match(code)
+            docstrings = filter(None, [of_module, *map(self.docstring, self.spans)])
+            shiftable += [found.span("literal") for found in docstrings]
         return inside.difference(*(self.later_lines(*extent) for extent in shiftable))
 
     def is_quoted(self, offset: int) -> bool:
@@ -621,11 +706,46 @@ class _Source:
         after = bisect.bisect_right(markup, (offset + 1,))
         return not after or markup[after - 1][1] <= offset
 
-    def _docstrings(self) -> Iterator[tuple[int, int]]:
-        of_module = regex(languages.PYTHON_DOCSTRING).match(self.code)
-        for found in (of_module, *map(self.docstring, self.spans)):
-            if found:
-                yield found.span("literal")
+    @cached_property
+    def unclosed(self) -> int | None:
+        """The offset of a literal or a comment that the text ends in."""
+        filler, markup = self.code[-1], self.masked.shiftable
+        ends_in_markup = markup and markup[-1][1] == len(self.code)
+        if filler not in ('"', REMARK) or (ends_in_markup and not self.language.is_prose):
+            return None
+        return len(self.code.rstrip(filler))
+
+    @cached_property
+    def flags(self) -> list[Span]:
+        """What the scanner could not make out."""
+        return [span for span in self.spans if span.role is Role.DAMAGE]
+
+    @cached_property
+    def bracket_fault(self) -> Flaw | None:
+        return self.unpaired(self.language.brackets, 0, len(self.code))
+
+    def unpaired(self, brackets: str, start: int, end: int) -> Flaw | None:
+        """The first of these brackets, outside comments and literals, that has no partner."""
+        code, line_of = self.code, self.line_of
+        openings: list[int] = []
+        for found in (
+            regex(f"[{re.escape(brackets)}]").finditer(code, start, end) if brackets else ()
+        ):
+            bracket, at = found[0], found.start()
+            if bracket in "([{":
+                openings.append(at)
+            elif not openings:
+                return Flaw(line_of(at), f"unmatched '{bracket}'")
+            elif code[(opening := openings.pop())] + bracket not in _PAIRS:
+                partner = f"'{code[opening]}' on line {line_of(opening)}"
+                return Flaw(line_of(at), f"'{bracket}' does not match {partner}")
+        if openings:
+            return Flaw(line_of(openings[-1]), f"'{code[openings[-1]]}' was never closed")
+        return None
+
+    def indent(self, number: int) -> int:
+        row = self.rows[number - 1]
+        return len(row[: len(row) - len(row.lstrip())].expandtabs())
 
     # The parts of a span
 
@@ -638,13 +758,6 @@ class _Source:
             return start
         start = self.code.rfind("\n", 0, start) + 1
         return start if skip(" ", self.code, start) >= offset else None
-
-    def ends_its_line(self, end: int) -> bool:
-        """Whether nothing follows on its line, but for a comment that ends there too."""
-        line_break = self.line_starts[self.line_of(end - 1)] - 1
-        if self.code[line_break] == REMARK:
-            return False
-        return end >= line_break or skip(r"[\s;,]{0,999}", self.code, end) >= line_break
 
     def signature(self, span: Span) -> str:
         """The text from its head to its body, on one line and without comments."""
@@ -659,27 +772,10 @@ class _Source:
             written = regex(r"(?<=[(\[<])\n|,?\n(?=[)\]>])").sub("", written)
         return " ".join(written.split())
 
-    def first_body_line(self, span: Span) -> int:
-        if self.code.startswith(("{", ":"), span.body):
-            return self.line_of(span.body) + 1
-        signature = self.text[span.head : span.body].rstrip()
-        return self.line_of(span.head + len(signature)) + 1
-
     def docstring(self, span: Span) -> re.Match[str] | None:
         if self.language.scanner is not Scanner.PYTHON or span.kind is not Kind.CODE:
             return None
         return regex(languages.PYTHON_DOCSTRING).match(self.code, span.body + 1)
-
-    def docstring_text(self, span: Span) -> str:
-        found = self.docstring(span)
-        if not found:
-            return ""
-        literal = self.text[found.start("literal") : found.end("literal")]
-        doc = literal[3:-3] if literal.startswith(('"""', "'''")) else literal[1:-1]
-        if found["raw"]:
-            return doc
-        escapes = {"\n": "", "n": "\n", "t": "\t"}
-        return regex(r"""\\([\n\\'"nt])""").sub(lambda each: escapes.get(each[1], each[1]), doc)
 
     def next_code_line(self, number: int) -> int:
         """The first line after this one that holds code; or the line after the last."""
@@ -718,7 +814,7 @@ class _Comment(NamedTuple):
     text: str
 
 
-def _comments_above(source: _Source, span: Span) -> list[_Comment]:
+def _comments_above(source: _Side, span: Span) -> list[_Comment]:
     """The comments that belong to a span, from the top down."""
     line_start = source.own_line_start(span.start)
     if line_start is None:
@@ -760,7 +856,7 @@ def _comments_above(source: _Source, span: Span) -> list[_Comment]:
     return comments
 
 
-def _header_size(source: _Source, comments: list[_Comment]) -> int:
+def _header_size(source: _Side, comments: list[_Comment]) -> int:
     """How many of these comments are a licence or a directive for the file, or precede one."""
     size = 0
     licence_marker = ""  # while the text of a licence runs on, in line comments of one style
@@ -781,170 +877,88 @@ def _header_size(source: _Source, comments: list[_Comment]) -> int:
 # Damage
 
 
-class _Damage(NamedTuple):
-    line: int
-    problem: str
+def _damage_to(definition: Definition, stray_markers: list[int]) -> Iterator[Flaw]:
+    """Signs that a definition may not end where the scanner ended it, the plainest first."""
+    source, language = definition.source, definition.source.language
+    text, code, line_of = source.text, source.code, source.line_of
+    start, end = definition.span.start, definition.last_span.end
+    below = source.next_code_line(definition.end)
 
+    # 1. A conflict marker inside it or next to it: half a conflict may still be there.
+    index = bisect.bisect_left(stray_markers, definition.top - 1)
+    if index < len(stray_markers) and stray_markers[index] <= below:
+        yield Flaw(stray_markers[index], "the conflict marker")
 
-class _Inspector:
-    """Looks for signs that a definition may not end where the scanner ended it."""
-
-    def __init__(self, source: _Source, stray_markers: list[int]) -> None:
-        self._source = source
-        self._language = source.language
-        self._stray_markers = stray_markers
-
-    def first_damage(self, definition: Definition) -> _Damage | None:
-        start, end = definition.span.start, definition.last_span.end
-        return (
-            self._stray_marker(definition)
-            or self._template_line(definition)
-            or self._unclosed_literal(definition)
-            or self._stray_quote(start, end)
-            or self._flagged(start, end)
-            or self._unpaired_bracket(definition)
-            or self._half_a_conditional(start, end)
-        )
-
-    def _at(self, offset: int, problem: str) -> _Damage:
-        return _Damage(self._source.line_of(offset), problem)
-
-    def _stray_marker(self, definition: Definition) -> _Damage | None:
-        """One inside a definition or next to it: half a conflict may still be there."""
-        markers = self._stray_markers
-        index = bisect.bisect_left(markers, definition.top - 1)
-        if index < len(markers) and markers[index] <= self._source.next_code_line(definition.end):
-            return _Damage(markers[index], "the conflict marker")
-        return None
-
-    def _template_line(self, definition: Definition) -> _Damage | None:
-        """One inside a definition, or directly below, where it could add to the definition."""
-        source = self._source
-        stop = source.line_starts[min(source.next_code_line(definition.end), len(source.rows))]
-        pattern = regex(rf"\n[\t\x20]*(?:{self._language.template})")
-        found = pattern.search(source.code, definition.span.start, stop)
-        if not found:
-            return None
-        number = source.line_of(found.start() + 1)
-        is_complete = (
-            definition.kind is not Kind.CODE
-            and definition.head == definition.end < number
-            and self._indent(number) <= self._indent(definition.head)
-            and not regex(languages.OPEN_ENTRY).search(source.masked_rows[definition.end - 1])
-        )
-        return None if is_complete else _Damage(number, "the template")
-
-    def _unclosed_literal(self, definition: Definition) -> _Damage | None:
-        """The quote that is missing may be an earlier one, since it inverts each later pair."""
-        source, opening = self._source, self._unclosed
-        if opening is None:
-            return None
-        start, end = definition.span.start, definition.last_span.end
-        is_long = source.text.count("\n", start, end) > source.code.count("\n", start, end)
-        if end > opening or (
-            (is_long or skip(" ", source.code, end) > opening)
-            and not self._layout_agrees(definition, source.rows)
+    # 2. A template line inside it; or directly below, unless it is a key that has its value.
+    stop = source.line_starts[min(below, len(source.rows))]
+    if found := regex(rf"\n[\t\x20]*(?:{language.template})").search(code, start, stop):
+        number = line_of(found.start() + 1)
+        if (
+            definition.kind is Kind.CODE
+            or not definition.head == definition.end < number
+            or source.indent(number) > source.indent(definition.head)
+            or regex(languages.OPEN_ENTRY).search(source.masked_rows[definition.end - 1])
         ):
-            return self._at(opening, "the unclosed string or comment")
-        return None
+            yield Flaw(number, "the template")
 
-    @cached_property
-    def _unclosed(self) -> int | None:
-        return self._source.masked.unclosed()
+    # 3. An unclosed literal. An earlier quote may be the missing one: it inverts each later pair.
+    if (opening := source.unclosed) is not None:
+        is_long = text.count("\n", start, end) > code.count("\n", start, end)
+        is_near = is_long or skip(" ", code, end) > opening
+        if end > opening or (is_near and not _layout_agrees(definition, source.rows)):
+            yield Flaw(line_of(opening), "the unclosed string or comment")
+    for found in regex(language.stray_quote).finditer(code, start, end):
+        if text[found.start()] == found[0]:  # a string that its line doesn't close is not masked
+            yield Flaw(line_of(found.start()), "the unclosed string")
 
-    def _stray_quote(self, start: int, end: int) -> _Damage | None:
-        """A string that its line doesn't close is not masked, but for its quote."""
-        source = self._source
-        for found in regex(self._language.stray_quote).finditer(source.code, start, end):
-            if source.text[found.start()] == found[0]:
-                return self._at(found.start(), "the unclosed string")
-        return None
+    # 4. What the scanner itself could not make out.
+    index = bisect.bisect_left(source.flags, (start,))
+    if index < len(source.flags) and source.flags[index].start < end:
+        yield Flaw(line_of(source.flags[index].start), source.flags[index].owner)
 
-    def _flagged(self, start: int, end: int) -> _Damage | None:
-        """What the scanner itself could not make out."""
-        index = bisect.bisect_left(self._flags, (start,))
-        if index < len(self._flags) and self._flags[index].start < end:
-            return self._at(self._flags[index].start, self._flags[index].owner)
-        return None
+    # 5. An unpaired bracket in it; or elsewhere, if it may have paired up with the wrong one.
+    if fault := source.unpaired(language.brackets, start, end):
+        yield Flaw(fault.line, "the unpaired bracket")
+    if language.scanner in (Scanner.BRACES, Scanner.JSON) and source.bracket_fault:
+        if not _layout_agrees(definition, source.masked_rows):
+            yield Flaw(source.bracket_fault.line, "the unpaired bracket")
 
-    @cached_property
-    def _flags(self) -> list[Span]:
-        return [span for span in self._source.spans if span.role is Role.DAMAGE]
+    # 6. An `#if` that opens outside it and closes inside, or the reverse.
+    open_ifs = []
+    for found in languages.conditionals(text, code, start, end) if language.has_directives else ():
+        if found["word"].startswith("if"):
+            open_ifs.append(Flaw(line_of(found.start("word")), "the #if"))
+        elif not open_ifs:
+            yield Flaw(line_of(found.start("word")), f"the #{found['word']}")
+        elif found["word"] == "endif":
+            open_ifs.pop()
+    yield from open_ifs
 
-    def _unpaired_bracket(self, definition: Definition) -> _Damage | None:
-        """One in a definition; or elsewhere, if it may have paired up with the wrong bracket."""
-        fault = self._bracket_fault(definition.span.start, definition.last_span.end)
-        if not fault and self._language.scanner in (Scanner.BRACES, Scanner.JSON):
-            if self.bracket_fault and not self._layout_agrees(definition, self._source.masked_rows):
-                fault = self.bracket_fault
-        return _Damage(fault.line, "the unpaired bracket") if fault else None
 
-    @cached_property
-    def bracket_fault(self) -> _Damage | None:
-        return self._bracket_fault(0, len(self._source.code))
+def _layout_agrees(definition: Definition, rows: list[str]) -> bool:
+    """Whether indentation, a second witness, ends a definition where the scanner did."""
+    source = definition.source
+    indent = source.indent(definition.head)
 
-    def _bracket_fault(self, start: int, end: int) -> _Damage | None:
-        """The first bracket, outside comments and literals, that has no partner."""
-        if not self._language.brackets:
-            return None
-        code = self._source.code
-        openings: list[int] = []
-        for found in regex(f"[{re.escape(self._language.brackets)}]").finditer(code, start, end):
-            bracket = found[0]
-            if bracket in "([{":
-                openings.append(found.start())
-                continue
-            if not openings:
-                return self._at(found.start(), f"unmatched '{bracket}'")
-            opening = openings.pop()
-            if code[opening] + bracket not in ("()", "[]", "{}"):
-                partner = f"'{code[opening]}' on line {self._source.line_of(opening)}"
-                return self._at(found.start(), f"'{bracket}' does not match {partner}")
-        if openings:
-            return self._at(openings[-1], f"'{code[openings[-1]]}' was never closed")
-        return None
+    def closes(number: int) -> bool:
+        return rows[number - 1].lstrip().startswith((")", "]", "}"))
 
-    def _half_a_conditional(self, start: int, end: int) -> _Damage | None:
-        """An `#if` that opens outside a definition and closes inside it, or the reverse."""
-        if not self._language.has_directives:
-            return None
-        open_ifs = []
-        for found in languages.conditionals(self._source.text, self._source.code, start, end):
-            if found["word"].startswith("if"):
-                open_ifs.append(found.start("word"))
-            elif not open_ifs:
-                return self._at(found.start("word"), f"the #{found['word']}")
-            elif found["word"] == "endif":
-                open_ifs.pop()
-        return self._at(open_ifs[0], "the #if") if open_ifs else None
-
-    def _layout_agrees(self, definition: Definition, rows: list[str]) -> bool:
-        """Whether indentation, a second witness, ends a definition where the scanner did."""
-        indent = self._indent(definition.head)
-
-        def closes(number: int) -> bool:
-            return rows[number - 1].lstrip().startswith((")", "]", "}"))
-
-        for number in range(definition.body, definition.end + 1):
-            if number == definition.end and closes(number):
-                if self._indent(number) != indent:
-                    return False
-            elif rows[number - 1].strip() and self._indent(number) <= indent:
+    for number in range(definition.body, definition.end + 1):
+        if number == definition.end and closes(number):
+            if source.indent(number) != indent:
                 return False
-        after = self._source.next_code_line(definition.end)
-        if after > len(rows) or self._indent(after) < indent:
-            return True
-        return self._indent(after) == indent and not closes(after)
-
-    def _indent(self, number: int) -> int:
-        row = self._source.rows[number - 1]
-        return len(row[: len(row) - len(row.lstrip())].expandtabs())
+        elif rows[number - 1].strip() and source.indent(number) <= indent:
+            return False
+    after = source.next_code_line(definition.end)
+    if after > len(rows) or source.indent(after) < indent:
+        return True
+    return source.indent(after) == indent and not closes(after)
 
 
 # From spans to definitions
 
 
-class _Scope(NamedTuple):
+class _Enclosure(NamedTuple):
     """What the spans up to the offset `end` inherit."""
 
     end: int
@@ -963,24 +977,25 @@ class _Scope(NamedTuple):
         aliases += [dotted(self.path, alias) for alias in span.aliases]
         return dotted(self.path, own), tuple(aliases)
 
-    def inside(self, span: Span, definition: Definition | None) -> _Scope:
+    def inside(self, span: Span, definition: Definition | None) -> _Enclosure:
         path, aliases = self.names_of(span)
         if span.kind is Kind.VARIABLE:
             # A method in an object keeps the name that the outline gives it, and gains another.
             return self._replace(end=span.end, aliases=(*self.aliases, path), definition=definition)
         depth = self.depth + 1 if span.name else self.depth
-        return _Scope(span.end, path, aliases, depth, span, definition)
+        return _Enclosure(span.end, path, aliases, depth, span, definition)
 
 
-def _definitions(source: _Source, spans: list[Span]) -> list[Definition]:
+def _definitions(source: _Side) -> list[Definition]:
+    spans = source.spans
     definitions = []
-    scopes = [_Scope(len(source.text), "", (), 0, None, None)]
+    scopes = [_Enclosure(len(source.text), "", (), 0, None, None)]
     next_starts = [*(span.start for span in spans[1:]), len(source.text)]
     for span, next_start in zip(spans, next_starts):
         while scopes[-1].end <= span.start:
             scopes.pop()
         scope = scopes[-1]
-        if len(scopes) > MAX_DEPTH:
+        if len(scopes) > _MAX_DEPTH:
             continue
         if span.name:
             definitions.append(Definition(source, span, scope))
@@ -1039,7 +1054,7 @@ def _tell_namesakes_apart(definitions: list[Definition]) -> None:
 # Conflicts
 
 
-def _conflict_markers(source: _Source) -> tuple[list[Conflict], list[int]]:
+def _conflict_markers(source: _Side) -> tuple[list[Conflict], list[int]]:
     """A text's whole conflicts, and the lines of its other conflict markers."""
     is_prose = source.language.is_prose
     runs: list[list[re.Match[str]]] = [[]]  # each starts at a `<<<<<<<`, or after a `>>>>>>>`
@@ -1069,13 +1084,13 @@ def _conflict_markers(source: _Source) -> tuple[list[Conflict], list[int]]:
     return conflicts, strays
 
 
-def _merged(sides: list[_Source], conflicts: list[Conflict]) -> list[Definition]:
+def _merged(sides: list[_Side], conflicts: list[Conflict]) -> list[Definition]:
     """The definitions of both sides, each once, with `conflict` set on those that are unsure."""
     # 1. Pair the two versions of each definition, by the line of its name.
     versions = collections.defaultdict(list)
     for side in sides:
         seen: collections.Counter[tuple[int, str]] = collections.Counter()
-        for each in dict.fromkeys(each.whole or each for each in side.definitions):
+        for each in dict.fromkeys(each.whole or each for each in _definitions(side)):
             seen[each.line, each.name] += 1
             versions[each.line, each.name, seen[each.line, each.name]].append(each)
 
@@ -1122,48 +1137,7 @@ def _settle_bounds(versions: list[Definition], conflicts: list[Conflict]) -> Non
         first.conflict = opening.start
 
 
-# Loose ends: what an edit left broken in one text. Pure.
-#
-# 1. Only what was sound before and is broken now is told of. Where we are unsure, nothing is.
-# 2. Cost follows the edit. The changed rows are looked at first (in Python, the definitions around
-#    them), and the whole text only if they gain or lose something that the rest can depend on.
-# 3. Python is parsed by `symtable`, which stops at a depth where `ast` would crash Python 3.8.
-#
-# Lines count from 0, until they are worded.
-
-
-_MAX_PARSED_BYTES = 1024 * 1024  # parsing more takes seconds and hundreds of megabytes
-_ANY_CONFLICT_MARKER = r"(?m)^[<>|=]{7}"
-
-# By suffix, an import statement. In Go, `names` holds each package's path.
-_JS_NAMES = r"(?:[\w$]+ , )?(?:[\w$]+|\*(?: as\s [\w$]+)?|\{[^{}]*\})"
-_JS_IMPORT = (
-    rf"(?:import|export|const|let|var)\b (?:type\s )?(?P<names>{_JS_NAMES}) "
-    r"""(?:from|= require\() ['"](?P<source>[^'"\n]*)['"](?!\) [.(])\)?;?"""
-)
-_IMPORT_STATEMENTS = {
-    ".py": r"(?:from\s (?P<source>[\w.]+) )?import\b"
-    r"(?P<names>\x20*\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\n;\\]|\\\n)*)",
-    ".go": r'import\b (?P<names>\((?:[^)/"]|"[^"\n]*"|//[^\n]*\n)*\)|[\w.]* "[^"\n]*")',
-    ".java": r"import\s (?:static\s )?(?P<names>[\w.*]+);",
-    ".rs": r"(?:pub(?:\(\w+\))?\s )?use\s (?P<names>[\w:{},*\s]+);",
-    ".php": r"(?<=\n)use\s (?:function\s )?(?P<names>[\w\\{},\s]+);",
-    ".js": _JS_IMPORT,
-}
-_IMPORTED_NAME = r"(?<![\w$.*])(?P<path>[\w$.*]+)(?:(?:\s as\s| :) (?P<alias>[\w$]+))? (?=[,})]|\Z)"
-_GO_PACKAGE = r'(?P<alias>[\w.]+)?[\t\x20]*"(?P<path>[^"\n]*?(?P<last>[\w-]+)(?:[./]v\d+)?)"'
-# No other file of a Go package is likely to have a variable of such a name, as it may have `log`.
-_GO_STANDARD = "bufio bytes context errors filepath fmt http io json os sort strconv strings time"
-TYPE_HEAD = r"[^(]*\b(?:class|struct|impl|enum|module|namespace|trait|record)\b"
-# Patterns for `Code.find`.
-BARE_NAME = r"(?<!(?<!\.)\.)(?<!::)(?<!->)NAME"
-_DECLARATIONS = (
-    r"\b(?:const|let|var|func|function|fn|class|struct|enum|interface|trait|type)[\s*]+NAME",
-    r"\b(?:const|let|var) [{\[][^=;]*NAME",
-    r"NAME(?:, \w+)* :=",
-)
-_LEAD = 200  # characters before a name that a pattern can look at
-_MOST_ENDS = 20  # in one file
+# Loose ends
 
 
 class LooseEnd(NamedTuple):
@@ -1197,31 +1171,31 @@ class Code:
 
     def __init__(self, path: str, text: str) -> None:
         self.path = path
-        self.text = text.replace("\r\n", "\n")
+        self.text = text.replace("\r\n", "\n") if "\r" in text else text  # `in` is far quicker
         self.family = family_of(path)
 
-    @functools.cached_property
+    @cached_property
     def scan(self) -> Scan:
         return scan(self.path, self.text)
 
-    @functools.cached_property
+    @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
-    @functools.cached_property
+    @cached_property
     def masked(self) -> str:
         """As long as `text`, so that an offset means the same in both."""
         rows = zip(itertools.chain(self.scan.masked, itertools.repeat("")), self.lines)
         return "\n".join([masked.ljust(len(line)) for masked, line in rows])
 
-    @functools.cached_property
+    @cached_property
     def _line_ends(self) -> list[int]:
         return list(itertools.accumulate(len(line) + 1 for line in self.lines))
 
     def _line_at(self, offset: int) -> int:
         return bisect.bisect_right(self._line_ends, offset)
 
-    @functools.cached_property
+    @cached_property
     def reachable(self) -> dict[str, list[Definition]]:
         """By name, what other code can name. Not fields: they may be set where no outline looks."""
         by_name: dict[str, list[Definition]] = {}
@@ -1238,7 +1212,7 @@ class Code:
         numbers = itertools.chain(self.scan.stray_markers, *self.scan.conflicts)
         return sorted({number - 1 for number in numbers if number})
 
-    @functools.cached_property
+    @cached_property
     def import_statements(self) -> list[re.Match[str]]:
         """All that look like one, even in a comment or a string."""
         statement = _IMPORT_STATEMENTS.get(self.family, "(?!)")
@@ -1248,7 +1222,13 @@ class Code:
             each for each in found if starts_line(self.text, each.start() - _LEAD, each.start())
         ]
 
-    @functools.cached_property
+    @cached_property
+    def import_words(self) -> set[str]:
+        """All the names that it could import. They cost no mask, as `imports` does."""
+        names = " ".join(found["names"] for found in self.import_statements)
+        return set(regex(r"[\w$]+").findall(names))
+
+    @cached_property
     def imports(self) -> list[Import]:
         imports = []
         for found in self.import_statements:
@@ -1277,12 +1257,12 @@ class Code:
             elif parts != ["self"]:
                 yield found.start(), found["alias"] or parts[-1], parts[-1], source
 
-    @functools.cached_property
+    @cached_property
     def imported(self) -> dict[str, Import]:
         """By the name that each binds. A re-export in JavaScript binds none."""
         return {each.name: each for each in self.imports if not each.statement.startswith("export")}
 
-    @functools.cached_property
+    @cached_property
     def _import_lines(self) -> set[int]:
         return {line for lines in {each.lines for each in self.imports} for line in lines}
 
@@ -1293,17 +1273,19 @@ class Code:
         """
         if name not in self.text:
             return []
-        text = self.text if is_raw else self.masked
-        sides = [pattern.split("NAME") for pattern in patterns]
-        tests = [(regex(rf"{lead}\Z").search, regex(trail).match) for lead, trail in sides]
-        uses = []
-        for found in re.finditer(rf"{re.escape(name)}(?![\w$])", text):
-            start, end = found.span()
-            if start and regex(r"[\w$]").match(text, start - 1):
-                continue
-            if any(trail(text, end) and lead(text, start - _LEAD, start) for lead, trail in tests):
-                uses.append(NameUse(self._line_at(start), end))
+        ends = _occurrences(self.text if is_raw else self.masked, name, *patterns)
+        uses = [NameUse(self._line_at(end), end) for end in ends]
         return [use for use in uses if use.line not in self._import_lines]
+
+    def plainly_has(self, name: str, *patterns: str) -> bool:
+        """Like `find`, with no mask. It counts quotes, so it may miss a use that is there."""
+        text = self.text
+        quotes = ('"""', "'''") if self.family == ".py" else ("`",)
+        return any(
+            not any(text.count(quote, 0, at) % 2 for quote in quotes)
+            and (self.family == ".py" or text.rfind("/*", 0, at) <= text.rfind("*/", 0, at))
+            for at in itertools.islice(_occurrences(text, name, *patterns), 5)
+        )
 
     def uses(self, name: str) -> list[NameUse]:
         """Where a name stands by itself, and not as a member of something or as a key."""
@@ -1327,6 +1309,19 @@ class Code:
     def binds(self, name: str) -> bool:
         """Whether the file declares this name somewhere, or has a parameter of that name."""
         return bool(self.find(name, *_DECLARATIONS, r"[(,] NAME (?:\??:[^:]|\)? =>)"))
+
+
+def _occurrences(text: str, name: str, *patterns: str) -> Iterator[int]:
+    """The end of each whole word that stands as NAME does in one of the patterns."""
+    sides = [pattern.split("NAME") for pattern in patterns]
+    tests = [(regex(rf"{lead}\Z").search, regex(trail).match) for lead, trail in sides]
+    is_letter = regex(r"[\w$]").match
+    start = -1
+    while (start := text.find(name, start + 1)) >= 0:
+        end = start + len(name)
+        if not is_letter(text, end) and not (start and is_letter(text, start - 1)):
+            if any(trail(text, end) and lead(text, start - _LEAD, start) for lead, trail in tests):
+                yield end
 
 
 def family_of(path: str) -> str:
@@ -1354,26 +1349,44 @@ class Revision:
         self.removed = [b"".join(old.lines[start:stop]).decode() for start, stop, _, _ in hunks]
         self.added = [b"".join(new.lines[start:stop]).decode() for _, _, start, stop in hunks]
 
-    @functools.cached_property
+    @cached_property
     def before(self) -> Code:
         return Code(self.path, self.old.body.decode())
 
-    @functools.cached_property
+    @cached_property
     def after(self) -> Code:
         return Code(self.path, self.new.body.decode())
 
-    @functools.cached_property
+    @cached_property
     def touched(self) -> set[int]:
         return {line for _, _, start, stop in self.hunks for line in range(start, stop)}
+
+    @cached_property
+    def preambles(self) -> list[Code]:
+        """The top of the old text and of the new, up to the first function after the imports."""
+        tops = []
+        for body in (self.old.body[:_MAX_PREAMBLE], self.new.body[:_MAX_PREAMBLE]):
+            last_import = max(body.rfind(b"import"), body.rfind(b"require("))
+            function = re.compile(_OUTERMOST_FUNCTION).search(body, last_import)
+            tops.append(body[: function.start() + 1] if function else body)
+        return [Code(self.path, top.decode(errors="ignore")) for top in tops]
+
+    def imported_of(self, names: set[str]) -> set[str]:
+        """Those of the names that the old text imports at its top."""
+        top = self.preambles[0]
+        return {name for name in names if name in top.import_words and name in top.imported}
 
     def loose_ends(self, offered: Mapping[str, str] = {}) -> list[LooseEnd]:
         """`offered` are names that new rows may use by mistake, each with a hint or ""."""
         language = language_of(".json" if self.path.endswith(".ipynb") else self.path)
         if self.size > MAX_CHARS or not self.hunks:
             return []
-        if (conflicts := _conflicts_left(self)) or not language:
-            return conflicts
-        if language.scanner is Scanner.PYTHON:
+        if any(map(regex(r"(?m)^[<>|=]{7}").search, self.removed)) and self.before.scan.conflicts:
+            if 0 < len(self.after.markers) < len(self.before.markers):
+                return [LooseEnd("conflict markers remain", self.after.markers)]
+        if not language:
+            return []
+        if language.scanner is Scanner.PYTHON and self.size < _MAX_PARSED_BYTES:
             ends = _python_ends(self, language, offered)
         else:
             ends = _broken_syntax(self, language) or _import_ends(self, language, offered)
@@ -1392,14 +1405,6 @@ def _merged_ends(ends: Iterable[LooseEnd]) -> list[LooseEnd]:
     return list(merged.values())
 
 
-def _conflicts_left(revision: Revision) -> list[LooseEnd]:
-    if not any(map(regex(_ANY_CONFLICT_MARKER).search, revision.removed)):
-        return []
-    was, now = revision.before.markers, revision.after.markers
-    is_partial = revision.before.scan.conflicts and 0 < len(now) < len(was)
-    return [LooseEnd("conflict markers remain", now)] if is_partial else []
-
-
 # Imports, in the languages that we can't parse
 
 
@@ -1409,24 +1414,27 @@ def _import_ends(
     family = family_of(revision.path)
     if language.has_markup or family not in _IMPORT_STATEMENTS:
         return
-    before, after = revision.before, revision.after
+    rows = "\n" + "".join(revision.added)
     words = regex(r"[\w$]+").findall
-    added = set(words("".join(revision.added)))
-    imported = set()
-    if family in (".go", ".js"):
-        imported = {word for found in before.import_statements for word in words(found[0])}
+    added = set(words(rows))
+    changed = {*added, *words("".join(revision.removed))}
+    imported = revision.imported_of(changed) if family in (".go", ".js") else set()
     if family == ".go":
-        offered = {**dict.fromkeys(_GO_STANDARD.split(), ""), **offered}
-    for name in sorted({*added, *words("".join(revision.removed))} & {*imported, *offered}):
-        was = name in imported and name in before.imported
-        now = after.imported.get(name)
-        if was and now:
-            yield from _unused_or_shadowed(revision, now)
-        elif not now and "*" not in after.imported and (was or name in offered):
+        was, now = (regex(r"(?m)^ package\s").search(top.text) for top in revision.preambles)
+        if not now and (was or not revision.old.body) and revision.new.body.strip():
+            yield LooseEnd("a Go file needs a `package` line above this", [0])
+        offered = {**{name: "" for name in _GO_STANDARD.split() if f"{name}." in rows}, **offered}
+    for name in sorted(imported | (changed & offered.keys())):
+        after = revision.after
+        if name in imported and name in revision.preambles[1].imported:
+            is_declared = any(_occurrences(rows, name, *_DECLARATIONS))
+            if is_declared or not after.plainly_has(name, _PLAIN_USE):
+                yield from _unused_or_shadowed(revision, revision.preambles[1].imported[name])
+        elif name not in after.imported and "*" not in after.imported:
             uses = _unbound_uses(after, name)
             # A new row may bind a name whose import went in a way that we can't see.
-            is_left = was and (name not in added or family == ".go")
-            if uses and (is_left or (name in offered and not _unbound_uses(before, name))):
+            is_left = name in imported and (name not in added or family == ".go")
+            if uses and (is_left or (name in offered and not _unbound_uses(revision.before, name))):
                 yield _undefined(after, name, uses, offered)
 
 
@@ -1486,28 +1494,11 @@ def _block_end(code: str, at: int) -> int:
 
 # Python
 
-_BUILTINS = {*dir(builtins), "WindowsError", "aiter", "anext", "reveal_type"} | {
-    *"BaseExceptionGroup EncodingWarning ExceptionGroup PythonFinalizationError".split()
-}
-_PYTHON_HEADS = (b"def ", b"async def ", b"class ")
-_BINDS_UNSEEN = r"\bimport\s \*|\bglobals\(\)(?:\[|\.update)|\bexcept\s \(?NameError"
-# Symbol tables miss a name in `__all__`, in a quoted annotation and in a type comment.
-_QUOTED_USES = (
-    r"""["'](?:[\w.,|\[\]\x20]*[\[,|]\x20?)?NAME(?:["'\[\],.]|\x20\|)""",
-    r"# type:[^\n]*NAME",
-)
-_OUTERMOST_BINDINGS = (r"\n(?:(?:async )?def|class)\s NAME", r"\nNAME [:=]")
-# A comment, a number, or the text of a plain string.
-_NAMELESS = r"""(?<!\x20)\x20*#[^\n"']*(?=\n)|\b\d+\b|(?<=[\x20(\[]")[\w\x20.]+(?="[,)\]\n])"""
-_MOST_EXCERPTS = 30  # from here on, to parse the whole file is the cheaper way
-_MOST_LOOKUPS = 2_000_000  # `symtable` goes through all of a scope's children for each name
-_NEWER_SYNTAX = r" (?:match\b.*:|type\s \w|(?:async )?(?:def|class)\s \w+\[|except \*|with \()"
-
 
 class _PythonNames:
     """What a text does with its names, or those `wanted`. A scope goes by its dotted path."""
 
-    def __init__(self, table: symtable.SymbolTable, wanted: set[str] | None = None) -> None:
+    def __init__(self, tables: list[symtable.SymbolTable], wanted: set[str] | None = None) -> None:
         self._wanted = wanted
         self.is_complete = True
         self.global_reads: set[tuple[str, str]] = set()  # each is a scope and a name
@@ -1515,7 +1506,8 @@ class _PythonNames:
         self.idle_imports: set[tuple[str, str]] = set()
         self.assignments: set[tuple[str, str]] = set()
         self.globals: set[str] = set()
-        self.reads = self._visit(table, "")  # with `date: date` in a class, which reads a global
+        # Unlike `global_reads`, this has the global that `date: date` reads in a class.
+        self.reads = {name for table in tables for name in self._visit(table, "")}
 
     def _visit(self, table: symtable.SymbolTable, scope: str) -> set[str]:
         """Record a scope and those inside it. Returns the names that it may take from outside."""
@@ -1523,7 +1515,7 @@ class _PythonNames:
         children = table.get_children()
         names = set(table.get_identifiers())
         names &= names if self._wanted is None else self._wanted
-        if len(children) * len(names) > _MOST_LOOKUPS or scope.count(".") > MAX_DEPTH:
+        if len(children) * len(names) > _MOST_LOOKUPS or scope.count(".") > _MAX_DEPTH:
             self.is_complete = False
             return reads
         for child in children:
@@ -1553,18 +1545,9 @@ class _PythonNames:
     def undefined(self) -> set[str]:
         return {name for _, name in self.global_reads} - self.globals
 
-    def unlike(self, other: _PythonNames) -> set[str]:
-        """The names that code elsewhere in the file could tell the two texts apart by."""
-        pairs = self.global_reads ^ other.global_reads
-        pairs |= (self.imports ^ other.imports) | (self.idle_imports ^ other.idle_imports)
-        pairs |= {
-            (scope, name) for scope, name in self.assignments ^ other.assignments if not scope
-        }
-        names = (self.globals ^ other.globals) | (self.reads ^ other.reads)
-        return names | {name for _, name in pairs}
-
 
 def _parsed(source: bytes) -> symtable.SymbolTable | LooseEnd:
+    """By `symtable`, which stops at a depth where `ast` would crash Python 3.8."""
     # Under `from __future__ import annotations`, the table would leave out their names.
     text = source.decode().replace("from __future__ import", "from future import")
     try:
@@ -1572,17 +1555,17 @@ def _parsed(source: bytes) -> symtable.SymbolTable | LooseEnd:
             warnings.simplefilter("ignore")
             return symtable.symtable(text, "", "exec")
     except SyntaxError as error:
-        return _no_longer_parses((error.lineno or 1) - 1, error.msg)
+        return _no_longer_parses(error.lineno or 1, error.msg)
     except ValueError as error:
-        return _no_longer_parses(0, str(error))
+        return _no_longer_parses(1, str(error))
     except (RecursionError, MemoryError):
-        return _no_longer_parses(0, "nested too deeply")
+        return _no_longer_parses(1, "nested too deeply")
 
 
 def _python_ends(
     revision: Revision, language: Language, offered: Mapping[str, str]
 ) -> Iterable[LooseEnd]:
-    suspects = _python_suspects(revision) if revision.size < _MAX_PARSED_BYTES else set()
+    suspects = _python_suspects(revision)
     if suspects == set():
         return []
     table = _parsed(revision.new.body)
@@ -1592,83 +1575,88 @@ def _python_ends(
         if may_be_newer or isinstance(_parsed(revision.old.body), LooseEnd):
             return _broken_syntax(revision, language)  # brackets need no parser
         return [table]
-    now = _PythonNames(table, suspects)
+    now = _PythonNames([table], suspects)
     hidden = {name for _, name in now.assignments if ("", name) in now.imports}
     if not now.is_complete or not (now.undefined - _BUILTINS or now.idle_imports or hidden):
         return []
     old_table = _parsed(revision.old.body)
     if isinstance(old_table, LooseEnd):
         return []
-    was = _PythonNames(old_table, suspects)
+    was = _PythonNames([old_table], suspects)
     undefined = _python_undefined(revision, now.undefined - was.undefined - _BUILTINS, offered)
     return itertools.chain(undefined, _python_imports(revision, was, now))
 
 
 def _python_suspects(revision: Revision) -> set[str] | None:
-    """The names whose use changed around the hunks. None if only the whole file can tell.
+    """The names that the hunks may have left undefined, unused or hidden. None if any may be."""
+    # 1. The definitions around the hunks must parse. Compare their names, unless they can't differ.
+    new_tables = _python_excerpts(revision.new, [hunk[2:] for hunk in revision.hunks])
+    code_of = functools.partial(regex(_NAMELESS).sub, "")
+    if new_tables and [*map(code_of, revision.removed)] == [*map(code_of, revision.added)]:
+        return set()
+    old_tables = _python_excerpts(revision.old, [hunk[:2] for hunk in revision.hunks])
+    if not old_tables or not new_tables:
+        return None
+    was, now = _PythonNames(old_tables), _PythonNames(new_tables)
+    suspects = {name for scope, name in now.idle_imports - was.idle_imports if scope}
+
+    # 2. A name that is newly read, or no longer bound here, must be bound somewhere else.
+    needed = {name for _, name in now.global_reads - was.global_reads} | was.globals
+    for name in needed - now.globals - _BUILTINS:
+        top, code = revision.preambles[1], revision.after
+        imported = top.imported.get(name) if name in top.import_words else None
+        if not imported or top.lines[imported.lines[0]][0].isspace():
+            if name in code.text and not code.plainly_has(name, *_OUTERMOST_BINDINGS):
+                suspects.add(name)
+
+    # 3. An import must not be assigned to, and if it lost a use it must have another.
+    assigned = {name for _, name in now.assignments - was.assignments}
+    for name in revision.imported_of(assigned | (was.reads - now.reads)):
+        if name in assigned or not revision.after.plainly_has(name, _PLAIN_USE):
+            suspects.add(name)
+    return suspects - _BUILTINS
+
+
+def _python_excerpts(text: Text, hunks: list[tuple[int, int]]) -> list[symtable.SymbolTable]:
+    """The parsed definitions around these ranges of lines; or none, if one can't stand alone.
 
     The text is cut where an outermost function or class starts, or a method of such a class. A
     method comes under the first line of its class, and a stub stands for the definition below the
     cut, so that an indent or a decorator that leads into that is checked too.
     """
-    if len(revision.hunks) > _MOST_EXCERPTS:
-        return None
-    code_of = functools.partial(regex(_NAMELESS).sub, "")
-    keeps_names = [*map(code_of, revision.removed)] == [*map(code_of, revision.added)]
-    suspects: set[str] = set()
-    old, new = revision.old.lines, revision.new.lines
-    hunks = list(reversed(revision.hunks))
-    while hunks:
-        # 1. Cut around the next hunk, and any that the cut then takes in.
-        old_start, old_stop, new_start, new_stop = hunks.pop()
-        start, owner, indent = _cut_above(old, old_start)
-        stop = _cut_below(old, old_stop, indent)
-        while hunks and hunks[-1][0] <= stop:
-            _, old_stop, _, new_stop = hunks.pop()
-            stop = _cut_below(old, max(old_stop, stop), indent)
-        before = b"".join(old[start:stop])
-        after = b"".join(new[start + new_start - old_start : stop + new_stop - old_stop])
-
-        # 2. The cuts must lie outside strings, and two that are indented in the same class.
-        offset = sum(map(len, old[:start]))
-        for quotes in (b'"""', b"'" * 3):
-            above = revision.old.body.count(quotes, 0, offset) if quotes in before + after else 0
-            if above % 2 or before.count(quotes) % 2:
-                return None
-        ends_in_class = bool(indent) and b"".join(old[stop : stop + 1]).startswith(indent)
-        if ends_in_class and re.search(rb"\n[^\s#]", before + after):
-            return None
-
-        # 3. It must parse. Then compare its names with the old text's, unless they can't differ.
-        stub = b"\n" + (indent if ends_in_class else b"") + b"def _(): pass\n"
-        now = _parsed(owner + after + stub)
-        was = now if keeps_names else _parsed(owner + before + stub)
-        if isinstance(was, LooseEnd) or isinstance(now, LooseEnd):
-            return None
-        if not keeps_names:
-            suspects |= _PythonNames(was).unlike(_PythonNames(now))
-    return suspects - _BUILTINS
-
-
-def _cut_above(lines: list[bytes], at: int) -> tuple[int, bytes, bytes]:
-    """The head above a line. For a method, also its class's first line, and its indent."""
-    method, indent = 0, b""
-    for index in range(at - 1, -1, -1):
-        line = lines[index]
-        if not line.lstrip().startswith(_PYTHON_HEADS):
+    lines = text.lines
+    tables = []
+    stop = -1
+    for first, last in hunks if len(hunks) <= _MOST_EXCERPTS else ():
+        if last < stop:
             continue
-        depth = len(line) - len(line.lstrip())
-        if not depth:
-            is_class = line.startswith(b"class") and line.rstrip().endswith(b":")
-            return (method, line, indent) if method and is_class else (index, b"", b"")
-        if not method or depth < len(indent):
-            method, indent = index, line[:depth]
-    return 0, b"", b""
+        above = b"".join([b"\n", *lines[:first]])
+        start = _last_head(above, b"", 0)
+        owner, indent = b"", b""
+        if found := re.compile(_FIRST_METHOD).match(above, start):
+            owner, indent = found.groups()
+            start = _last_head(above, indent, start)
+        heads = (*_PYTHON_HEADS, *(indent + head for head in _PYTHON_HEADS))
+        stop = next((i for i in range(last, len(lines)) if lines[i].startswith(heads)), len(lines))
+        rows = above[start + 1 :] + b"".join(lines[first:stop])
+
+        # The cuts must lie outside strings, and two that are indented in the same class.
+        if any(quotes in rows and above.count(quotes, 0, start) % 2 for quotes in (b'"""', b"'''")):
+            return []
+        if not b"".join(lines[stop : stop + 1]).startswith(indent):
+            indent = b""
+        table = _parsed(owner + rows + b"\n" + indent + b"def _(): pass\n")
+        if isinstance(table, LooseEnd) or (indent and re.search(rb"\n[^\s#]", rows)):
+            return []
+        tables.append(table)
+    return tables
 
 
-def _cut_below(lines: list[bytes], at: int, indent: bytes) -> int:
-    heads = (*_PYTHON_HEADS, *(indent + head for head in _PYTHON_HEADS))
-    return next((i for i in range(at, len(lines)) if lines[i].startswith(heads)), len(lines))
+def _last_head(source: bytes, indent: bytes, start: int) -> int:
+    """The line break before the last function or class with this indent; or else `start`."""
+    for head in _PYTHON_HEADS:
+        start = max(start, source.rfind(b"\n" + indent + head, start))
+    return start
 
 
 def _python_undefined(
@@ -1723,265 +1711,101 @@ def _lines_of(code: Code, scope: str) -> range:
     return range(found[0].line - 1, found[-1].end) if found else range(0)
 
 
-# Syntax, in all the languages but Python
-
-_ALLOWS_COMMENTS = r"(?:[jt]sconfig[^/]*|\.vscode/\w+|devcontainer|\.eslintrc)\.json$|\.jsonc$"
-_JSON_STRING = r'("(?:[^"\\\n]|\\.)*"?)'
-_JSON_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_JSON_LAST_COMMA = r"(?<=[^\s,\[{]) ,(?= [\]}])"
-_NOT_A_SIGN = r"[\w\t\x20\r.,;:=+&|!-]+"  # these open and close nothing, and hide nothing that does
-_EMPTY_PAIR = r"""\(\)|\[\]|\{\}|(?<!["\\])""(?!")|(?<!['\\])''(?!')"""
+# Syntax, where Python's parser can't tell
 
 
-class _SyntaxFault(Exception):
-    def __init__(self, text: str, at: int, problem: str) -> None:
-        self.end = _no_longer_parses(text.count("\n", 0, at), problem)
-
-
-def _no_longer_parses(line: int, problem: str) -> LooseEnd:
-    return LooseEnd(f"no longer parses, line {line + 1}: {problem}", [line])
+def _no_longer_parses(number: int, problem: str) -> LooseEnd:
+    return LooseEnd(f"no longer parses, line {number}: {problem}", [number - 1])
 
 
 def _broken_syntax(revision: Revision, language: Language) -> list[LooseEnd]:
     """The new text is held to the strictest check that the old one passes."""
-    suffix = os.path.splitext(revision.path)[1].lower()
-    checks: list[Callable[[str], None]] = []
-    if language.scanner is Scanner.JSON and suffix != ".json5":
-        is_strict = not re.search(_ALLOWS_COMMENTS, revision.path.replace("\\", "/"))
-        checks = [_check_json, _check_commented_json] if is_strict else [_check_commented_json]
-    elif language.scanner is Scanner.TOML and revision.size < _MAX_PARSED_BYTES:
-        checks = [_check_toml]
-    elif language.scanner is Scanner.YAML and revision.size < _MAX_PARSED_BYTES:
-        checks = [_check_yaml]
+    checks = languages.syntax_checks(revision.path, language)
+    if checks and language.scanner is not Scanner.JSON:  # `json` is quick enough for any file
+        if revision.size >= _MAX_PARSED_BYTES:
+            checks = []
+        elif _entries_pass(revision, checks[0]):
+            return []
     for check in checks:
-        fault = _fault_of(check, revision.after.text)
-        if not fault or not _fault_of(check, revision.before.text):
-            return fault
-    if (
-        not language.brackets
-        or (checks and not revision.old.body.strip())
-        or _keeps_signs(revision)
-    ):
+        fault = _fault_of(check, revision.new.body)
+        if not fault or not _fault_of(check, revision.old.body):
+            return [_no_longer_parses(*fault)] if fault else []
+
+    is_new_data = checks and not revision.old.body.strip()
+    keeps_signs = [*map(_open_signs, revision.removed)] == [*map(_open_signs, revision.added)]
+    if not language.brackets or is_new_data or keeps_signs:
         return []
-    problem = revision.after.scan.bracket_fault
-    if not problem or revision.before.scan.bracket_fault:
-        return []
-    number, _, problem = problem[len("line ") :].partition(": ")
-    return [_no_longer_parses(int(number) - 1, problem)]
+    before, after = revision.before.scan, revision.after.scan
+    fault = after.bracket_fault
+    if fault and before.bracket_fault:
+        fault = None if before.brace_fault else after.brace_fault
+    return [_no_longer_parses(*fault)] if fault else []
 
 
-def _fault_of(check: Callable[[str], None], text: str) -> list[LooseEnd]:
+def _fault_of(check: Callable[[str], object], body: bytes) -> Flaw | None:
     try:
-        check(text)
-    except _SyntaxFault as fault:
-        return [fault.end]
+        check("\n" + body.decode().replace("\r\n", "\n").rstrip("\n") + "\n")
+    except languages.SyntaxFault as fault:
+        return Flaw(fault.line, fault.problem)
     except (RecursionError, MemoryError):
-        return [_no_longer_parses(0, "nested too deeply")]
-    return []
+        return Flaw(1, "nested too deeply")
+    return None
 
 
-def _keeps_signs(revision: Revision) -> bool:
-    """Whether each hunk has the brackets, quotes and comment marks that it had, but for pairs."""
-
-    def signs(rows: str) -> list[str]:
-        rows = regex(_NOT_A_SIGN).sub("", rows)
-        for _ in range(3):
-            rows = regex(_EMPTY_PAIR).sub("", rows)
-        return rows.split()
-
-    has_heredoc = re.search(rb"<<[-~<'\"A-Z]", revision.new.body)  # it ends at a bare word
-    return not has_heredoc and [*map(signs, revision.removed)] == [*map(signs, revision.added)]
-
-
-def _check_json(text: str) -> None:
-    try:
-        json.loads(text, parse_int=float)  # `int` refuses very long numbers
-    except json.JSONDecodeError as error:
-        raise _SyntaxFault(text, error.pos, error.msg) from None
-
-
-def _check_commented_json(text: str) -> None:
-    for extra in (_JSON_COMMENT, _JSON_LAST_COMMA):
-        blank = regex(either(_JSON_STRING, extra)).sub
-        text = blank(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
-    _check_json(text)
-
-
-_TOML_ESCAPE = r'\\(?:[befnrt"\\]|[xuU][\da-fA-F]{2})'
-_TOML_PLAIN_VALUE = either(
-    rf'"""(?:[^"\\]|{_TOML_ESCAPE}|\\\s|"(?!""))*"{{3,5}}',
-    "'''.*?'{3,5}",
-    rf'"(?!"")(?:[^"\\\n]|{_TOML_ESCAPE})*"',
-    r"'(?!'')[^'\n]*'",
-    r"\d{4}-\d\d-\d\d(?:[Tt\x20]\d\d:[\d:.Zz+-]+)?|\d\d:[\d:.]+",
-    r"true|false|0[xob][\da-fA-F_]+|[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?)",
-)
-_END_OF_ROW = r"[\t\x20]*(?:#[^\n]*)?(?=\n|\Z)"
-_HOW_DEFINED = None  # the key under which a table notes this; no key of TOML's equals it
-
-
-def _check_toml(text: str) -> None:
-    """A table is a dict of its keys. A value, which can't be extended, is None."""
-    root: dict[str | None, Any] = {}
-    table = root
-    at = 0
-    while (at := skip(languages.TOML_GAP, text, at)) < len(text):
-        entry = regex(languages.TOML_ENTRY).match(text, at)
-        if not entry or not entry["table"]:
-            at = _toml_pair(text, at, table)
-        elif entry[0].endswith("]]") != bool(entry["array"]):
-            raise _SyntaxFault(text, at, "a table's brackets don't match")
+def _open_signs(rows: str) -> list[str]:
+    """The brackets, quotes and comment marks that these rows don't pair among themselves."""
+    signs: list[str] = []
+    for sign in filter(None, regex(_SIGN).findall(rows)):
+        if signs and signs[-1] + sign in _PAIRS:
+            signs.pop()
         else:
-            parent, last = _toml_parent(text, at, root, entry["table"])
-            how = "array" if entry["array"] else "table"
-            known = parent.setdefault(last, {})
-            if known is None or known.get(_HOW_DEFINED) not in (None, entry["array"] and how):
-                raise _SyntaxFault(text, at, f"{entry['table']} is defined twice")
-            table = parent[last] = {**({} if entry["array"] else known), _HOW_DEFINED: how}
-            at = entry.end()
-        if not regex(_END_OF_ROW).match(text, at):
-            raise _SyntaxFault(text, at, "expected the end of the line")
+            signs.append(sign)
+    return signs
 
 
-def _toml_parent(text: str, at: int, table: Any, key: str) -> tuple[Any, str]:
-    """The table that holds a dotted key's last part, and that part."""
-    parts = [
-        re.sub(r"""^(["'])(.*)\1$""", r"\2", part)
-        for part in regex(languages.TOML_KEY_PART).findall(key)
-    ]
-    for part in parts[:-1]:
-        table = table.setdefault(part, {})
-        if table is None:
-            raise _SyntaxFault(text, at, f"{part} is defined twice")
-    return table, parts[-1]
-
-
-def _toml_pair(text: str, at: int, table: dict[str | None, Any]) -> int:
-    entry = regex(languages.TOML_ENTRY).match(text, at)
-    if not entry or not entry["key"]:
-        raise _SyntaxFault(text, at, "expected `key = value`")
-    parent, last = _toml_parent(text, at, table, entry["key"])
-    if last in parent:
-        raise _SyntaxFault(text, at, f"{entry['key']} is defined twice")
-    parent[last] = None
-    return _toml_value(text, entry.end())
-
-
-def _toml_value(text: str, at: int) -> int:
-    """Returns its end. An inline table may span lines, as it may since TOML 1.1."""
-    closing = {"[": "]", "{": "}"}.get(text[at : at + 1])
-    if not closing:
-        if found := regex(_TOML_PLAIN_VALUE).match(text, at):
-            return found.end()
-        raise _SyntaxFault(text, at, "an invalid value")
-    keys: dict[str | None, Any] = {}
-    at += 1
-    while not text.startswith(closing, at := skip(languages.TOML_GAP, text, at)):
-        end = _toml_value(text, at) if closing == "]" else _toml_pair(text, at, keys)
-        at = skip(languages.TOML_GAP, text, end)
-        if not text.startswith((",", closing), at):
-            raise _SyntaxFault(text, end, f"expected ',' or '{closing}'")
-        at += text[at] == ","
-    return at + 1
-
-
-_YAML_BEYOND_US = r"\?\s|\{[{%#]|[%<]"  # a complex key, a directive or a template
-_YAML_PLAIN_TEXT = r"(?:[^\n:#]|:(?!\s)|(?<=\S)#)*"
-_YAML_FLOW_PART = either(
-    r"[\s,:]+|#[^\n]*|(?P<opening>[\[{])|(?P<closing>[\]}])|[&!][^][{},\s]*",
-    r"\*(?P<alias>[^][{},\s]+)",
-    languages.YAML_STRING,
-    r"""[^"'](?:[^][{},:#]|:(?![\s,])|(?<=\S)#)*""",
-)
-
-
-class _YamlBlock(NamedTuple):
-    column: int
-    keys: set[str] | None  # None for a list
-
-
-def _check_yaml(text: str) -> None:
-    """Finds plain breaks only, and stops at the first construct that it doesn't know."""
-    text += "\n"
-    blocks: list[_YamlBlock] = []
-    needs_value = True
-    at = 0
-    while (at := skip(languages.YAML_GAP, text, at)) < len(text):
-        line_start = text.rfind("\n", 0, at) + 1
-        if at == line_start and regex(r"(?:---|\.\.\.)\s").match(text, at):
-            blocks.clear()
-            needs_value = True
-            at += 3
-            continue
-        while (entry := regex(languages.YAML_ENTRY).match(text, at)) and entry["key"] != "?":
-            if entry["key"] != "<<" and regex(_YAML_BEYOND_US).match(text, at):
-                return
-            if text.startswith("\t", skip(r"\x20*", text, line_start)):
-                raise _SyntaxFault(text, at, "a tab in the indent")
-            if problem := _enter_yaml(blocks, at - line_start, entry["key"], needs_value):
-                raise _SyntaxFault(text, at, problem)
-            needs_value = True
-            at = entry.end()
-            if entry["key"]:
-                break
-        if no_value := regex(languages.YAML_NO_VALUE).match(text, at):
-            at = no_value.end()
-            continue
-        at = skip(languages.YAML_VALUE_START, text, at)
-        if not blocks or regex(_YAML_BEYOND_US).match(text, at):
-            return
-        if not needs_value or (at - line_start <= blocks[-1].column and text[at].isalnum()):
-            raise _SyntaxFault(text, at, "a bad indent, or a key with no colon")
-        end = _yaml_value(text, at, blocks[-1].column)
-        if text[at] in "[{" and text.startswith(":", end):
-            return
-        if not regex(_END_OF_ROW).match(text, end):
-            if text[at] in "\"'":
-                raise _SyntaxFault(text, at, "an open quote, or text after the closing one")
-            raise _SyntaxFault(text, end, "a bad indent, or a value that needs quotes")
-        needs_value = False
-        at = end
-
-
-def _enter_yaml(blocks: list[_YamlBlock], column: int, key: str | None, needs_value: bool) -> str:
-    """Take in a key, or a list's dash. Returns what is wrong with it, if anything."""
-    # A list's dashes may stand in the column of its key.
-    while blocks and (
-        blocks[-1].column > column or (key and blocks[-1] == _YamlBlock(column, None))
-    ):
-        blocks.pop()
-        needs_value = False
-    if not blocks or blocks[-1].column < column or (not key and blocks[-1].keys is not None):
-        if not needs_value:
-            return "a bad indent"
-        blocks.append(_YamlBlock(column, set() if key else None))
-    keys = blocks[-1].keys
-    if key and keys is not None and key != "<<":
-        if key in keys:
-            return f"the key {key} is there twice"
-        keys.add(key)
-    return ""
-
-
-def _yaml_value(text: str, at: int, column: int) -> int:
-    """The end of a value, whose key or dash is in that column."""
-    deeper = rf"(?:\n[\t\x20]*(?=\n))*\n\x20{{{column + 1}}}"
-    if block := regex(rf"[|>][-+]?(?P<digit>\d)?[^\n]*(?={deeper}(?P<more>\x20*)|)").match(
-        text, at
-    ):
-        more = 0 if block["digit"] else len(block["more"] or "")  # its first line sets the indent
-        return skip(rf"(?:{deeper}\x20{{{more}}}[^\n]*)*", text, block.end())
-    if text[at] not in "[{*\"'":
-        return skip(
-            rf"{_YAML_PLAIN_TEXT}(?:{deeper}[\t\x20]*(?![\s#]){_YAML_PLAIN_TEXT})*", text, at
+def _entries_pass(revision: Revision, check: Callable[[str], object]) -> bool:
+    """Whether the YAML or TOML entries around each hunk are sound by themselves, old and new."""
+    old, new = revision.old.lines, revision.new.lines
+    is_far_reaching = any(map(regex(_ANCHOR_OR_DIVIDER).search, revision.removed))
+    if is_far_reaching or len(revision.hunks) > _MOST_EXCERPTS:
+        return False
+    for old_start, old_stop, new_start, new_stop in revision.hunks:
+        # 1. Start at the depth of its outermost row. If a new key there may have a twin, go out.
+        sides = old[old_start:old_stop], new[new_start:new_stop]
+        depth = min((_depth(row) for rows in sides for row in rows if row.strip()), default=_LEAD)
+        had, has = (
+            {key[1] for row in rows if _depth(row) == depth and (key := re.match(_KEY_WORD, row))}
+            for rows in sides
         )
-    end, depth = at, 0
-    while end == at or depth > 0:
-        part = regex(_YAML_FLOW_PART).match(text, end)
-        if not part:
-            raise _SyntaxFault(text, at, "an open bracket" if end == len(text) else "an open quote")
-        if part["alias"] and text.find(f"&{part['alias']}", 0, end) < 0:
-            raise _SyntaxFault(text, end, f"no anchor &{part['alias']} comes before this")
-        depth += bool(part["opening"]) - bool(part["closing"])
-        end = part.end()
-    return end
+        keys = (re.escape(key) + rb"""["']? *[:=.\]]""" for key in has - had)
+        if len(has) > _MOST_EXCERPTS or any(re.findall(key, revision.new.body)[1:] for key in keys):
+            depth -= 1
+
+        # 2. Go further out while the old lines can't stand alone, as inside brackets.
+        while _fault_of(check, _entries_around(old, old_start, old_stop, depth)):
+            if depth < 0:
+                return False
+            depth = (depth - 1) // 2
+        if _fault_of(check, _entries_around(new, new_start, new_stop, depth)):
+            return False
+    return True
+
+
+def _depth(row: bytes) -> int:
+    """In one column, a TOML table holds keys, and a YAML key holds dashes."""
+    entry = row.lstrip()
+    rank = 0 if entry.startswith(b"[") else 2 if entry.startswith(b"- ") else 1
+    return 3 * (len(row) - len(entry)) + rank
+
+
+def _entries_around(lines: list[bytes], start: int, stop: int, depth: int) -> bytes:
+    """From the entry above that is no deeper than `depth`, to the first line of the next one."""
+
+    def opens_entry(index: int) -> bool:
+        return _depth(lines[index]) <= depth and bool(re.match(_ENTRY_ROW, lines[index]))
+
+    start = next(filter(opens_entry, range(start - 1, -1, -1)), 0)
+    stop = next(filter(opens_entry, range(stop, len(lines))), len(lines))
+    if stop < len(lines) and (not start or _depth(lines[stop]) >= _depth(lines[start])):
+        stop += 1
+    return b"".join(lines[start:stop])
