@@ -860,7 +860,8 @@ _YAML_ENTRY = rf"(?:(?P<dash>-)(?=\s)|{_YAML_PROPERTIES}{_YAML_KEY}){INDENT}"
 _YAML_NO_VALUE = rf"{_YAML_PROPERTIES}(?:{_YAML_COMMENT})?(?=\n)"
 _YAML_PLAIN_ROW = r"(?:[^\n:#]|:(?!\s)|(?<=\S)#)*"
 _YAML_ALIAS = either(_YAML_STRING, _YAML_COMMENT, r"(?:\A|[\[{,]|:\s) \*([\w-]+)(?![^\s,\]}])")
-_YAML_UNCHECKED = r"(?:[&!]\S*\s+)*(?:\?\s|\{[{%#]|[%<](?!<))"  # a complex key, or a template
+# A complex or an empty key, a directive, or a template.
+_YAML_UNCHECKED = r"(?:[&!]\S*\s+)*(?:\?\s|\{[{%#]|[%<](?!<))|(?:[&!]\S*\s+)+:\s"
 _YAML_NEW_DOCUMENT = r"(?<=\n)(?:---|\.\.\.)(?=\s)"
 _YAML_TEMPLATE = either(until(r"\{\{", r"\}\}"), until(r"\{%", r"%\}"), until("<%", "%>"))
 _YAML_GAP = rf"(?:\s+|{_YAML_COMMENT})*"
@@ -1962,12 +1963,14 @@ class _YamlScanner:
         if self._is_strict and not holds:
             raise SyntaxFault(self._text, at, problem)
 
+    def _stop_if_unchecked(self, at: int) -> None:
+        self._is_strict = self._is_strict and not regex(_YAML_UNCHECKED).match(self._text, at)
+
     def _read_line(self, at: int) -> int:
         """A line may open several entries, as `- name: x` does, and then hold a value."""
         text = self._text
         line_start = text.rfind("\n", 0, at) + 1
-        if self._is_strict and regex(_YAML_UNCHECKED).match(text, at):
-            self._is_strict = False
+        self._stop_if_unchecked(at)
         found = regex(_YAML_ENTRY).match(text, at)
         if found:
             self._require("\t" not in text[line_start:at], at, "a tab in the indent")
@@ -1984,12 +1987,12 @@ class _YamlScanner:
         if regex(_YAML_NO_VALUE).match(text, at):
             return at
         self._needs_value = False
+        self._stop_if_unchecked(at)
         return self._read_value(skip(_YAML_PROPERTIES, text, at))
 
     def _enter(self, found: re.Match[str], column: int) -> None:
         at, is_item = found.start(), bool(found["dash"])
-        if self._is_strict and regex(_YAML_UNCHECKED).match(self._text, at):
-            self._is_strict = False
+        self._stop_if_unchecked(at)
         before = self._close(column, is_item)
         siblings: set[str] = set()
         if before and (before.column, before.is_item) == (column, is_item):
@@ -2016,8 +2019,6 @@ class _YamlScanner:
     def _read_value(self, at: int) -> int:
         """An offset in the last line of the scalar or bracketed value that starts at `at`."""
         text = self._text
-        if self._is_strict and regex(_YAML_UNCHECKED).match(text, at):
-            self._is_strict = False
         if text[at] in "|>":  # a block of text, which the mask has measured
             end = skip('"*', self._code, text.index("\n", at))
             self._is_strict &= self._code[at] == '"'
