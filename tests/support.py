@@ -52,6 +52,7 @@ needs_signals = not_on_windows("Windows has no fork, and no signals of this kind
 needs_flock = not_on_windows("Windows has no flock")
 needs_sh = not_on_windows("Windows has no sh")
 needs_posix_names = not_on_windows("Windows forbids these file names, or reads them as paths")
+windows_only = unittest.skipIf(POSIX, "only for Windows; `bash .ci/wine test_all.py` runs it")
 needs_proc = unittest.skipUnless(sys.platform == "linux", "only Linux has /proc")
 needs_git = unittest.skipUnless(shutil.which("git"), "no git is installed for this system")
 

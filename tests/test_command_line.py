@@ -2,10 +2,8 @@
 
 import hashlib
 import re
-from types import SimpleNamespace
-from unittest import mock
 
-from tests.support import Cli, InProcessCli, InProcessProject, numbered
+from tests.support import Cli, InProcessProject, numbered
 
 
 class CommandLine(InProcessProject):
@@ -73,17 +71,6 @@ class CommandLine(InProcessProject):
             self.ok(self.run_("edit", codec, "--old", "a", "--stdin", stdin=self.get(old)))
             self.assertFile(codec, "é 中\n文\n")
         self.refused(self.run_("write", "f", "--stdin", stdin=b"\xff\xfea"), "save it as UTF-8")
-
-    def test_a_suggested_command_is_quoted_for_powershell_on_windows(self):
-        name = self.put("it's ‘a’,$b.txt", numbered(500))
-        door = InProcessCli(self.work, self.env)
-        windows = SimpleNamespace(
-            platform="win32", executable="C:/Program Files/py.exe", argv=["a.py"]
-        )
-        with mock.patch("fstate.sys", windows):
-            advice = door.read(name).advice
-        self.assertTrue(advice.startswith("& 'C:/Program Files/py.exe' "), advice)
-        self.assertIn(" read 'it''s ‘‘a’’,$b.txt'", advice)
 
     def test_a_look_loads_nothing_that_writes(self):
         door = Cli(self.work, {**self.env, "PYTHONPROFILEIMPORTTIME": "1"})

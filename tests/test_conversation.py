@@ -14,6 +14,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 
 from tests.support import (
     PRODUCT,
@@ -99,7 +100,8 @@ class Transcript:
         before = self.files()
         reply = make_call()
         after = self.files()
-        text = reply.text.replace(str(self.folder.parent), "/scratch")
+        text = reply.text.replace(str(self.folder), "/scratch/app")
+        text = text.replace(str(self.folder.parent), "/scratch")
         for pattern, stand_in in VARYING.items():
             text = re.sub(pattern, stand_in, text)
         self.rows += abridged("$ " + call)
@@ -118,7 +120,7 @@ class RecordedCli(InProcessCli):
     started_as = "fstate"
 
     def __init__(self, transcript, env):
-        super().__init__(transcript.folder, env)
+        super().__init__(transcript.folder, {**env, "MSYSTEM": "1"})  # Git Bash quotes as sh does.
         self.transcript = transcript
 
     def run(self, *words, stdin=""):
@@ -127,6 +129,9 @@ class RecordedCli(InProcessCli):
         if stdin:
             call += f" <<< {stdin!a}"
         return self.transcript.add(call, lambda: Cli.run(self, *words, stdin=stdin))
+
+    def follow(self, reply):
+        return self.run(*shlex.split(reply.advice)[1:])
 
 
 class RecordedMcp(InProcessMcp):

@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import os
 import shutil
-import unittest
+from unittest import mock
 
 from tests.support import (
     InProcessProject,
@@ -12,6 +12,7 @@ from tests.support import (
     needs_symlinks,
     numbered,
     through_both_doors,
+    windows_only,
 )
 
 TWINS = "def a():\n    return None\ndef b():\n    return None\n"
@@ -184,8 +185,24 @@ class Case:
         self.refused(self.door.read("src/crat.py"), "did you mean src/cart.py?")
 
 
-@unittest.skipUnless(os.name == "nt", "needs Windows")
+@windows_only
 class OnWindows(InProcessProject):
+    def test_a_suggested_command_is_quoted_for_powershell(self):
+        name = self.put("it's ‘a’,$b.txt", numbered(500))
+        with mock.patch("sys.executable", "C:/Program Files/py.exe"):
+            reply = self.cli().read(name)
+        self.assertTrue(reply.advice.startswith("& 'C:/Program Files/py.exe' "), reply.advice)
+        self.assertIn(" read 'it''s ‘‘a’’,$b.txt'", reply.advice)
+        self.assertIn(500, self.cli().follow(reply).lines)
+
+    def test_paths_and_globs_may_have_backslashes(self):
+        for name in ("src/a.py", "src/b.txt", "c.py"):
+            self.put(name, "needle\n")
+        found = self.cli().run("grep", "-l", "needle", "-g", "src\\*.py")
+        self.assertEqual(found.text, "src/a.py")
+        self.ok(self.mcp().patch("*** src\\a.py\n-needle\n+pin\n"))
+        self.assertFile("src/a.py", "pin\n")
+
     def test_a_lock_file_that_a_crash_left_blocks_nothing(self):
         self.put(f".fstate-{hashlib.sha1(b'f').hexdigest()[:12]}.lock", "")
         self.ok(self.cli().edit(self.put("f", "a\n"), "b", old="a"))

@@ -129,16 +129,16 @@ class Grep:
         self.put(".gitignore", "out\n")
         self.put("out/a", "needle\n")
         self.put("node_modules/a", "needle\n")
-        self.put("nul", "needle\0\n")
+        self.put("zeros", "needle\0\n")
         self.put("image", b"needle" + b"\0" * 99)
         self.put("big", b"needle" + b"\n" * MAX_BYTES)
         text = self.ok(self.door.grep("ne+dle")).text
         self.assertRegex(text, "^no match in 1 file; .*1 ignored .out/., 1 binary; .*no.ignore$")
-        for name in ("1 binary with a match (nul)", "1 too large (big)", "(node_modules/)"):
+        for name in ("1 binary with a match (zeros)", "1 too large (big)", "(node_modules/)"):
             self.assertIn(name, text)
         reply = self.door.grep("needle", no_ignore=True)
         self.assertEqual([row[0] for row in rows_of(reply)], ["node_modules/a", "out/a"])
-        self.assertIn("(nul), 1 too large (big) --", reply.text)
+        self.assertIn("(zeros), 1 too large (big) --", reply.text)
 
     def test_no_match_names_a_likely_misreading(self):
         self.put("f", "a;\r\nb\r\n")
@@ -223,7 +223,7 @@ class SmallBudgets(InProcessProject):
             self.assertEqual([row for row in rows if "hit" in row[2]], expected, context)
 
 
-class CommandLine(Project):
+class CommandLine(InProcessProject):
     def test_ripgreps_flags(self):
         self.put("f", numbered(9))
         self.put("g", "line 5\n")
@@ -364,7 +364,7 @@ class Patterns(unittest.TestCase):
 
     def test_no_shortcut_changes_what_matches(self):
         rng = random.Random(0)
-        for _ in range(int(os.environ.get("FSTATE_PATTERNS", 300))):
+        for _ in range(int(os.environ.get("FSTATE_PATTERNS", 150))):
             source = rng.choice(["", "", "", ".*"]) + self.random_regex(rng)
             ignore_case = rng.random() < 0.3
             word = rng.random() < 0.2

@@ -7,11 +7,9 @@ import shlex
 import shutil
 import subprocess
 import time
-import unittest
 from contextlib import suppress
 
 from tests.support import (
-    POSIX,
     PRODUCT,
     PYTHON,
     Cli,
@@ -21,6 +19,7 @@ from tests.support import (
     needs_git,
     needs_sh,
     numbered,
+    windows_only,
 )
 
 META = "io.modelcontextprotocol/"
@@ -431,7 +430,7 @@ class ShellCalls(HostProject):
         self.assertGreater(len(self.shell("for f in a b c d; do fstate read $f; done")), 70_000)
 
 
-@unittest.skipIf(POSIX, "only on Windows does a launcher stay between the shell and Python")
+@windows_only
 class WindowsShellCalls(HostProject):
     def test_commands_that_a_launcher_starts_share_the_limit_of_their_call_only(self):
         self.put("a", numbered(390, "a line of a file that fills half a shell call"))

@@ -362,14 +362,14 @@ class Explore:
     def test_a_miss_says_where_nobody_looked(self):
         self.put(".gitignore", "out\n")
         self.put("out/a.py", self.DEFINITION)
-        self.put("nul.py", self.DEFINITION + "\0")
+        self.put("zeros.py", self.DEFINITION + "\0")
         self.put("big.py", self.DEFINITION + "\n" * MAX_BYTES)
         self.put("node_modules/a.py", self.DEFINITION)
         replies = [self.door.explore("settle"), self.door.explore("def settle")]
         self.put("plain.py", "settle()\n")  # a use is not what was asked for
         replies += [self.door.explore("settle"), self.door.read(".", symbol="settle")]
         for reply in replies:
-            for name in ("(nul.py)", "(big.py)", "(node_modules/)", "(out/)"):
+            for name in ("(zeros.py)", "(big.py)", "(node_modules/)", "(out/)"):
                 self.assertIn(name, reply.text)
 
     def test_a_file_too_large_to_outline_is_told_of(self):
