@@ -5,20 +5,23 @@
 2. Every section of a patch refers to the files as they stood. So a path may be vacated and filled
    again in one patch, in either order, and two files can swap their names.
 3. A patch's reply has one row a file, then notes. It repeats nothing that the caller sent.
+4. Then come its loose ends: what it left broken in its files, and in the files that use them. A
+   patched file is judged by its planned text, so that ``check`` finds the same. The tree is
+   searched only for a definition that went, moved or changed its parameters.
+
+Lines count from 0, until they are printed.
 """
 
 from __future__ import annotations
 
-import functools
-import itertools
 import json
 import os
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import suppress
-from functools import partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from fstate_call import Call, File, News, Purpose, Row, Style
@@ -129,6 +132,35 @@ _SAMPLES = 3  # of a sweep's lines
 _SAMPLE_CHARS = 120
 _LEAST_ROOM = 400  # for one more file's row, or one more failure
 
+# Loose ends
+_MOST_EDITED = 200  # files that are checked, of those that hunks changed
+_MOST_SWEPT = 20  # and of those that only a sweep changed, all of them alike
+_MOST_WALKED = 50_000  # files, in search of uses
+_MOST_WARNINGS = 10
+_MOST_QUOTED = 8  # lines, for one warning
+_WARNING_ROOM = 500
+# Rows that may belong to a definition's head. If a patch changes none, no file is scanned.
+_HEAD_ROW = (
+    r"(?m)^[^\s})]|^\t\w+(?:[\t\x20]+[\w.*\[\]]+)?[\t\x20]*(?:=|//|\r?$)|\{|=>|[(,]\r?$"
+    r"|\b(?:def|class|fn|type|const|static|public|private|protected)\b"
+)
+_HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
+# What may stand before a definition's name, on its line.
+_PYTHON_LEAD = r"| (?:async )?(?:def|class)\s "
+_OTHER_LEAD = r" (?!return\b|import\b)(?:func \(.*\))?(?:[^=(.]|exports\.|prototype\.)*"
+_OTHER_BINDINGS = (r"NAME (?:=(?![=>])|\??:(?![:=]) \w)", r"\bas\s NAME", r"\n\tNAME\x20")
+_CONSTRUCTORS = ("__init__", "constructor", "__construct")
+_BEFORE_PARAMETERS = r"(?<![\w$])%s (?:= (?:async\b )?(?:function\b )?)?(?:<.*?> |\[.*?\] )?\("
+_NO_ARGUMENT = r"(?:(?:&(?:'\w+)? )?(?:mut )?self|cls|this|void|/)(?: :.*)?"
+_OPTIONAL = r"[\w$]+\?|\*\Z|&\w+\Z|(?:[^{]|\{.*\})*?=(?!>)"
+# A word of Go that is imported, declared or a parameter, as far as one row shows.
+_GO_BOUND_WORD = r'(?<![\w.])([a-z]\w*)(?="\n|(?:,\x20\w+)*\x20:=|\x20[\w*.]+[,)])'
+# Methods that a language's own types have. Such a name says nothing about what it is called on.
+_COMMON_METHODS = {*dir(str), *dir(dict), *dir(list), *dir(set)} | set(
+    "call close concat delete filter flush has length log map next push read set size slice "
+    "then write Close Error Len Read String Write".split()
+)
+
 
 # patch
 
@@ -179,7 +211,8 @@ def _carry_out(call: Call, parsed: Patch, kept: _Kept, force: bool, check: bool)
         file.view.mark_carried(start, stop)
     with call.reserving(min(_LEAST_ROOM * 2, call.room // 4)):
         reply.send(notes)
-    _report_loose_ends(call, results, parsed.sweeps, check)
+    call.release()
+    _LooseEnds(call, results, check).send(parsed.sweeps)
     advice = kept.advice([]) if check and kept.keep() else ""
     if advice and call.door.cost(advice) <= call.room:
         call.say(advice)
@@ -424,20 +457,18 @@ class _Survey:
 
     def notes(self, sheets: Iterable[Sheet]) -> list[str]:
         """What the sweeps didn't find, or skipped. Refuses one whose count is wrong."""
-        replaced: Counter[tuple[int, str]] = Counter()
-        for sheet in sheets:
-            replaced.update(sheet.replaced)
         sweeps = self._parsed.sweeps
-        olds = {old: sweep for sweep in sweeps for old in sweep.pairs}
-        found = {old for _, old in replaced if old}
+        made = {sweep.row: 0 for sweep in sweeps}
+        found = set()  # old words
+        for sheet in sheets:
+            for (row, old), number in sheet.replaced.items():
+                made[row] += number
+                found.add(old)
+        olds = dict.fromkeys(old for sweep in sweeps for old in sweep.pairs)
         idle = ", ".join(old for old in olds if old not in found)
-        made = {
-            each.row: sum(n for (row, _), n in replaced.items() if row == each.row)
-            for each in sweeps
-        }
         skipped = self._skipped.notice(self._call.name_of, found=not idle and all(made.values()))
         for sweep in sweeps:
-            if problem := self._miscount(sweep, made[sweep.row], idle if not found else ""):
+            if problem := self._miscount(sweep, made[sweep.row], "" if any(found) else idle):
                 clauses = filter(None, [f"patch row {sweep.row}: {problem}", skipped])
                 raise Refusal(Fault.INVALID, "; ".join(clauses))
         notes = [f"warning: rename found no {idle}"] if idle else []
@@ -453,15 +484,12 @@ class _Survey:
             return f"its regex matches no line there; check the regex and {where}"
         if all_idle and not self._parsed.sections and not self._substituters:
             return f"no file there has {all_idle} as a whole word; check the word and {where}"
-        if sweep.expect not in (None, made):
-            files = [
-                self._call.name_of(path) for path, rows in self.reached.items() if sweep.row in rows
-            ]
-            problem = f"it would make {count(made, 'replacement')}, not {sweep.expect}"
-            return (
-                f"{problem}, in {some(files, 8) or 'no file'}; narrow it, or write `expect {made}`"
-            )
-        return ""
+        if sweep.expect in (None, made):
+            return ""
+        paths = [path for path, rows in self.reached.items() if sweep.row in rows]
+        files = some(list(map(self._call.name_of, paths)), 8) or "no file"
+        problem = f"it would make {count(made, 'replacement')}, not {sweep.expect}, in {files}"
+        return f"{problem}; narrow it, or write `expect {made}`"
 
 
 def _has_word(path: str, body: bytes, words: Iterable[str]) -> bool:
@@ -555,9 +583,8 @@ class _Router:
             route = self._new_route(file)
         elif section.action is FileAction.COPY:
             self._old_route(file)
-            route = _Route(
-                self._planner.sheet(file, file.path), file, self._files[section.new_path]
-            )
+            sheet = self._planner.sheet(file, file.path)
+            route = _Route(sheet, file, self._files[section.new_path])
             self._copies[section.path, section.new_path] = route
         elif section.action is FileAction.DELETE or section.new_path:
             route = self._old_route(file)
@@ -571,7 +598,7 @@ class _Router:
             return
         if section.executable is not None:
             route.executable = section.executable
-        if route.source and len(section.blob) >= 7:
+        if route.source and len(section.blob) >= 7:  # git's id tells if the diff is of these bytes
             data = file.source.data or b""
             blob = sha1(b"blob %d\0" % len(data) + data)
             route.sheet.trusts_numbers = blob.startswith(section.blob)
@@ -654,8 +681,9 @@ class _Router:
         if route.source is not target and not is_moved:
             plan = _as_new_file(route, target, plan)
         mode = route.source.source.mode if route.source else None
-        if route.executable is not None:
-            mode = _with_execution(mode or _usual_mode(), route.executable)
+        if route.executable is not None:  # whoever may read the file may run it, or nobody may
+            mode = mode or _usual_mode()
+            mode = mode | (mode & 0o444) >> 2 if route.executable else mode & ~0o111
         moved_from = route.source if is_moved else None
         return _file_change(target, route.sheet, plan)._replace(mode=mode, renamed_from=moved_from)
 
@@ -720,11 +748,6 @@ def _usual_mode() -> int:
     mask = os.umask(0o077)
     os.umask(mask)
     return 0o666 & ~mask
-
-
-def _with_execution(mode: int, executable: bool) -> int:
-    """Whoever may read the file may run it, or nobody may."""
-    return mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
 
 
 def _label_of(sweeps: Sequence[Sweep]) -> str:
@@ -810,13 +833,15 @@ class _Reply:
         if self._is_check:
             notes = ["check only: nothing was written", *notes]
         closing = [*self._samples, *map(notice, notes)]
+        more = "" if self._is_check else f"; next: {call.suggest('changes', stat=True)}"
         with call.reserving(min(sum(map(call.door.cost, closing)), call.room // 2)):
-            call.fill(self._changes, self._more_files, send=self._row, least=_LEAST_ROOM)
+            call.fill(
+                self._changes,
+                lambda left: count(left, "more file") + more,
+                send=self._row,
+                least=_LEAST_ROOM,
+            )
         call.fill(closing, lambda left: f"{count(left, 'more note')} left out", force_first=False)
-
-    def _more_files(self, left: int) -> str:
-        more = "" if self._is_check else f"; next: {self._call.suggest('changes', stat=True)}"
-        return count(left, "more file") + more
 
     def _row(self, changed: _Changed) -> None:
         call = self._call
@@ -1006,44 +1031,7 @@ def write(
     report_edits(call, saved, result, path)
 
 
-# Loose ends of a patch: what it left broken in its files, and in the files that use them.
-#
-# 1. They are sought once the patch is saved and its files are unlocked. A patched file is judged by
-#    its planned text, so that `check` finds the same.
-# 2. The tree is searched only for a definition that went, moved or changed its parameters, and its
-#    uses are told of only if nothing else in the tree has that name.
-# 3. Each warning quotes its lines under their file's tag, so that the fix needs no read.
-#
-# Lines count from 0, until they are printed.
-
-
-_MOST_EDITED = 200  # files that are checked, of those that hunks changed
-_MOST_SWEPT = 20  # and of those that only a sweep changed, all of them alike
-_MOST_WALKED = 50_000  # files, in search of uses
-_MOST_WARNINGS = 10
-_MOST_QUOTED = 8  # lines, for one warning
-_WARNING_ROOM = 500
-# Rows that may belong to a definition's head. If a patch changes none, no file is scanned.
-_HEAD_ROW = (
-    r"(?m)^[^\s})]|^\t\w+(?:[\t\x20]+[\w.*\[\]]+)?[\t\x20]*(?:=|//|\r?$)|\{|=>|[(,]\r?$"
-    r"|\b(?:def|class|fn|type|const|static|public|private|protected)\b"
-)
-_HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
-# What may stand before a definition's name, on its line.
-_PYTHON_LEAD = r"| (?:async )?(?:def|class)\s "
-_OTHER_LEAD = r" (?!return\b|import\b)(?:func \(.*\))?(?:[^=(.]|exports\.|prototype\.)*"
-_OTHER_BINDINGS = (r"NAME (?:=(?![=>])|\??:(?![:=]) \w)", r"\bas\s NAME", r"\n\tNAME\x20")
-_CONSTRUCTORS = ("__init__", "constructor", "__construct")
-_BEFORE_PARAMETERS = r"(?<![\w$])%s (?:= (?:async\b )?(?:function\b )?)?(?:<.*?> |\[.*?\] )?\("
-_NO_ARGUMENT = r"(?:(?:&(?:'\w+)? )?(?:mut )?self|cls|this|void|/)(?: :.*)?"
-_OPTIONAL = r"[\w$]+\?|\*\Z|&\w+\Z|(?:[^{]|\{.*\})*?=(?!>)"
-# A word of Go that is imported, declared or a parameter, as far as one row shows.
-_GO_BOUND_WORD = r'(?<![\w.])([a-z]\w*)(?="\n|(?:,\x20\w+)*\x20:=|\x20[\w*.]+[,)])'
-# Methods that a language's own types have. Such a name says nothing about what it is called on.
-_COMMON_METHODS = {*dir(str), *dir(dict), *dir(list), *dir(set)} | set(
-    "call close concat delete filter flush has length log map next push read set size slice "
-    "then write Close Error Len Read String Write".split()
-)
+# Loose ends
 
 
 class _Warning(NamedTuple):
@@ -1052,90 +1040,212 @@ class _Warning(NamedTuple):
     more_files: int = 0  # that hold the name, and were not looked into
 
 
-def _report_loose_ends(
-    call: Call, results: Sequence[Saved], sweeps: Sequence[Sweep], is_check: bool
-) -> None:
-    """Add the warnings to a patch's reply. The patch's files are unlocked first."""
-    call.release()
-    revisions = {each.change.file.path: _revision(each) for each in results}
-    by_old_path = {each.change.base.path: revisions[each.change.file.path] for each in results}
-    swept = [each for each in results if _is_only_swept(each)]
-    edited = [each for each in results if not _is_only_swept(each)]
-    checked = edited[:_MOST_EDITED] + swept[:_MOST_SWEPT]
-    found = []
-    for saved in checked:
-        revision = revisions[saved.change.file.path]
-        if saved.change.text:
-            offered = _go_packages(call, revision, revisions)
-            for end in revision.loose_ends({**offered, **_carried_names(saved, by_old_path)}):
-                found.append(_Warning(end.message, [(revision.after, at) for at in end.lines]))
-    for sweep in sweeps:
-        found += _old_words(call, sweep, results, revisions)
-    found += itertools.islice(_users_left_behind(call, checked, revisions), _MOST_WARNINGS + 1)
-    unchecked = [
-        each
-        for each in edited[_MOST_EDITED:] + swept[_MOST_SWEPT:]
-        if has_places(each.change.file.path)
-    ]
-    closing = (
-        [notice(f"{count(len(unchecked), 'file')} not checked for loose ends")] if unchecked else []
-    )
-    with call.reserving(sum(map(call.door.cost, closing))):
-        call.fill(
-            found[:_MOST_WARNINGS],
-            lambda number: f"at least {count(number, 'more warning')}",
-            send=lambda warning: _send_warning(call, warning, is_check),
-            least=_WARNING_ROOM,
-            total=len(found),
-            force_first=False,
-        )
-    for row in closing:
-        call.say(row)
+class _Altered(NamedTuple):
+    """A definition that its users may no longer find, or call as they did."""
+
+    name: str  # the word by which it is used: a constructor's is that of its class
+    old: Definition
+    home: str  # the path that it had
+    new_home: str  # "" if it is gone
+    new: Definition | None = None  # if only its parameters changed
 
 
-def _is_only_swept(saved: Saved) -> bool:
-    return {splice.kind for splice in saved.change.splices} == {SpliceKind.DERIVED}
+class _LooseEnds:
+    """The warnings about a patch. Each quotes its lines as anchors, so the fix needs no read."""
 
+    def __init__(self, call: Call, results: Sequence[Saved], is_check: bool) -> None:
+        self._call = call
+        self._results = results
+        self._is_check = is_check
+        self._revisions: dict[str, Revision] = {}  # by path
+        self._origins: dict[str, Revision] = {}  # by the path before the patch
+        for saved in results:
+            change = saved.change
+            new = change.text or Text(b"", "utf-8")
+            revision = Revision(change.file.path, saved.old, new, saved.hunks)
+            self._revisions[change.file.path] = self._origins[change.base.path] = revision
 
-def _revision(saved: Saved) -> Revision:
-    new = saved.change.text or Text(b"", "utf-8")
-    return Revision(saved.change.file.path, saved.old, new, saved.hunks)
+    def send(self, sweeps: Sequence[Sweep]) -> None:
+        call = self._call
+        edited: list[Saved] = []
+        swept: list[Saved] = []
+        for saved in self._results:
+            kinds = {splice.kind for splice in saved.change.splices}
+            (swept if kinds == {SpliceKind.DERIVED} else edited).append(saved)
+        checked = edited[:_MOST_EDITED] + swept[:_MOST_SWEPT]
+        unchecked = edited[_MOST_EDITED:] + swept[_MOST_SWEPT:]
+        left = sum(has_places(each.change.file.path) for each in unchecked)
+        closing = notice(f"{count(left, 'file')} not checked for loose ends") if left else ""
 
+        found = []
+        for saved in checked:
+            revision = self._revisions[saved.change.file.path]
+            if saved.change.text:
+                offered = {**self._go_packages(revision), **self._carried_names(saved)}
+                for end in revision.loose_ends(offered):
+                    found.append(_Warning(end.message, [(revision.after, at) for at in end.lines]))
+        for sweep in sweeps:
+            found += self._old_words(sweep)
+        found += islice(self._users_left_behind(checked), _MOST_WARNINGS + 1)
+        with call.reserving(call.door.cost(closing)):
+            call.fill(
+                found[:_MOST_WARNINGS],
+                lambda number: f"at least {count(number, 'more warning')}",
+                send=self._send_warning,
+                least=_WARNING_ROOM,
+                total=len(found),
+                force_first=False,
+            )
+        if closing:
+            call.say(closing)
 
-def _send_warning(call: Call, warning: _Warning, is_check: bool) -> None:
-    places = list(dict.fromkeys(warning.places))
-    quoted = defaultdict(list)
-    for code, line in places[:_MOST_QUOTED]:
-        quoted[code].append(line)
-    message = f"warning: {warning.message[:300]}"
-    if is_check:  # nothing was written, so these numbers are no anchors
-        spots = [f"{call.name_of(code.path)}:{line + 1}" for code, line in places[:_MOST_QUOTED]]
-        call.say(notice(f"{message}; at {', '.join(spots)}"))
-        sent = len(spots)
-    else:
-        call.say(notice(message))
-        with call.reserving(80):
-            sent = sum(_quote_lines(call, code, lines) for code, lines in quoted.items())
-    rest = [count(len(places) - sent, "more line")] if len(places) > max(sent, 1) else []
-    if warning.more_files:
-        rest.append(f"the name is in {count(warning.more_files, 'more file')}")
-    if rest:
-        call.say(notice("; ".join(rest)))
+    def _send_warning(self, warning: _Warning) -> None:
+        call = self._call
+        places = list(dict.fromkeys(warning.places))
+        few = places[:_MOST_QUOTED]
+        message = f"warning: {warning.message[:300]}"
+        if self._is_check:  # nothing was written, so these numbers are no anchors
+            spots = [f"{call.name_of(code.path)}:{line + 1}" for code, line in few]
+            call.say(notice(f"{message}; at {', '.join(spots)}"))
+            sent = len(few)
+        else:
+            call.say(notice(message))
+            quoted = {code: [line for each, line in few if each is code] for code, _ in few}
+            with call.reserving(80):
+                sent = sum(self._quote_lines(code, lines) for code, lines in quoted.items())
+        rest = [count(len(places) - sent, "more line")] if len(places) > max(sent, 1) else []
+        if warning.more_files:
+            rest.append(f"the name is in {count(warning.more_files, 'more file')}")
+        if rest:
+            call.say(notice("; ".join(rest)))
 
+    def _quote_lines(self, code: Code, lines: list[int]) -> int:
+        """Send a file's lines, unless it has changed since it was judged. Returns how many went."""
+        call = self._call
+        sent = 0
+        with suppress(Refusal):
+            file = call.open(call.name_of(code.path))
+            if Code(code.path, file.text.body.decode()).text == code.text:
+                page = call.page(file, Purpose.GLANCE, label=file.name, named=True)
+                sent = page.add_rows([Row("", at) for at in lines if at < len(file.text.lines)])
+                if sent:
+                    page.head("")
+                    call.send(page, file)
+        call.release()
+        return sent
 
-def _quote_lines(call: Call, code: Code, lines: list[int]) -> int:
-    """Send a file's lines, unless it has changed since it was judged. Returns how many went."""
-    sent = 0
-    with suppress(Refusal):
-        file = call.open(call.name_of(code.path))
-        if Code(code.path, file.text.body.decode()).text == code.text:
-            page = call.page(file, Purpose.GLANCE, label=file.name, named=True)
-            sent = page.add_rows([Row("", at) for at in lines if at < len(file.text.lines)])
-            if sent:
-                page.head("")
-                call.send(page, file)
-    call.release()
-    return sent
+    def _carried_names(self, saved: Saved) -> dict[str, str]:
+        """What moved rows could use in the file that they came from, and the imports for it."""
+        names = {}
+        for path in {splice.origin_file for splice in saved.change.splices} & self._origins.keys():
+            origin = self._origins[path]
+            if origin.before.family == ".js":
+                defined = origin.after.scan.definitions
+                names.update({each.name: "" for each in defined if not each.depth})
+            for each in origin.before.imports:
+                statement = f'"{each.source}"' if origin.before.family == ".go" else each.statement
+                names[each.name] = " ".join(statement.split())[:120]
+        return names
+
+    def _go_packages(self, revision: Revision) -> dict[str, str]:
+        """Words that new rows use as a package's name, which no file of their folder defines."""
+        folder = os.path.dirname(revision.path)
+        if family_of(revision.path) != ".go" or not os.path.isdir(folder):
+            return {}
+        names = set(regex(r"(?<![\w.])([a-z]\w*)\.[A-Z]").findall("".join(revision.added)))
+        if names:
+            names -= set(regex(_GO_BOUND_WORD).findall(revision.after.text))
+        if names:
+            paths = [os.path.join(folder, name) for name in os.listdir(folder)]
+            paths += [path for path in self._revisions if os.path.dirname(path) == folder]
+            paths = [path for path in paths if path.endswith(".go") and not os.path.islink(path)]
+            for code in _files_using(sorted(names), paths, self._revisions):
+                names -= {each.name for each in code.scan.definitions}
+        return dict.fromkeys(names, "")
+
+    def _old_words(self, sweep: Sweep) -> Iterator[_Warning]:
+        """Outside a rename that was narrowed to lines or by globs, the old word may be meant."""
+        words = [old for old in sweep.pairs if old not in sweep.pairs.values()]
+        wholes = [each.path for each in sweep.places if not (each.name or each.first or each.tail)]
+        roots = list(map(self._call.workspace.resolve, wholes))
+        if not words or not roots or sweep.globs:
+            return
+        written = [
+            (self._revisions[saved.change.file.path].after, range(hunk.new_start, hunk.new_stop))
+            for saved in self._results
+            if any(is_inside(saved.change.file.path, root) for root in roots)
+            for splice, hunk in placed(saved.change.splices)
+            if splice.kind in (SpliceKind.WRITTEN, SpliceKind.MATCHED)
+        ]
+        paths = tracked_but_ignored([*filter(os.path.exists, roots)], self._call.workspace.allows)
+        holders = _files_using(words, paths, self._revisions)
+        ignored = [(code, range(len(code.lines))) for code in holders]
+        for parts, where in ((written, "in + rows"), (ignored, "where git tracks an ignored file")):
+            for word in words:
+                left = [
+                    (code, at)
+                    for code, lines in parts
+                    for at in lines
+                    if _has_word(code.path, "".join(code.lines[at : at + 1]).encode(), [word])
+                ]
+                if left:
+                    yield _Warning(f"{word} was not renamed {where}", left)
+
+    def _users_left_behind(self, results: Sequence[Saved]) -> Iterator[_Warning]:
+        """A module that went is told of as a whole, and not by each of its names."""
+        call = self._call
+        revisions = self._revisions
+        gone = [each.change.file.path for each in results if not each.change.text]
+        gone = [path for path in gone if family_of(path) in (".py", ".js")]
+        altered = _altered_definitions(results, revisions)
+        altered = [each for each in altered if each.home not in gone]
+        homes = [*gone, *(each.home for each in altered)]
+        if not homes:
+            return
+        roots = _project_roots(call, homes)
+        walked = walk(roots, call.workspace.allows, Skipped(), skip_vendor=True, limit=_MOST_WALKED)
+        families = set(map(family_of, homes))
+        paths = list(dict.fromkeys([*revisions, *walked]))
+        paths = [path for path in paths if family_of(path) in families]
+        modules = {path: _module_of(path) for path in gone}
+        words = {*(each.name for each in altered), *map(os.path.basename, modules.values())}
+        files = list(_files_using(sorted(words), paths, revisions))
+
+        others = {_module_of(path) for path in paths if path not in modules} if gone else set()
+        for path, module in modules.items():
+            word = os.path.basename(module)
+            importers = [
+                (code, each.lines[-1] if code.family == ".js" else each.lines[0])
+                for code in files
+                if code.family == family_of(path) and word in code.text
+                for each in code.imports
+                if any(_leads_to(code, source, path) for source in _sources_of(code, each))
+            ]
+            if importers and module not in others:  # as when `a.js` has become `a.ts`
+                yield _Warning(f"{call.name_of(path)}: gone, but still imported", importers)
+        for each in altered:
+            holders = [code for code in files if code.family == family_of(each.home)]
+            yield from self._uses_warning(each, holders)
+
+    def _uses_warning(self, altered: _Altered, files: list[Code]) -> Iterator[_Warning]:
+        """Uses are told of only if nothing else in the tree has that name."""
+        holders = [code for code in files if altered.name in code.text]
+        namesakes = (each for code in holders for each in _definitions_of(code, altered.name))
+        if len(list(islice(namesakes, 2))) > bool(altered.new_home):
+            return
+        places: list[tuple[Code, int]] = []
+        while holders and len(places) < _MOST_QUOTED:
+            code = holders.pop(0)
+            places += [(code, line) for line in _broken_uses(code, altered, self._revisions)]
+        if altered.new:
+            problem = f"these calls don't fit {altered.new.signature}"
+        elif altered.new_home:
+            new_home = self._call.name_of(altered.new_home)
+            problem = f"moved to {new_home}, but still sought where it was"
+        else:
+            problem = "gone, but still used"
+        if places:
+            yield _Warning(f"{altered.old.qualified}: {problem}", places, len(holders))
 
 
 def _files_using(
@@ -1152,90 +1262,19 @@ def _files_using(
             yield revisions[path].after
 
 
-# Names that new rows may use, though their file lacks them
-
-
-def _carried_names(saved: Saved, by_old_path: dict[str, Revision]) -> dict[str, str]:
-    """What moved rows could use in the file that they came from, with the imports that did it."""
-    names = {}
-    for path in {splice.origin_file for splice in saved.change.splices} & by_old_path.keys():
-        origin = by_old_path[path]
-        if origin.before.family == ".js":
-            names.update(
-                {each.name: "" for each in origin.after.scan.definitions if not each.depth}
-            )
-        for each in origin.before.imports:
-            statement = f'"{each.source}"' if origin.before.family == ".go" else each.statement
-            names[each.name] = " ".join(statement.split())[:120]
-    return names
-
-
-def _go_packages(call: Call, revision: Revision, revisions: dict[str, Revision]) -> dict[str, str]:
-    """Words that new rows use as a package's name, which no file of their folder defines."""
-    folder = os.path.dirname(revision.path)
-    if family_of(revision.path) != ".go" or not os.path.isdir(folder):
-        return {}
-    names = set(regex(r"(?<![\w.])([a-z]\w*)\.[A-Z]").findall("".join(revision.added)))
-    if names:
-        names -= set(regex(_GO_BOUND_WORD).findall(revision.after.text))
-    if names:
-        beside = {*revisions, *(os.path.join(folder, name) for name in os.listdir(folder))}
-        paths = [path for path in beside if os.path.dirname(path) == folder]
-        paths = [path for path in paths if path.endswith(".go") and not os.path.islink(path)]
-        for code in _files_using(sorted(names), paths, revisions):
-            names -= {each.name for each in code.scan.definitions}
-    return dict.fromkeys(names, "")
-
-
-# Renamed words that remain
-
-
-def _old_words(
-    call: Call, sweep: Sweep, results: Sequence[Saved], revisions: dict[str, Revision]
-) -> Iterator[_Warning]:
-    """Outside a rename that was narrowed to lines or by globs, the old word may be meant."""
-    words = [old for old in sweep.pairs if old not in sweep.pairs.values()]
-    wholes = [each.path for each in sweep.places if not (each.name or each.first or each.tail)]
-    roots = list(map(call.workspace.resolve, wholes))
-    if not words or not roots or sweep.globs:
-        return
-    written = [
-        (revisions[saved.change.file.path].after, range(hunk.new_start, hunk.new_stop))
-        for saved in results
-        if any(is_inside(saved.change.file.path, root) for root in roots)
-        for splice, hunk in placed(saved.change.splices)
-        if splice.kind in (SpliceKind.WRITTEN, SpliceKind.MATCHED)
-    ]
-    paths = tracked_but_ignored([*filter(os.path.exists, roots)], call.workspace.allows)
-    ignored = [(code, range(len(code.lines))) for code in _files_using(words, paths, revisions)]
-    for parts, where in ((written, "in + rows"), (ignored, "where git tracks an ignored file")):
-        for word in words:
-            left = [
-                (code, at)
-                for code, lines in parts
-                for at in lines
-                if _line_has_word(code, at, word)
-            ]
-            if left:
-                yield _Warning(f"{word} was not renamed {where}", left)
-
-
-def _line_has_word(code: Code, line: int, word: str) -> bool:
-    row = "".join(code.lines[line : line + 1])
-    return word in row and any(find_words(code.path, row, [word]))
+def _project_roots(call: Call, paths: list[str]) -> list[str]:
+    """Each file's repository, if we may look there; or else the working folder."""
+    roots = []
+    for folder in dict.fromkeys(map(os.path.dirname, paths)):
+        checkout = next(checkouts(folder), None)
+        if checkout and call.workspace.allows(checkout.top):
+            roots.append(checkout.top)
+        elif is_inside(folder, call.workspace.folder):
+            roots.append(call.workspace.folder)
+    return roots
 
 
 # Definitions that went, moved or changed their parameters
-
-
-class _Altered(NamedTuple):
-    """A definition that its users may no longer find, or call as they did."""
-
-    name: str  # the word by which it is used: a constructor's is that of its class
-    old: Definition
-    home: str  # the path that it had
-    new_home: str  # "" if it is gone
-    new: Definition | None = None  # if only its parameters changed
 
 
 def _altered_definitions(
@@ -1253,11 +1292,11 @@ def _altered_definitions(
         revision = revisions[change.file.path]
         may_lose = change.renamed_from or _may_alter_heads(revision)
         if may_lose and not (revision.after.scan.bracket_fault or revision.after.scan.too_large):
-            for each in itertools.chain(*revision.before.reachable.values()):
+            for each in chain(*revision.before.reachable.values()):
                 before[revision.before.family, each.qualified].append((change.base.path, each))
     for change in changes if before else ():
         code = revisions[change.file.path].after
-        for each in itertools.chain(*code.reachable.values()):
+        for each in chain(*code.reachable.values()):
             after[code.family, each.qualified].append((code.path, each))
 
     altered = []
@@ -1291,62 +1330,6 @@ def _may_alter_heads(revision: Revision) -> bool:
     return may_be_parameters or any(map(regex(_HEAD_ROW).search, revision.removed))
 
 
-def _users_left_behind(
-    call: Call, results: Sequence[Saved], revisions: dict[str, Revision]
-) -> Iterator[_Warning]:
-    """A module that went is told of as a whole, and not by each of its names."""
-    gone = [each.change.file.path for each in results if not each.change.text]
-    gone = [path for path in gone if family_of(path) in (".py", ".js")]
-    altered = [each for each in _altered_definitions(results, revisions) if each.home not in gone]
-    homes = [*gone, *(each.home for each in altered)]
-    if not homes:
-        return
-    roots = _project_roots(call, homes)
-    walked = walk(roots, call.workspace.allows, Skipped(), skip_vendor=True, limit=_MOST_WALKED)
-    families = set(map(family_of, homes))
-    paths = [path for path in dict.fromkeys([*revisions, *walked]) if family_of(path) in families]
-    modules = {path: _module_of(path) for path in gone}
-    words = {*(each.name for each in altered), *map(os.path.basename, modules.values())}
-    files = list(_files_using(sorted(words), paths, revisions))
-
-    others = {_module_of(path) for path in paths if path not in modules} if gone else set()
-    for path, module in modules.items():
-        word = os.path.basename(module)
-        importers = [
-            (code, each.lines[-1] if code.family == ".js" else each.lines[0])
-            for code in files
-            if code.family == family_of(path) and word in code.text
-            for each in code.imports
-            if any(_leads_to(code, source, path) for source in _sources_of(code, each))
-        ]
-        if importers and module not in others:  # as when `a.js` has become `a.ts`
-            yield _Warning(f"{call.name_of(path)}: gone, but still imported", importers)
-    for each in altered:
-        holders = [code for code in files if code.family == family_of(each.home)]
-        yield from _uses_warning(call, each, holders, revisions)
-
-
-def _uses_warning(
-    call: Call, altered: _Altered, files: list[Code], revisions: dict[str, Revision]
-) -> Iterator[_Warning]:
-    holders = [code for code in files if altered.name in code.text]
-    namesakes = (each for code in holders for each in _definitions_of(code, altered.name))
-    if len(list(itertools.islice(namesakes, 2))) > bool(altered.new_home):
-        return
-    places: list[tuple[Code, int]] = []
-    while holders and len(places) < _MOST_QUOTED:
-        code = holders.pop(0)
-        places += [(code, line) for line in _broken_uses(code, altered, revisions)]
-    if altered.new:
-        problem = f"these calls don't fit {altered.new.signature}"
-    elif altered.new_home:
-        problem = f"moved to {call.name_of(altered.new_home)}, but still sought where it was"
-    else:
-        problem = "gone, but still used"
-    if places:
-        yield _Warning(f"{altered.old.qualified}: {problem}", places, len(holders))
-
-
 def _definitions_of(code: Code, name: str) -> list[Definition]:
     """A file is scanned only if the name stands where a definition's might."""
     starts = (found.start() for found in re.finditer(rf"{re.escape(name)}\b", code.text))
@@ -1356,16 +1339,7 @@ def _definitions_of(code: Code, name: str) -> list[Definition]:
     return code.reachable.get(name, []) if is_possible else []
 
 
-def _project_roots(call: Call, paths: list[str]) -> list[str]:
-    """Each file's repository, if we may look there; or else the working folder."""
-    roots = []
-    for folder in dict.fromkeys(map(os.path.dirname, paths)):
-        checkout = next(checkouts(folder), None)
-        if checkout and call.workspace.allows(checkout.top):
-            roots.append(checkout.top)
-        elif is_inside(folder, call.workspace.folder):
-            roots.append(call.workspace.folder)
-    return roots
+# Where a definition is used
 
 
 def _broken_uses(code: Code, altered: _Altered, revisions: dict[str, Revision]) -> list[int]:
@@ -1436,7 +1410,7 @@ def _module_uses(code: Code, altered: _Altered, home: Code) -> tuple[list[Import
     if not any(module in found[0] or name in found[0] for found in code.import_statements):
         return [], []
     # While the definition is there, a package above it that has the name must be passing it on.
-    leads_home = functools.partial(_leads_to, code, path=home.path, or_above=bool(altered.new))
+    leads_home = partial(_leads_to, code, path=home.path, or_above=bool(altered.new))
     prefixes = []
     for each in code.imports:
         if each.original == name and leads_home(each.source):
@@ -1476,6 +1450,9 @@ def _leads_to(code: Code, source: str, path: str, or_above: bool = False) -> boo
     return bool(found) and (or_above or not below) and not is_inner
 
 
+# Whether a call fits its parameters
+
+
 class _Parameters(NamedTuple):
     required: list[str]  # as written
     most: int  # arguments without a keyword
@@ -1505,7 +1482,7 @@ def _misfits(code: Code, at: int, altered: _Altered, is_touched: bool) -> bool:
     return was.accepts(arguments, has_keywords) and not fits
 
 
-@functools.lru_cache(maxsize=8)
+@lru_cache(maxsize=8)
 def _parameters(path: str, definition: Definition) -> _Parameters | None:
     family = family_of(path)
     signature = regex(r""""[^"]*"|'[^']*'""").sub('""', definition.signature)
@@ -1527,9 +1504,8 @@ def _parameters(path: str, definition: Definition) -> _Parameters | None:
 
 def _any_variadic(items: list[str], family: str) -> bool:
     starred = r"|\A\*\*?[\w(\[{]" if family in (".py", ".rb") else ""
-    return any(
-        map(regex(rf"\A(?:\w+\s)?\.\.\.|\.\.\.(?:\s\w+)?\Z|\Aparams\s\w{starred}").search, items)
-    )
+    variadic = regex(rf"\A(?:\w+\s)?\.\.\.|\.\.\.(?:\s\w+)?\Z|\Aparams\s\w{starred}")
+    return any(map(variadic.search, items))
 
 
 def _first_word(text: str) -> str:

@@ -320,31 +320,6 @@ def parse_patch(sendings: Sequence[Sending], exists: Callable[[str], bool]) -> P
     return patch
 
 
-def make_edit(
-    *,
-    action: str = "",
-    content: str | None = None,
-    anchor: str = "",
-    end_anchor: str = "",
-    to: str = "",
-    after: bool = False,
-    insert: str = "",
-    old: str = "",
-    all: bool = False,
-    word: bool = False,
-) -> Edit:
-    """An edit from a caller's arguments, unless they contradict each other."""
-    if insert and (action not in ("", "insert") or (after and insert == "before")):
-        raise _invalid(f"insert {insert} contradicts action or after; give just one")
-    if action == "replace-range" and not end_anchor:
-        raise _invalid("replace-range needs end_anchor")
-    chosen = _action(action or ("insert" if insert else ""), to, after and not end_anchor)
-    if content is None and chosen in (Action.REPLACE, Action.INSERT):
-        raise _invalid("content is missing; to delete, give it as an empty string")
-    after = after or insert == "after"
-    return _checked(Edit(chosen, content or "", anchor, end_anchor, to, after, old, all, word))
-
-
 def _only_path(patch: Patch, numbers: Sequence[int]) -> str:
     """The file that these hunks, or else all, are under. Their rewrites need not name it."""
     paths = {
@@ -531,9 +506,8 @@ class _Parser:
             if len(self._sections) + len(self._diffs) > MAX_HUNKS:
                 raise _too_many(MAX_FILES, "files")
         if self._is_open:
-            raise reader.error(
-                "the patch stops here; close it with `*** End Patch`", reader.number - 1
-            )
+            remedy = "the patch stops here; close it with `*** End Patch`"
+            raise reader.error(remedy, reader.number - 1)
         sections = self._sections + _sections_of(self._diffs, reader, self._exists)
         patch = Patch(sorted(sections, key=lambda section: section.row), self._sweeps)
         self._refuse_idle(patch)
@@ -560,10 +534,9 @@ class _Parser:
             if section.is_idle and section.path not in targets:
                 remedy = "begin one with `@@`, or write `*** Add File:` or `*** Delete File:`"
                 raise self._reader.error(f"this file has no hunk; {remedy}", section.row)
-        is_busy = patch.sweeps or any(
-            not each._replace(hunks=()).is_idle for each in patch.sections
-        )
-        if patch.hunks and not is_busy and all(map(_only_has_context, patch.hunks)):
+        acts_on_a_file = any(not each._replace(hunks=()).is_idle for each in patch.sections)
+        kinds = {(hunk.verb, *{row.mark for row in hunk.rows}) for hunk in patch.hunks}
+        if kinds == {(Verb.TEXT, Mark.CONTEXT)} and not (patch.sweeps or acts_on_a_file):
             raise self._reader.error("it changes nothing; add - or + rows", patch.sections[0].row)
 
     def _read_starred(self) -> None:
@@ -576,9 +549,8 @@ class _Parser:
         if keyword in ("rename", "regex") and not (rest and self._exists(title)):
             with reader.blaming(row):
                 sweep = _sweep(row, keyword, rest, self._exists)
-                _check_pairs(
-                    [pair for each in (*self._sweeps, sweep) for pair in each.pairs.items()]
-                )
+                pairs = [pair for each in (*self._sweeps, sweep) for pair in each.pairs.items()]
+                _check_pairs(pairs)
             if len(self._sweeps) >= MAX_PAIRS:
                 raise _too_many(MAX_PAIRS, "sweeps")
             self._sweeps.append(sweep if keyword == "rename" else self._with_pattern(sweep))
@@ -828,10 +800,6 @@ class _Parser:
         return hunk._replace(shortfall=problem, counted_stop=body.counts.old if is_suspect else 0)
 
 
-def _only_has_context(hunk: Hunk) -> bool:
-    return hunk.verb is Verb.TEXT and {row.mark for row in hunk.rows} == {Mark.CONTEXT}
-
-
 # A file's header
 
 
@@ -1058,9 +1026,8 @@ class _Body:
             self.loose_blanks += 1
         elif row[0] in " -+":
             ending = b"\n" if text == row else b"\r\n"
-            self._append(
-                PatchRow(Mark(row[0]), text[1:].encode("utf-8", "surrogateescape"), ending)
-            )
+            content = text[1:].encode("utf-8", "surrogateescape")
+            self._append(PatchRow(Mark(row[0]), content, ending))
         elif dialect is Dialect.OURS and row.rstrip() == "...":
             self._append(PatchRow(Mark.CONTEXT, ELLIPSIS, is_unmarked=True))
         elif not row.startswith("\\ "):
@@ -1394,11 +1361,8 @@ def _lone_path(
     if top == "." or any(pair and pair[side] == top + "/" for pair in prefixes):
         return bare
     is_usual = top == "ab"[side]
-    if (
-        top not in ("a", "b")
-        or not bare
-        or (("", "") in prefixes and (exists(top) or not is_usual))
-    ):
+    is_unprefixed = ("", "") in prefixes and (exists(top) or not is_usual)
+    if top not in ("a", "b") or not bare or is_unprefixed:
         return name
     if not exists(posixpath.dirname(name) if side else name):
         return bare
@@ -1500,9 +1464,8 @@ def _laid_over(
     growth = 0
     for hunk in hunks:
         if hunk.stated_start is None or hunk.fault:
-            raise _invalid(
-                hunk.fault or "another commit changes this file too; send one diff of all"
-            )
+            problem = "another commit changes this file too; send one diff of all"
+            raise _invalid(hunk.fault or problem)
         index = hunk.stated_start + growth
         for row in hunk.rows:
             if row.mark is absent:
@@ -1518,16 +1481,35 @@ def _laid_over(
 # Edits
 
 
-def _action(name: str, to: str, after: bool) -> Action:
-    if not name and to:
-        return Action.MOVE
-    if not name:
-        return Action.INSERT if after else Action.REPLACE
+def make_edit(
+    *,
+    action: str = "",
+    content: str | None = None,
+    anchor: str = "",
+    end_anchor: str = "",
+    to: str = "",
+    after: bool = False,
+    insert: str = "",
+    old: str = "",
+    all: bool = False,
+    word: bool = False,
+) -> Edit:
+    """An edit from a caller's arguments, unless they contradict each other."""
+    if insert and (action not in ("", "insert") or (after and insert == "before")):
+        raise _invalid(f"insert {insert} contradicts action or after; give just one")
+    if action == "replace-range" and not end_anchor:
+        raise _invalid("replace-range needs end_anchor")
+    inserts = insert or (after and not end_anchor and not to)
+    implied = "insert" if inserts else "move" if to else "replace"
     try:
-        return Action("replace" if name == "replace-range" else name)
+        chosen = Action("replace" if action == "replace-range" else action or implied)
     except ValueError:
         remedy = "use replace, insert, delete or move"
-        raise _invalid(f"unknown action {name[:40]!r}; {remedy}") from None
+        raise _invalid(f"unknown action {action[:40]!r}; {remedy}") from None
+    if content is None and chosen in (Action.REPLACE, Action.INSERT):
+        raise _invalid("content is missing; to delete, give it as an empty string")
+    after = after or insert == "after"
+    return _checked(Edit(chosen, content or "", anchor, end_anchor, to, after, old, all, word))
 
 
 def _checked(edit: Edit) -> Edit:

@@ -4,7 +4,7 @@
    opened, so that those lines are anchors.
 2. What a limit or the budget leaves out is counted, with the call that fetches it.
 3. ``_each_definer`` is the one finder of a name, and ``Pattern.matching_lines`` the one way to
-   match a text. Each first looks for text that any result must hold, which only ever rules out.
+   match a text. Each first looks for what any result must hold, which only ever rules out.
 4. ``re`` can't be interrupted from every thread. So it gets only work that is sure to be quick, a
    matcher of our own gets the rest, and both stop when the pattern's time is up.
 5. The outliner is imported where it is used, as a plain ``grep`` does without it.
@@ -91,7 +91,7 @@ _ALL_WORDS = 0.99  # shares of a query's weight, short of 1 for the sake of roun
 _MOST_WORDS = 0.6
 _SOME_WORDS = 0.3
 _HITS = 3
-_NAMESAKES = 10  # files with a best hit, beyond which explore looks for no more definitions
+_NAMESAKES = 20  # with the best score, beyond which explore looks for no more definitions
 _SNIPPET_LINES = 3  # of the first hit; the others get one
 _USES_AS_TEXT = 15  # a rename's worth; more are given by line number
 _USE_FILES = 6
@@ -516,7 +516,7 @@ def definers(
     return [(each.path, Summary.of(each.definition)) for each in found]
 
 
-class _Rank(NamedTuple):
+class _Precedence(NamedTuple):
     """The least is the best."""
 
     is_prose: bool  # a heading or a key
@@ -529,7 +529,7 @@ class _Definer(NamedTuple):
     path: str
     scan: Scan
     definition: Definition
-    rank: _Rank
+    rank: _Precedence
 
 
 class Summary(NamedTuple):
@@ -589,7 +589,7 @@ def _each_definer(
         found = (scanned.find(spelling, with_prototypes) for spelling in spellings)
         for each in next(filter(None, found), ()):
             is_prose = each.kind in (Kind.HEADING, Kind.KEY)
-            rank = _Rank(is_prose, each.kind is Kind.PROTOTYPE, 1 - worth, each.depth)
+            rank = _Precedence(is_prose, each.kind is Kind.PROTOTYPE, 1 - worth, each.depth)
             yield _Definer(path, scanned, each, rank)
 
 
@@ -692,7 +692,7 @@ def explore(
         raise Refusal(Fault.INVALID, f"the query is empty; {remedy}")
     (folder,) = call.roots([root or "."])
     caps = _Caps(max_files, max_hits, max_sigs, snippet_lines, brief)
-    ranking = _Ranking(call, text, folder, max_scan, min_score, max_hits or _HITS)
+    ranking = _Ranking(call, text, folder, max_scan, min_score, caps)
     if ranking.hits:
         _Report(call, ranking, caps).send()
     else:
@@ -729,11 +729,12 @@ class _Ranking:
     """A query's hits, best first. Its words are sought only if no code defines it as a name."""
 
     def __init__(
-        self, call: Call, query: str, root: str, max_scan: int, min_score: float, most: int
+        self, call: Call, query: str, root: str, max_scan: int, min_score: float, caps: _Caps
     ) -> None:
         self._call = call
         self._min_score = min_score
-        self._most = most
+        self._caps = caps
+        self._most = caps.hits or _HITS
         self.query = query
         self.root = root
         self.skipped = Skipped()
@@ -799,21 +800,19 @@ class _Ranking:
         uses = self.uses[name] = {path: numbers for path, _, _, numbers in holders if numbers}
         holders.sort(key=lambda each: (-each[1], not each[2]))
 
-        # 2. Scan them, until many have a hit that no other could outscore.
+        # 2. Scan them, until the rest could only add to the count.
         hits = []
-        in_code: dict[str, float] = {}  # each file's best score
+        scores: list[float] = []  # of the hits in code
         for path, worth, _, _ in holders:
-            if sum(score >= worth * _NAME for score in in_code.values()) > max(
-                self._most, _NAMESAKES
-            ):
+            if self._is_settled(scores, worth * _NAME):
                 self.has_unscanned = True
                 break
             for _, _, each, rank in _each_definer(".".join(parts), self.root, [path], Skipped()):
                 score = worth * (_NAME if each.kind in (Kind.CODE, Kind.HEADING) else _DECLARED)
                 hits.append(_Hit(path, each.line, score * share, Summary.of(each), name))
                 if not rank.is_prose:
-                    in_code[path] = max(score, in_code.get(path, 0))
-        if in_code:
+                    scores.append(score)
+        if scores:
             return hits, True
 
         # 3. Look for a declaration that no outline has.
@@ -825,6 +824,15 @@ class _Ranking:
                 numbers = [n for n in uses[path] if declares(rows[n - 1][:_LONG_LINE])]
                 declared += [_Hit(path, n, worth * _DECLARED * share, None, name) for n in numbers]
         return hits + declared, bool(declared)
+
+    def _is_settled(self, scores: list[float], best_left: float) -> bool:
+        """Whether these hits make the reply, if no other can score more than ``best_left``."""
+        if self._caps.files or self._caps.hits_in_a_file:  # they may pass over any number
+            return False
+        ahead = [score for score in scores if score > best_left]
+        is_clear = len(ahead) == 1 and ahead[0] - best_left >= _CLEAR_LEAD
+        is_common = scores.count(best_left) > max(self._most, _NAMESAKES)
+        return is_clear or is_common or len(ahead) > self._most
 
     def _literal_hits(self, paths: list[str], taken: set[tuple[str, int]]) -> Iterator[_Hit]:
         """Beyond a file's first few they are only counted, unless ``taken`` by another hit."""
