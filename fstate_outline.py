@@ -644,7 +644,7 @@ def _is_short_for(given: str, parameter: _Parameter) -> bool:
 
 
 class _Side:
-    """A text and its mask, with the questions that a definition asks of them.
+    """A text, or one side of a conflicted text, with its mask and its spans.
 
     The lines in `left_out` are the other side of a conflict. They take up no offsets, so every
     offset still gives a line number of the file.
@@ -1420,8 +1420,9 @@ def _import_ends(
     changed = {*added, *words("".join(revision.removed))}
     imported = revision.imported_of(changed) if family in (".go", ".js") else set()
     if family == ".go":
-        was, now = (regex(r"(?m)^ package\s").search(top.text) for top in revision.preambles)
-        if not now and (was or not revision.old.body) and revision.new.body.strip():
+        old, new = revision.old.body, revision.new.body
+        has_package = re.compile(rb"(?m)^[\t ]*package\s").search
+        if not has_package(new) and new.strip() and (not old or has_package(old)):
             yield LooseEnd("a Go file needs a `package` line above this", [0])
         offered = {**{name: "" for name in _GO_STANDARD.split() if f"{name}." in rows}, **offered}
     for name in sorted(imported | (changed & offered.keys())):
