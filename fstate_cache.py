@@ -1,5 +1,7 @@
 """The cache: each file's record, shadows and views, and each conversation's journal.
 
+A ``Cache`` is the folder, an ``Entry`` one file's part of it, and a ``Memory`` one conversation's.
+
 The cache is disposable and untrusted. Nothing here fails an operation: what can't be read, or
 doesn't match its SHA-1, is absent, and what can't be written is removed, so that no outdated state
 is left to be believed. The folder may belong to someone else, so we touch only ``v1/`` and follow

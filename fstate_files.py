@@ -614,7 +614,7 @@ def save_all(saves: Sequence[Save], batch: str, go_on: Callable[[], None]) -> No
 class Source:
     """One real path: a regular file, locked until ``close``, or the place for a new one.
 
-    Saving has two steps, so that a batch can stage every file before it replaces any.
+    A save is ``stage``, ``sync`` and ``commit``, so that a batch takes each step for all its files.
     """
 
     def __init__(
@@ -766,7 +766,8 @@ class Source:
                 os.fchmod(fd, mode)  # last, as chown clears setuid
             fcntl.flock(fd, fcntl.LOCK_EX)  # so that the lock outlives the rename
         if sys.platform == "linux":
-            os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)  # starts the write to the disk
+            with suppress(OSError):  # only a hint, which starts the write to the disk
+                os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
 
     def sync(self) -> None:
         """Wait until the staged bytes are on the disk."""
