@@ -57,6 +57,7 @@ from fstate_outline import (
     Revision,
     family_of,
     has_places,
+    list_items,
 )
 from fstate_patch import (
     MAX_FILES,
@@ -141,7 +142,8 @@ _MOST_QUOTED = 8  # lines, for one warning
 _WARNING_ROOM = 500
 # Rows that may belong to a definition's head. If a patch changes none, no file is scanned.
 _HEAD_ROW = (
-    r"(?m)^[^\s})]|^\t\w+(?:[\t\x20]+[\w.*\[\]]+)?[\t\x20]*(?:=|//|\r?$)|\{|=>|[(,]\r?$"
+    r"(?m)^[^\s})]|^\t\w+(?:[\t\x20]+[\w.*\[\]]+)?[\t\x20]*(?:=|//|\r?$)|[(,]\r?$"
+    r"|^(?![\t\x20}]*(?:if|else|for|while|switch|try|return)\x20)[^\n]*(?:\{|=>)"
     r"|\b(?:def|class|fn|type|const|static|public|private|protected)\b"
 )
 _HAS_BASE = r"\bextends\b|\bclass\s \w+ (?:[(:]|<\s) (?!object\b)\w"
@@ -1472,7 +1474,7 @@ def _misfits(code: Code, at: int, altered: _Altered, is_touched: bool) -> bool:
     assert altered.new
     was, now = _parameters(altered.home, altered.old), _parameters(altered.home, altered.new)
     opening = regex(r"(?:<[^()]{1,99}>)?\(").match(code.masked, at)
-    arguments = _list_items(code.masked, opening.end(), "([{") if opening else None
+    arguments = list_items(code.masked, opening.end(), "([{") if opening else None
     if not was or not now or arguments is None or _any_variadic(arguments, code.family):
         return False
     has_keywords = code.family == ".py"
@@ -1489,7 +1491,7 @@ def _parameters(path: str, definition: Definition) -> _Parameters | None:
     opening = regex(_BEFORE_PARAMETERS % re.escape(definition.name)).search(signature)
     if not opening or definition.kind is not Kind.CODE or regex(TYPE_HEAD).match(signature):
         return None
-    items = _list_items(signature, opening.end(), "([{" if family == ".py" else "([{<") or []
+    items = list_items(signature, opening.end(), "([{" if family == ".py" else "([{<") or []
     items = [each for each in items if not regex(_NO_ARGUMENT).fullmatch(each)]
     keywords = {"**" if each.startswith("**") else _first_word(each) for each in items}
     items = [each for each in items if not each.startswith("**")]
@@ -1510,18 +1512,3 @@ def _any_variadic(items: list[str], family: str) -> bool:
 
 def _first_word(text: str) -> str:
     return regex(r"\W").split(text)[0]
-
-
-def _list_items(code: str, at: int, openings: str) -> list[str] | None:
-    """The items of a bracketed list in masked code, from `at` to its closing bracket."""
-    closings = ")]}>"[: len(openings)]
-    items = []
-    depth = 0
-    for sign in regex(r"[-=]>|[][(){}<>,]").finditer(code, at):
-        depth += (sign[0] in openings) - (sign[0] in closings)
-        if depth < 0 or (not depth and sign[0] == ","):
-            items.append(code[at : sign.start()].strip())
-            at = sign.end()
-        if depth < 0:
-            return list(filter(None, items))
-    return None
