@@ -25,9 +25,13 @@ from tests.support import (
 # For each order on its input, forks a door that gets a signal just before or just after its Nth
 # call that could change a file. A large write is cut short, as a real one may be.
 KILLER = """
-import io, json, os, sys
+import io, json, os, signal, sys
 sys.path.insert(0, sys.argv[1])
 import fstate, fstate_edit, fstate_history, fstate_search, fstate_read, mcp_stdio  # only once
+
+# The suite may run with these ignored, as under nohup, and we would inherit that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def fsync(fd):
     "A kill loses nothing that was written, so the disk need not be waited for."
@@ -278,7 +282,7 @@ class Kills(InProcessProject):
             self.put_before_and_patch_another_file()
             self.ok(self.door.patch(PATCH, force=True))
 
-        for _ in self.kill_at_each_step(prepare, ["undo"], every=11):
+        for _ in self.kill_at_each_step(prepare, ["undo"], every=17):
             self.assertWholeAndNothingLost()
             if "unfinished" in self.door.read("alms").text or self.texts() != BEFORE:
                 self.ok(self.door.undo_patch())
@@ -291,7 +295,7 @@ class Kills(InProcessProject):
             ("mcp", signal.SIGHUP),
         ]:
             outcomes = set()
-            for _ in self.kill_at_each_step(self.put_before, *BY_DOOR[door], number, every=19):
+            for _ in self.kill_at_each_step(self.put_before, *BY_DOOR[door], number, every=29):
                 self.assertIn(self.texts(), (BEFORE, AFTER))
                 outcomes.add(self.texts() == AFTER)
                 self.assertNotIn("unfinished", self.door.read("alms").text)

@@ -364,6 +364,9 @@ class Syntax(InProcessProject):
             ("a.yml", yaml, "b: 1", "b: one\n    two's # c: d", 0),
             ("a.yml", yaml, "b: 1", "{{ if a }}\n  b: 1", 0),
             ("a.yml", yaml, "d:\n", "---\nz: &base 1\na:\n", 0),
+            ("a.yml", yaml, "  b: 1", "  'it''s': 1", 0),
+            ("a.yml", yaml, "b: 1", 'b:\n    !!map {"a": "*b"}', 0),
+            ("a.yml", yaml, "b: 1", "b:\n    |\n   x", 0),
             ("a.json", commented, "],", "]", 4),
             ("a.json", commented, '"//"', "/* c */ 2,", 0),
             ("a.json", '{"a": 1}', "1", "1,", 1),
@@ -371,6 +374,10 @@ class Syntax(InProcessProject):
         ):
             expected = f"line {line}" if line else ""
             self.assertEqual(self.warning(name, text, old, new), expected, (name, new))
+
+    def test_braces_are_judged_alone_where_parentheses_were_uneven(self):
+        text = "#define X )\nint f() { g(X; }\nint h() {\n  x;\n}\n"
+        self.assertEqual(self.warning("a.c", text, "  x;", "  if (x) {"), "line 3")
 
     def test_an_expression_too_deep_to_parse_can_still_be_edited(self):
         for terms in (49_000, 200_000):

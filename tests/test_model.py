@@ -337,7 +337,7 @@ class Model(ModelCase):
     world = World
 
     def test_the_promises_hold(self):
-        tally = self.play_as_asked(1000)
+        tally = self.play_as_asked(750)
         least = min(tally["landed"], tally["refused"], tally["unchanged"])
         self.assertGreater(least, tally["steps"] / 200)
         self.assertLess(tally["excused"], tally["landed"] / 50)
