@@ -2238,6 +2238,7 @@ def _without_notation(text: str, language: Language, words: list[str]) -> str:
     any_word = re.compile(either(*map(re.escape, words)))
     phrases = [word for word in words if not regex(r"\w+").fullmatch(word)]
     passages = list(_passages(text, any_word))
+    has_holes = regex(language.has_holes).match
     setting_at = None  # most texts need no mask
     characters: list[str] = []
     for notation in (*_COMMON_NOTATIONS, *language.notations) if passages else ():
@@ -2259,15 +2260,15 @@ def _without_notation(text: str, language: Language, words: list[str]) -> str:
             # 2. It must be notation where it stands.
             setting_at = setting_at or _settings(text, language)
             setting, opening = setting_at(start)
-            is_word = notation.may_start_a_word and text[start : skip(WORD, text, start)] in words
-            is_code = (
-                notation.is_code_in_a_hole
-                and regex(language.has_holes).match(text, opening)
-                and regex(language.hole).search(text, max(opening, start - MAX_LABEL), start)
-            )
-            if setting in notation.settings and not is_word and not is_code:
-                characters = characters or list(text)
-                characters[start:end] = "\0" * (end - start)
+            if setting not in notation.settings:
+                continue
+            if notation.may_start_a_word and text[start : skip(WORD, text, start)] in words:
+                continue
+            if notation.is_code_in_a_hole and has_holes(text, opening):
+                if regex(language.hole).search(text, max(opening, start - MAX_LABEL), start):
+                    continue
+            characters = characters or list(text)
+            characters[start:end] = "\0" * (end - start)
     return "".join(characters) or text
 
 

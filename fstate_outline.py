@@ -342,7 +342,7 @@ class Scan:
     @property
     def brace_fault(self) -> Flaw | None:
         """The same, of braces alone. Macros can leave parentheses uneven in a sound file."""
-        return self._sides[0].unpaired("{}", 0, sys.maxsize)
+        return self._sides[0].unpaired("{}", 0, len(self._sides[0].code))
 
     @property
     def conflicts(self) -> list[Conflict]:
