@@ -279,6 +279,8 @@ class Planner:
         # 3. Space the seams, check the outcome, and build the text.
         plans = {sheet: _plan(sheet) for sheet in sheets}
         self.failures.sort(key=lambda failure: failure.number or 0)
+        while self._sheets:
+            self._sheets.pop().close()
         return plans
 
 
@@ -344,6 +346,11 @@ class Sheet:
     def digest(self) -> str:
         """Tells when the same hunks or inserts come twice."""
         return sha1(ascii(self.repeatable).encode())[:12] if self.repeatable else ""
+
+    def close(self) -> None:
+        """Let go of what refers back to this sheet, or a server would keep a large file's lines."""
+        self.moves.clear()
+        vars(self).pop("rows", None)
 
     def margin_of(self, definition: Definition) -> bytes:
         return _margin(self.lines[definition.head - 1])
