@@ -893,12 +893,8 @@ def loads(text: str, strict: bool = False) -> Any:
     raise ValueError(f"nested over {MAX_NESTING} levels deep, or too large")
 
 
-def _is_shallow(value: object) -> bool:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        objects = [item.values() for item in level if isinstance(item, dict)]
-        arrays = [item for item in level if isinstance(item, list)]
-        if not objects and not arrays:
-            return True
-        level = [child for children in (*objects, *arrays) for child in children]
-    return False
+def _is_shallow(value: object, levels: int = MAX_NESTING) -> bool:
+    if not isinstance(value, (dict, list)):
+        return True
+    children = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_shallow(child, levels - 1) for child in children)
