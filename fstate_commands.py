@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__: list[str] = []
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 MAX_NESTING = 64
 MAX_EDITS = 1000
 Json = Dict[str, Any]
