@@ -4,7 +4,7 @@
    opened, so that those lines are anchors.
 2. What a limit or the budget leaves out is counted, with the call that fetches it.
 3. ``_each_definer`` is the one finder of a name, and ``Pattern.matching_lines`` the one way to
-   match a text. Each first looks for what any result must hold, which only ever rules out.
+   match a text. Each first looks for what any result must hold, to rule out most of the work.
 4. ``re`` can't be interrupted from every thread. So it gets only work that is sure to be quick, a
    matcher of our own gets the rest, and both stop when the pattern's time is up.
 5. The outliner is imported where it is used, as a plain ``grep`` does without it.
@@ -23,7 +23,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from enum import Enum, auto
-from itertools import accumulate, compress, takewhile
+from itertools import accumulate, compress, repeat, takewhile
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 from fstate_call import EXCERPT, Call, Page, Purpose, Row
@@ -1529,6 +1529,10 @@ class Pattern:
             problem = f"bad pattern {source[:80]!r}: {error}"
             raise Refusal(Fault.INVALID, f"{problem}; {_remedy(source, fixed_option)}") from None
         self._choices = sorted(choices, key=_strength, reverse=True)[:3]
+        # For plain text that is sought line by line, each line that holds it is a match.
+        is_text = all(node.literal and node.literal.isascii() for node in self._for_ascii.nodes)
+        is_rare = any(_strength(choice) >= _SURELY_RARE for choice in choices)
+        self._is_plain = is_text and is_rare and not self._folds_case
         compiled = self._for_ascii.compiled
         self.groups = {str(n): n for n in range(compiled.groups + 1)}  # by number or name
         self.groups.update(compiled.groupindex)
@@ -1571,8 +1575,8 @@ class Pattern:
 
     def matching_lines(self, body: bytes, timer: Timer, path: str) -> list[int]:
         indexes, lines = self._candidates(body)
-        if not lines:
-            return []
+        if not lines or self._is_plain:
+            return list(indexes)
         found: list[object] = []
         with timer.running(path, len(body)):
             for low in range(0, len(lines), _BATCH):
@@ -1782,17 +1786,17 @@ def _lines_holding(choice: Choice, body: bytes, haystack: bytes) -> tuple[Sequen
     if not choice or sum(map(haystack.count, short)) * _SPARSE > len(body):
         lines = body.decode("utf-8", "replace").split("\n")
         return range(len(lines) if lines[-1] else len(lines) - 1), lines
-    ends = {}  # by each line's start
+    held = {}  # by each line's start
     for text in choice:
         at = haystack.find(text)
         while at >= 0:
-            end = body.find(b"\n", at)
-            end = len(body) if end < 0 else end
-            ends[body.rfind(b"\n", 0, at) + 1] = end
-            at = haystack.find(text, end + 1)
-    starts = sorted(ends)
-    gaps = (body.count(b"\n", low, high) for low, high in zip([0, *starts], starts))
-    return list(accumulate(gaps)), [body[at : ends[at]].decode("utf-8", "replace") for at in starts]
+            start = body.rfind(b"\n", 0, at) + 1
+            end = body.find(b"\n", at) + 1 or len(body) + 1
+            held[start] = body[start : end - 1].decode("utf-8", "replace")
+            at = haystack.find(text, end)
+    starts = sorted(held)
+    gaps = map(body.count, repeat(b"\n"), [0, *starts], starts)
+    return list(accumulate(gaps)), list(map(held.__getitem__, starts))
 
 
 # Matching that can be stopped
