@@ -21,7 +21,7 @@ PURE = ["fstate_plan", "fstate_patch", "hledit_core", "fstate_outline", "fstate_
 # What a pure module may take from those that can do I/O.
 HARMLESS = {
     "os": {"path.basename", "path.splitext"},
-    "sys": {"version_info"},
+    "sys": {"maxsize", "version_info"},
     "codecs": {"decode", "BOM_UTF8"},
     "fstate_files": {"Fault", "Refusal", "Text", "bare", "printable", "sha1", "split_lines"},
 }

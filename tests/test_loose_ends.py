@@ -375,6 +375,18 @@ class Syntax(InProcessProject):
             expected = f"line {line}" if line else ""
             self.assertEqual(self.warning(name, text, old, new), expected, (name, new))
 
+    def test_files_too_many_to_check_are_counted_if_they_are_code(self):
+        for suffix in ("py", "txt"):
+            for number in range(25):
+                self.put(f"{suffix}/{number}.{suffix}", "old = 1\n")
+            reply = self.ok(self.cli().patch(f"*** rename old=new {suffix}\n"))
+            self.assertEqual("5 files not checked" in reply.text, suffix == "py", reply.text)
+
+    def test_a_go_file_made_by_a_move_needs_its_package(self):
+        self.put("old.go", "package p\n\nfunc Alone() {}\n")
+        reply = self.ok(self.cli().patch("*** old.go\n@@ move ::Alone to new.go\n"))
+        self.assertIn("needs a `package` line", reply.text)
+
     def test_braces_are_judged_alone_where_parentheses_were_uneven(self):
         text = "#define X )\nint f() { g(X; }\nint h() {\n  x;\n}\n"
         self.assertEqual(self.warning("a.c", text, "  x;", "  if (x) {"), "line 3")
