@@ -81,8 +81,7 @@ _READ_ROOM = 1500
 _LEAST_FOLD = 4  # fewer lines cost less than the notice
 _LEAST_PROSE_FOLD = 15  # a shorter docstring costs less than the call that would fetch it
 _LEAST_TESTS = 5
-_WHOLE_CLASS_CHARS = 8_000  # a longer class costs more than a call for the methods that matter
-_WHOLE_CHARS = 18_000  # anything longer has its longest bodies folded
+_WHOLE_CHARS = 8_000  # a longer file or class costs more than a call for the bodies that matter
 _LISTING_CHARS = 3_000
 _LOOKS_LIKE_OURS = rb"(?m)^(?:-- .* --|\S.*:\d+(?:-\d+)? @[0-9a-f]{6,40}\b.*|ERROR: .*)\r?$"
 
@@ -200,7 +199,7 @@ def _folds(page: Page, located: Located) -> list[_Fold]:
     prose = [fold for each in inside for fold in _prose_folds(each, _LEAST_PROSE_FOLD)]
     folds = _outermost([*prose, *map(_body_fold, unwanted)])
     bodies = list(map(_body_fold, members))
-    if located.definition and chars(folds) > _WHOLE_CLASS_CHARS:
+    if located.definition and chars(folds) > _WHOLE_CHARS:
         comments = [fold for each in members for fold in _prose_folds(each, _LEAST_FOLD)]
         outline = _outermost([*folds, *bodies, *comments])
         if 2 * chars(outline) < chars(folds):  # else it is a long function, or mostly fields
