@@ -363,7 +363,7 @@ class CutOff(Cases):
     def test_the_remedy_for_a_long_diff_that_was_whole_lands_too(self):
         rows = "".join(f"+line {number}\n" for number in range(1, 100))
         refusal = self.rejected(f"--- /dev/null\n+++ b/n\n@@ -0,0 +1,100 @@\n{rows}")
-        self.patch(re.search("`(again.*?)`", refusal.text)[1])
+        self.patch(re.search("`(.*?)`", refusal.text)[1])
         self.assertFile("n", numbered(99))
 
     def test_no_cut_inside_a_run_of_changes_lands(self):
