@@ -199,10 +199,10 @@ SHOW = Operation(
         _QUIET_ENCODING,
     ),
     tool_help="""\
-Read places: ::name (anywhere), a.py::Class.method, a.py::f,g, a.py:10-20, a.py:-8 (the last \
-8), a small file, src/. A name may be a constant, heading, key or test title. Each turn and each line \
-read is paid for again on every later turn. So make all the calls you can foresee at once, but \
-ask for little: a function or a short range, not a whole file or class. To add code you need \
+Read places: ::name (anywhere), a.py::Class.method, a.py::f,g, a.py:10-20, a.py:-8 (the last 8), \
+a small file, src/. A name may be a constant, heading, key or test title. Each turn and each \
+line read is paid for again on every later turn. So make all the calls you can foresee at once, \
+but ask for little: a function or a short range, not a whole file or class. To add code you need \
 only the file's imports and a neighbour's name.""",
 )
 

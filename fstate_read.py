@@ -82,6 +82,7 @@ _LEAST_FOLD = 4  # fewer lines cost less than the notice
 _LEAST_PROSE_FOLD = 15  # a shorter docstring costs less than the call that would fetch it
 _LEAST_TESTS = 5
 _WHOLE_CHARS = 8_000  # a longer file or class costs more than a call for the bodies that matter
+_FUNCTION_CHARS = 18_000  # a function asked for by name is wanted whole, unless it is huge
 _LISTING_CHARS = 3_000
 _LOOKS_LIKE_OURS = rb"(?m)^(?:-- .* --|\S.*:\d+(?:-\d+)? @[0-9a-f]{6,40}\b.*|ERROR: .*)\r?$"
 
@@ -204,8 +205,9 @@ def _folds(page: Page, located: Located) -> list[_Fold]:
         outline = _outermost([*folds, *bodies, *comments])
         if 2 * chars(outline) < chars(folds):  # else it is a long function, or mostly fields
             return outline
+    most = min(page.capacity, _FUNCTION_CHARS if located.definition else _WHOLE_CHARS)
     for least in (40, 20, 10, _LEAST_FOLD):
-        if chars(folds) <= min(page.capacity, _WHOLE_CHARS):
+        if chars(folds) <= most:
             break
         folds = _outermost([*folds, *(body for body in bodies if body.stop - body.start >= least)])
     return folds
