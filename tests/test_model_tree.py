@@ -59,6 +59,7 @@ class Conversation:
         self.saves = []  # the tree before and after each
         self.written = set()  # ids
         self.removed = set()
+        self.reworded = set()  # by its sweeps and indents, under which a line keeps its id
 
     def learn(self, lines):
         self.known.update(lines)
@@ -537,6 +538,7 @@ class World(ModelWorld):
         talk.learn(written)
         talk.written.update(line.id for line in written)
         talk.removed.update(before - {line.id for line in after})
+        talk.reworded.update(old.id for old, new in outcome.derived.items() if old != new)
         for lines in (talk.known, talk.delivered):
             lines.update([new for old, new in outcome.derived.items() if old in lines])
         for name in self.differing(outcome.files):
@@ -586,10 +588,11 @@ class World(ModelWorld):
                 self.take_row(talk, name, number, text)
                 if mark == "+" and self.files[name][number - 1].is_unique:
                     added.add(self.files[name][number - 1].id)
-        assert added <= talk.written and removed <= talk.removed, "another's change shown as ours"
+        not_ours = (added - talk.written | removed - talk.removed) - talk.reworded
+        assert not not_ours, "another's change shown as ours"
         if self.is_alone:
             present = {line.id for lines in self.files.values() for line in unique(lines)}
-            assert added == present & talk.written, "changes left out a line of ours"
+            assert added >= present & talk.written, "changes left out a line of ours"
         if self.is_plain:
             self.tally["replayed"] += 1
             present = {name: texts(lines) for name, lines in self.files.items()}
