@@ -156,7 +156,8 @@ class Show:
         self.assertEqual(rows(self.door.show("long.py::C"))[1:], outline)
         whole = methods(40).splitlines()
         self.assertEqual(rows(self.door.show("long.py::C", full=True))[1:], whole)
-        self.assertEqual(rows(self.door.show("long.py"))[1:], whole)
+        self.assertEqual(rows(self.door.show("long.py"))[1:], outline)
+        self.assertEqual(rows(self.door.show("long.py", full=True))[1:], whole)
 
     def test_a_long_function_is_not_folded_for_the_helper_in_it(self):
         helper = "  function helper() {\n" + "    step();\n" * 9 + "  }\n"
