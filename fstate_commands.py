@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 __all__: list[str] = []
 
 VERSION = "0.3.0"
+# For a host's system prompt. Most of what fstate saves in the trial comes from this advice.
+HOW_TO_READ = """\
+Each call, and each line that you read, is paid for again on every later turn. So make all the \
+calls you can foresee at once, and run the tests in the same turn as the edit. But ask for little: \
+a function or a short range, not a whole file or class. To add code you need only the file's \
+imports and a neighbour's name."""
 MAX_NESTING = 64
 MAX_EDITS = 1000
 Json = Dict[str, Any]
@@ -200,10 +206,7 @@ SHOW = Operation(
     ),
     tool_help="""\
 Read places: ::name (anywhere), a.py::Class.method, a.py::f,g, a.py:10-20, a.py:-8 (the last 8), \
-a small file, src/. A name may be a constant, heading, key or test title. Each turn and each \
-line read is paid for again on every later turn. So make all the calls you can foresee at once, \
-but ask for little: a function or a short range, not a whole file or class. To add code you need \
-only the file's imports and a neighbour's name.""",
+a small file, src/. A name may be a constant, heading, key or test title. Ask for little.""",
 )
 
 

@@ -46,6 +46,7 @@ from fstate_cache import Memory, ServerMemory
 from fstate_call import Budget, Call, Door, Page, Session
 from fstate_commands import (
     EDIT_OPTIONS,
+    HOW_TO_READ,
     OPERATIONS,
     VERSION,
     Arguments,
@@ -295,12 +296,14 @@ class _Server:
         return {**result, **_CACHEABLE} if method == "tools/list" else result
 
     def _about(self) -> Json:
-        tools = "the hledit tool" if list(self._tools) == [_HLEDIT] else "these tools"
-        verbs = "Read and find" if self._read_only else "Read, find and edit"
+        instructions = HOW_TO_READ
+        if list(self._tools) == [_HLEDIT]:
+            verbs = "Read and find" if self._read_only else "Read, find and edit"
+            instructions = f"{verbs} text files with the hledit tool."
         capabilities: Json = {"tools": {}}
         if self._client.is_codex:
             capabilities["experimental"] = {CODEX_FOLDERS: {}}
-        return {"capabilities": capabilities, "instructions": f"{verbs} text files with {tools}."}
+        return {"capabilities": capabilities, "instructions": instructions}
 
     def _tools_result(self, method: str, params: Json, request_id: object) -> Json:
         if method == "tools/list":

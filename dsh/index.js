@@ -21,7 +21,9 @@ const DENIED = /^ERROR: io: .*(Permission denied|Read-only file system|not permi
 const GUIDANCE =
   'For source code and other text files, prefer fstate_show to read, fstate_grep to grep, and fstate_patch to edit ' +
   'and write. One fstate_show gives many definitions by name, and one fstate_patch changes many files, with renames ' +
-  'and moves. fstate_changes gives all your patches as one diff. They need no read first, and no skill.'
+  'and moves. fstate_changes gives all your patches as one diff. They need no read first, and no skill. Each ' +
+  'call and each line read is paid for again on every later turn: make the calls you can foresee at once, and ask ' +
+  'for a function or a short range, not a whole file.'
 
 export function apply(ctx) {
   const attempt = (loss, action) => {
