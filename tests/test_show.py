@@ -3,7 +3,14 @@
 import re
 import subprocess
 
-from tests.support import PYTHON, ROOT, InProcessProject, numbered, through_both_doors
+from tests.support import (
+    PYTHON,
+    ROOT,
+    InProcessProject,
+    needs_posix_names,
+    numbered,
+    through_both_doors,
+)
 
 PROSE = numbered(13, "        Rule")
 CART = f'''\
@@ -113,6 +120,7 @@ class Show:
         )
         self.assertEqual(rows(reply)[:2], ["cart.py:2", "RATE = 2"])
 
+    @needs_posix_names
     def test_a_path_that_exists_wins_over_its_colons(self):
         self.put("f", numbered(9))
         self.put("f:2-3", "the other\n")
