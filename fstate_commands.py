@@ -287,7 +287,7 @@ PATCH = Operation(
         Option(
             "patch",
             str,
-            "Ours, a unified diff, or OpenAI's form",
+            "In fstate's own rows (docs/patch.md), a unified diff, or OpenAI's form",
             file_flag="file",
             piped=True,
             needless_with="undo",

@@ -454,3 +454,10 @@ class Edits(Patching):
         self.refused(self.door.write(name, "b\n"), ".git", "force")
         self.assertFile(name, "a\n")
         self.ok(self.door.edit(name, "b", old="a", force=True))
+
+
+class Leftovers(Cases):
+    def test_a_hunk_of_context_alone_must_match_and_passes_with_a_note(self):
+        self.fails("a.txt", "a\nb\n", "@@\n c\n@@\n-b\n", "hunk 1")
+        self.assertIn("hunk 1 has only context", self.patch("*** a.txt\n@@\n a\n@@\n-b\n").text)
+        self.assertFile("a.txt", "a\n")
