@@ -1014,6 +1014,8 @@ def _join_overloads(definitions: list[Definition]) -> None:
     """Give each signature of an overloaded function, and its body, the `whole` that they make."""
     latest: dict[str, Definition] = {}  # by qualified name
     for each in definitions:
+        if each.parent and each.parent.whole:
+            each.parent = each.parent.whole
         earlier = latest.get(each.qualified)
         latest[each.qualified] = each
         if not earlier or not _is_signature_above(earlier, each):
@@ -1021,6 +1023,7 @@ def _join_overloads(definitions: list[Definition]) -> None:
         if not earlier.whole:
             earlier.whole = Definition(earlier.source, earlier.span, earlier.scope)
             earlier.whole.head = earlier.start  # an `@overload` is part of what it defines
+            earlier.whole.parent = earlier.parent
         each.whole = earlier.whole
         each.whole.last_span = each.span
         each.whole.end = each.end
@@ -1099,7 +1102,7 @@ def _merged(sides: list[_Side], conflicts: list[Conflict]) -> list[Definition]:
     for pair in versions.values():
         first = pair[0]
         if first.parent:
-            first.parent = kept[first.parent.whole or first.parent]
+            first.parent = kept[first.parent]
         if conflicts:
             _settle_bounds(pair, conflicts)
     return sorted((pair[0] for pair in versions.values()), key=operator.attrgetter("start"))

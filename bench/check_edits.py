@@ -175,7 +175,10 @@ class Server:
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         self._process.stdin.write(json.dumps(request).encode() + b"\n")
         self._process.stdin.flush()
-        result = json.loads(self._process.stdout.readline())["result"]
+        response = json.loads(self._process.stdout.readline())
+        if "error" in response:
+            return f"stopped by {response['error']['message']}", True
+        result = response["result"]
         return result["content"][0]["text"], result["isError"]
 
     def close(self) -> None:

@@ -210,6 +210,15 @@ class Bounds(Cases):
             "A.java", java, "@@ ::add(int)\n", java[:10] + java[java.index("  void add(S") :]
         )
 
+    def test_a_definition_inside_an_overloaded_function_has_neighbours_like_any_other(self):
+        before = (
+            "@overload\ndef wrap(f: int): ...\n@overload\ndef wrap(f: str): ...\n"
+            "def wrap(f):\n    def inner():\n        return f\n\n    return inner\n"
+        )
+        other = "    def other():\n        return 0\n"
+        after = before.replace("    return inner", other + "\n    return inner")
+        self.lands("a.py", before, "@@ after ::inner\n" + added(other), after)
+
     def test_several_names_are_deleted_or_moved_by_one_hunk(self):
         self.lands("a.py", OVEN, "@@ ::start,wait\n", "class Oven:\n" + STOP)
         self.fails("a.py", OVEN, "@@ ::start,wait\n+    x = 1\n", "several names")
