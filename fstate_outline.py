@@ -1649,7 +1649,7 @@ def _python_excerpts(text: Text, hunks: list[tuple[int, int]]) -> list[symtable.
             return []
         if not b"".join(lines[stop : stop + 1]).startswith(indent):
             indent = b""
-        table = _parsed(owner + rows + b"\n" + indent + b"def _(): pass\n")
+        table = _parsed(owner + rows + b"\n" + indent + b"def __stub__(): pass\n")
         if isinstance(table, LooseEnd) or (indent and re.search(rb"\n[^\s#]", rows)):
             return []
         tables.append(table)

@@ -123,6 +123,10 @@ class Patches(InProcessProject):
         rows = [f"-{row}" for row in old.split("\n")] + [f"+{row}" for row in new.split("\n")]
         return "\n".join([f"*** {name}", "@@", *rows, ""])
 
+    def test_the_underscore_of_gettext_is_a_name_like_any_other(self):
+        patch = self.swapping("shop.py", "    return sum(items) * tax", '    return _("free")')
+        self.assertWarns(patch, "_: not defined", "shop.py:2", "shop.py:6")
+
     def test_a_name_that_is_neither_defined_nor_imported(self):
         old = "    return sum(items) * tax"
         for new in ("    return math.fsum(items)", '    return f"{math.pi}"'):
