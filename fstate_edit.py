@@ -623,7 +623,8 @@ class _Router:
         else:
             route = self._route_for(file, hunk.only_adds and _may_create(hunk))
         # A count that is too high is no slip if git made it, or if it fits the file.
-        fits = 0 < hunk.counted_stop <= len(file.text.lines)
+        size = len(file.text.lines)
+        fits = 0 < hunk.counted_stop <= size or 0 < hunk.counted_last == size
         if hunk.shortfall and (route.sheet.trusts_numbers or fits):
             raise _CutOff(Fault.INVALID, hunk.shortfall)
         if hunk.verb is Verb.END and not file.exists:  # as likely a misspelt path

@@ -181,6 +181,7 @@ class Hunk(NamedTuple):
     fault: str = ""  # why it is malformed; it then fails like any other hunk
     shortfall: str = ""  # why it may be cut off; a fault, if git made the diff of this very file
     counted_stop: int = 0  # if not 0, also a fault if the file has this many lines
+    counted_last: int = 0  # if not 0, also a fault if this is the file's last line
 
     @property
     def old_rows(self) -> list[PatchRow]:
@@ -797,6 +798,9 @@ class _Parser:
             return hunk._replace(fault=problem, shortfall=problem)
         if not stops_short:
             return hunk
+        # Nor has it at the file's end, where counts that differ by side tell of a missing change.
+        if body.missing[0] != body.missing[1] and body.marks.startswith(" " * _USUAL_CONTEXT):
+            hunk = hunk._replace(counted_last=body.counts.old_start + body.counts.old - 1)
         return hunk._replace(shortfall=problem, counted_stop=body.counts.old if is_suspect else 0)
 
 

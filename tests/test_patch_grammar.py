@@ -352,6 +352,11 @@ class CutOff(Cases):
         self.fails({"a.py": numbered(9)}, text, "cut off")
         self.gives({"a.py": numbered(2)}, text, {"a.py": "one\nline 2\n"})
 
+    def test_at_the_files_end_its_length_tells_a_cut_from_a_miscount(self):
+        text = HEAD + "@@ -2,7 +2,8 @@\n line 2\n line 3\n line 4\n-line 5\n+five\n line 6\n"
+        self.fails({"a.py": numbered(8)}, text, "cut off")
+        self.gives({"a.py": numbered(9)}, text, {"a.py": numbered(9).replace("line 5", "five")})
+
     def test_both_remedies_land_a_diff_that_was_whole(self):
         text = "--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+1\n+2\n"
         for which in (0, 1):
