@@ -426,7 +426,7 @@ class _Survey:
             raise Refusal(Fault.TOO_LARGE, f"{problem}; do a few folders at a time")
 
     def _has_a_match(self, path: str, sweep: Sweep) -> bool:
-        data = read_bytes(path, self._skipped) or b""
+        data = read_bytes(path, self._skipped, is_patient=True) or b""
         body = as_utf8(data)
         if body is None:
             has_word = any(word.encode() in data for word in sweep.pairs)

@@ -35,6 +35,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from enum import Enum
+from functools import partial
 from itertools import groupby, islice, takewhile
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, TypeVar
 
@@ -1253,10 +1254,14 @@ def _made_by_a_tool(entry: os.DirEntry[str]) -> Skip | None:
 # Reading what a walk finds
 
 
-def read_bytes(path: str, skipped: Skipped) -> bytes | None:
-    """A file's bytes, read without a lock. None if it is unreadable or too large, and counted."""
+def read_bytes(path: str, skipped: Skipped, is_patient: bool = False) -> bytes | None:
+    """A file's bytes, read without a lock. None if it is unreadable or too large, and counted.
+
+    ``is_patient`` waits for a file that is being saved on Windows, at a second for each denied one.
+    """
     try:
-        handle = os.open(path, os.O_RDONLY | RAW)
+        opener = partial(os.open, path, os.O_RDONLY | RAW)
+        handle = _patiently(opener) if is_patient else opener()
         try:
             size = os.fstat(handle).st_size
             if size <= MAX_BYTES:

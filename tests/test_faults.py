@@ -60,7 +60,7 @@ class Writers(Project):
                     f"*** g\n{hunk}*** f\n{hunk}",
                     f"*** rename slot_{slot}=full_{slot}\n",
                 ]
-                self.ok(doors[number].patch(patches[number]))
+                self.assertNotIn("skipped", self.ok(doors[number].patch(patches[number])).text)
 
         with ThreadPoolExecutor(len(doors)) as pool:
             list(pool.map(write, range(len(doors))))
