@@ -581,6 +581,10 @@ class File(Document):
         except Refusal:
             return None
 
+    def earlier_version(self, sha: str) -> Text | None:
+        """In the file's present encoding if that fits, or else in its own."""
+        return self.version(sha, self.text.encoding) or self.version(sha, "")
+
     def _catch_up(self) -> None:
         view = self.view
         was = view.now

@@ -389,7 +389,7 @@ def _way_back(file: File, step: UndoStep | None) -> FileChange:
         raise Refusal(Fault.STALE, f"{problem}; edit it back instead")
     if step.before == ABSENT:
         return FileChange(file, None)
-    old = file.version(step.before, file.text.encoding) or file.version(step.before, "")
+    old = file.earlier_version(step.before)
     if old is None:
         problem = f"the cache no longer has the earlier version of {file.source.name}"
         raise Refusal(Fault.IO, f"{problem}; edit it back instead")

@@ -567,7 +567,8 @@ def _change_rows(sheet: Sheet, hunk: Hunk) -> None:
         stop = block[-1].stop
         rows = [step.row for step in block if step.row.mark is Mark.NEW]
         _guard_skipped_lines(sheet, hunk, block, [row.text for row in rows])
-        splices = _written(sheet, start, stop, _new_lines(sheet, start, stop, rows, as_sent), hunk)
+        lines = _new_lines(sheet, start, stop, rows, as_sent)
+        splices = _written(sheet, start, stop, lines, hunk.number)
         rank = _Rank.OVER_CONTEXT if block[0] is steps[0] else _Rank.UNDER_CONTEXT
         claims.append(_Claim(_Spot(start, stop, rank), hunk.number, splices))
     sheet.claims += claims
@@ -587,8 +588,8 @@ def _guard_skipped_lines(sheet: Sheet, hunk: Hunk, block: list[_Step], new: list
             sheet.taken.append((hunk.number, stop - start))
 
 
-def _written(sheet: Sheet, start: int, stop: int, lines: list[bytes], hunk: Hunk) -> list[Splice]:
-    return [] if lines == sheet.lines[start:stop] else [Splice(start, stop, lines, hunk.number)]
+def _written(sheet: Sheet, start: int, stop: int, lines: list[bytes], number: int) -> list[Splice]:
+    return [] if lines == sheet.lines[start:stop] else [Splice(start, stop, lines, number)]
 
 
 def _new_lines(
@@ -752,7 +753,7 @@ def _replace(sheet: Sheet, hunk: Hunk, place: Place) -> None:
     if definition:
         claim = _Claim(spot, hunk.number, [splice], _Effect.REPLACES, beside=definition)
     else:
-        claim = _Claim(spot, hunk.number, _written(sheet, start, stop, splice.lines, hunk))
+        claim = _Claim(spot, hunk.number, _written(sheet, start, stop, splice.lines, hunk.number))
         _note_repeated_last_line(sheet, splice)
     sheet.claims.append(claim)
 
@@ -868,7 +869,7 @@ def _around_head(sheet: Sheet, claim: _Claim, draft: _Draft, start: int, stop: i
         lines = sheet.ended(low, high, list(map(bare, new)))
         if new and not new[-1].endswith(b"\n"):
             lines[-1] = new[-1]
-        splices = [] if lines == sheet.lines[low:high] else [Splice(low, high, lines, claim.number)]
+        splices = _written(sheet, low, high, lines, claim.number)
         claims.append(
             claim._replace(spot=claim.spot._replace(start=low, stop=high), splices=splices)
         )
@@ -980,9 +981,8 @@ def _shifted_context(hunk: Hunk) -> set[int]:
     deleted = [at for at, row in enumerate(rows) if row.mark is Mark.OLD]
     if not deleted or any(rows[at].may_skip for at in deleted):
         return set()
-    context = [at for at, row in enumerate(rows) if row.mark is Mark.CONTEXT]
-    wrapped = [at for at in context if at in _wrapped(rows)]
     if hunk.verb is Verb.INDENT:
+        wrapped = [at for at in _wrapped(rows) if rows[at].mark is Mark.CONTEXT]
         wraps = wrapped and any(row.mark is Mark.NEW for row in rows[: wrapped[0]])
         return set(wrapped) if wraps and wrapped[0] < deleted[0] else set()
     margin = len(_margin(rows[deleted[0]].text))
@@ -1107,9 +1107,8 @@ def _indent_unit(sheet: Sheet) -> bytes:
             steps[opens, margin[len(previous) :]] += 1
         previous = margin
         opens = code.rstrip().endswith((":", "{"))
-    if (
-        steps
-    ):  # a line that is continued may be indented in any way, so an opened block counts first
+    # A line that is continued may be indented in any way, so an opened block counts first.
+    if steps:
         return max(steps, key=lambda step: (step[0], steps[step], -len(step[1])))[1]
     return b"\t" if sheet.doc.name.endswith((".go", "Makefile", ".mk")) else b"    "
 

@@ -946,7 +946,7 @@ def last_change(call: Call, *, path: str, start: int) -> None:
     file = call.open(path)
     record = file.entry.record
     page = call.page(file, Purpose.GLANCE)
-    old = file.version(record.previous, file.text.encoding) or file.version(record.previous, "")
+    old = file.earlier_version(record.previous)
     if not old:
         lost = "no baseline: the earlier version is not kept"
         page.note(lost if record.previous else "no change on record")
